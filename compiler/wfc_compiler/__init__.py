@@ -1,0 +1,1 @@
+"""Recipes in, checked plans out. No database, no processes."""

@@ -1,0 +1,1 @@
+"""Who takes a step's turns: programs and ACP agents."""

@@ -1,0 +1,94 @@
+"""`wfc.toml`: the workspace's, over the user's own. Light enough for `wfc validate` to import."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from wfc_compiler.errors import Refusal
+
+FILE_NAME = "wfc.toml"
+# A cloned repository must not be able to set these.
+USER_ONLY_KEYS = ("notify", "recipe_dirs")
+
+Command = Annotated[str, Meta(min_length=1)] | Annotated[list[str], Meta(min_length=1)]
+Positive = Annotated[float, Meta(gt=0)]
+Count = Annotated[int, Meta(ge=1)]
+
+
+class Table(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A table of `wfc.toml`."""
+
+
+class Limits(Table, frozen=True):
+    turn_timeout: Positive = 2 * 3600  # Seconds.
+    max_parallel: Count = 8
+    max_turns: Count | None = None
+    max_time: Positive | None = None  # Seconds spent running; pauses do not count.
+    max_tokens: Count | None = None
+    max_cost: Positive | None = None  # US dollars.
+
+
+class AgentTable(Table, frozen=True):
+    command: Command | None = None
+    on_failure: Literal["error", "continue"] = "error"
+    backend: str | None = None
+
+
+class BackendTable(Table, frozen=True):
+    command: Annotated[list[str], Meta(min_length=1)] | None = None
+    models: dict[str, str] = {}
+
+
+class Checks(Table, frozen=True):
+    ignore: list[str] = []
+
+
+class Config(Table, frozen=True):
+    backend: str | None = None
+    backends: dict[str, BackendTable] = {}
+    agents: dict[str, AgentTable] = {}
+    limits: Limits = Limits()
+    checks: Checks = Checks()
+    notify: Command | None = None
+    recipe_dirs: list[str] = []
+
+
+def user_config_path() -> Path:
+    import platformdirs
+
+    return platformdirs.user_config_path("wfc") / FILE_NAME
+
+
+def load_config(workspace: Path | None) -> Config:
+    """With no workspace, the user's own settings alone."""
+    merged = _read(user_config_path())
+    if workspace is not None and (path := workspace / FILE_NAME) != user_config_path():
+        local = _read(path)
+        for key in USER_ONLY_KEYS:
+            if key in local:
+                raise Refusal(f"{path}: `{key}` is a personal setting; move it to {user_config_path()}")
+        merged = _merge(merged, local)
+    return msgspec.convert(merged, Config)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        table: dict[str, Any] = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+        msgspec.convert(table, Config)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except UnicodeDecodeError:
+        raise Refusal(f"{path} is not UTF-8, as TOML must be; save it as UTF-8") from None
+    except (OSError, msgspec.MsgspecError) as error:
+        raise Refusal(f"{path}: {error}") from None
+    return table
+
+
+def _merge(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(below)
+    for key, value in above.items():
+        both_tables = isinstance(value, dict) and isinstance(below.get(key), dict)
+        merged[key] = _merge(below[key], value) if both_tables else value
+    return merged

@@ -1,0 +1,109 @@
+"""What passes between the core and the agents and watches that work for it. Plain data only."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Severity = Literal["success", "warning", "error", "info"]
+Capability = Literal["fs_read", "fs_write", "shell", "mcp", "web_fetch", "web_search"]
+LogKind = Literal["status", "prompt", "reply", "message", "thought", "tool", "stderr", "note"]
+
+
+class Access(Struct, frozen=True, omit_defaults=True):
+    """Something a node wants to do that needs permission."""
+
+    capability: Capability
+    subject: str  # The command line, absolute path, URL or `server/tool`.
+
+    def __str__(self) -> str:
+        return f"{self.capability}:{self.subject}"
+
+
+class Answer(Struct, frozen=True, omit_defaults=True):
+    """A person's answer to a request for access."""
+
+    access: Access
+    allowed: bool
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """What turns consumed. `unpriced` counts those whose cost is unknown, so that it never passes for zero."""
+
+    tokens: int = 0
+    cost: float = 0.0  # US dollars.
+    unpriced: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(self.tokens + other.tokens, self.cost + other.cost, self.unpriced + other.unpriced)
+
+
+class Work(Struct, frozen=True, kw_only=True):
+    """Something a node needs done outside the core."""
+
+    node: str
+    iterations: tuple[int, ...]
+    serial: int  # Unique in the run; marks the processes that the work starts.
+    answers: tuple[Answer, ...] = ()  # Those given for this node, and those that cover the whole run.
+    vetted: bool = True  # False if a model brought the node in, so that it needs permission to run a program.
+
+
+class Turn(Work, frozen=True, kw_only=True):
+    agent: str
+    text: str  # The rendered prompt on the first turn, a reply on later ones.
+    model: str | None = None
+    effort: str | None = None
+    session: str | None = None  # The agent session to continue.
+    again: bool = False  # An earlier attempt at this same text was cut short.
+    answered: Answer | None = None  # That attempt ended on a request for access, and this is the answer.
+    deliverables: tuple[str, ...] = ()  # Absolute paths: the step's artifacts and the stop files around it.
+    top_level: bool = False
+
+
+class Poll(Work, frozen=True, kw_only=True):
+    handler: str
+    config: dict[str, Any]  # With templates resolved.
+    cursor: Any = None
+
+
+class Finished(Struct, frozen=True):
+    """A turn that ran to its end. Its signal, if any, is `severity`, or went through `StepLink.signal` earlier."""
+
+    output: str
+    severity: Severity | None = None
+    message: str = ""
+    usage: Usage | None = None
+
+
+class Faulted(Struct, frozen=True):
+    """The agent died, its provider failed or the turn was empty: worth another attempt."""
+
+    message: str
+    usage: Usage | None = None
+
+
+class Failed(Struct, frozen=True):
+    """No later attempt would do better."""
+
+    message: str
+
+
+class Suspended(Struct, frozen=True):
+    """The work cannot go on until a person acts, or until `until`."""
+
+    reason: Literal["provider", "timeout", "permission"]
+    message: str
+    access: Access | None = None
+    until: float | None = None  # Seconds since the epoch.
+    usage: Usage | None = None
+
+
+class Polled(Struct, frozen=True):
+    outcome: Literal["idle", "new-activity", "terminal-state"]
+    cursor: Any
+    payload: str = ""
+    target: str | None = None  # Names what is watched; labels a run that has no label.
+    wait: float | None = None  # Seconds until the next poll, where that should be longer than the interval.
+
+
+TurnResult = Finished | Faulted | Failed | Suspended
+PollResult = Polled | Failed | Suspended

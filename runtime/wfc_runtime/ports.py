@@ -1,0 +1,59 @@
+"""What the driver expects of agents and watch handlers, and what it offers them."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from wfc_runtime.messages import Access, Failed, LogKind, Poll, PollResult, Severity, Suspended, Turn, TurnResult
+
+
+class Site(Struct, frozen=True):
+    """Where a run works."""
+
+    run_id: str
+    roots: tuple[str, ...]  # Absolute, with links resolved. The first is the workspace.
+
+    @property
+    def workspace(self) -> str:
+        return self.roots[0]
+
+
+class Link(Protocol):
+    """A piece of work's line to its run. Each coroutine returns once its effect is committed."""
+
+    @property
+    def site(self) -> Site: ...
+
+    def log(self, kind: LogKind, text: str) -> None:
+        """Add to the node's transcript."""
+
+    async def ask(self, access: Access) -> bool | None:
+        """Ask the person at the terminal, with the turn's timeout stopped. None if nobody is there."""
+
+    async def admit(self, command: str) -> Failed | Suspended | None:
+        """None if the run's rules let this node start the program; otherwise what the work should return."""
+
+    async def signal(self, severity: Severity, message: str) -> None:
+        """`send_message`."""
+
+    async def keep_session(self, session: str) -> None:
+        """Record the agent session. Call it just before sending the text: later attempts assume that it arrived."""
+
+    async def transcript(self) -> Sequence[tuple[LogKind, str]]:
+        """What this step has logged so far, for an agent session that cannot be loaded."""
+
+    async def replace_remaining(self, steps: Sequence[Any]) -> None:
+        """Replace the top-level nodes that have not started. Raises `Refusal` with the diagnostics."""
+
+    async def set_status(self, status: Literal["completed", "failed", "paused"], message: str) -> None:
+        """Decide how the step ends, whatever its `completion` says."""
+
+
+class Agent(Protocol):
+    async def take_turn(self, turn: Turn, link: Link) -> TurnResult:
+        """If cancelled, the driver kills every process that the turn started."""
+
+
+class Handler(Protocol):
+    async def poll(self, poll: Poll, link: Link) -> PollResult: ...

@@ -1,0 +1,5 @@
+"""The `wfc` command."""
+
+from wfc.cli.app import main
+
+__all__ = ["main"]
