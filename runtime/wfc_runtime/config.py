@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from wfc_compiler.errors import Refusal
+from wfc_runtime.messages import Capability
 
 FILE_NAME = "wfc.toml"
 # A cloned repository must not be able to set these.
@@ -41,6 +42,35 @@ class BackendTable(Table, frozen=True):
     models: dict[str, str] = {}
 
 
+class Rule(Table, frozen=True):
+    """A permission rule, as agent files spell it. With no `match` it covers the whole capability."""
+
+    capability: Capability
+    effect: Literal["allow", "ask", "deny"]
+    match: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+
+
+class Permissions(Table, frozen=True):
+    """Each of the three lists is short for rules with that effect, written as `--allow` takes them."""
+
+    allow: list[str] = []
+    ask: list[str] = []
+    deny: list[str] = []
+    rules: list[Rule] = []
+
+
+class McpServer(Struct, frozen=True):
+    """Not a `Table`, since `mcp.json` files carry other clients' keys."""
+
+    command: str | None = None
+    args: list[str] = []
+    env: dict[str, str] = {}
+    url: str | None = None
+    headers: dict[str, str] = {}
+    disabled: bool = False
+
+
 class Checks(Table, frozen=True):
     ignore: list[str] = []
 
@@ -49,6 +79,8 @@ class Config(Table, frozen=True):
     backend: str | None = None
     backends: dict[str, BackendTable] = {}
     agents: dict[str, AgentTable] = {}
+    permissions: Permissions = Permissions()
+    mcp_servers: dict[str, McpServer] = {}
     limits: Limits = Limits()
     checks: Checks = Checks()
     notify: Command | None = None
@@ -71,6 +103,11 @@ def load_config(workspace: Path | None) -> Config:
                 raise Refusal(f"{path}: `{key}` is a personal setting; move it to {user_config_path()}")
         merged = _merge(merged, local)
     return msgspec.convert(merged, Config)
+
+
+def load_config_file(path: Path) -> Config:
+    """One file's own settings, for those that add up across files or depend on where they were set."""
+    return msgspec.convert(_read(path), Config)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Who takes a step's turns: programs and ACP agents."""
+"""The agents that carry out steps: programs, and coding agents that speak ACP."""
