@@ -1,0 +1,88 @@
+"""The `command` handler: each poll starts the user's program, which reads one JSON object and prints another."""
+
+import signal
+from typing import Any, Literal
+
+import msgspec
+
+from wfc_compiler.text import one_line
+from wfc_runtime.messages import Failed, Poll, Polled, PollResult
+from wfc_runtime.ports import Link, Site
+from wfc_runtime.processes import Mark, OutputTooLarge, argv_of, run_program
+
+FATAL_EXITS = {
+    2: "rejected its input",
+    126: "could not be executed",
+    127: "was not found",
+}
+LOGGED_STDERR_BYTES = 16 * 1024
+
+
+class Printed(msgspec.Struct, rename="camel"):
+    outcome: Literal["idle", "new-activity", "terminal-state"]
+    cursor: Any
+    payload: str | None = None
+    target_id: str | None = None
+
+
+class Watcher:
+    async def check(self, config: dict[str, Any], site: Site) -> None:
+        """An earlier step may be what creates the program, so its absence proves nothing yet."""
+
+    async def poll(self, poll: Poll, link: Link) -> PollResult:
+        command = poll.config["command"]
+        if (held := await link.admit(command)) is not None:
+            return held
+        site, timeout = link.site, poll.config.get("commandTimeoutSec")
+        subject = f"the watch's command `{one_line(command, 80)}`"
+        request = {
+            "cursor": poll.cursor,
+            "config": {key: value for key, value in poll.config.items() if key != "command"},
+            "workspacePath": site.workspace,
+            "additionalDirectories": site.roots[1:],
+        }
+        try:
+            exited = await run_program(
+                argv_of(command),
+                cwd=site.workspace,
+                mark=Mark(site.run_id, poll.serial),
+                stdin=msgspec.json.encode(request) + b"\n",
+                timeout=timeout,
+            )
+        except TimeoutError:
+            link.log("status", f"{subject} was stopped after {timeout} s; this poll counts as idle")
+            return Polled("idle", poll.cursor)
+        except OutputTooLarge as error:
+            return Failed(f"{subject} failed: {error}")
+        except (OSError, ValueError) as error:
+            return Failed(f"{subject} could not start: {error}")
+
+        stderr = exited.stderr[-LOGGED_STDERR_BYTES:].decode(errors="replace").strip()
+        if stderr:
+            link.log("stderr", stderr)
+        if exited.code == 0:
+            return _read_result(exited.stdout, subject)
+        if exited.code in FATAL_EXITS:
+            said = f": {one_line(stderr[-200:])}" if stderr else ""
+            return Failed(f"{subject} {FATAL_EXITS[exited.code]} (exit {exited.code}){said}")
+        ending = f"exited {exited.code}" if exited.code > 0 else f"died ({signal.strsignal(-exited.code)})"
+        link.log("status", f"{subject} {ending}; this poll counts as idle")
+        return Polled("idle", poll.cursor)
+
+
+def _read_result(stdout: bytes, subject: str) -> Polled | Failed:
+    text = stdout.decode("utf-8-sig", errors="replace")
+    try:
+        printed = msgspec.json.decode(text, type=Printed)
+    except msgspec.ValidationError as error:
+        return Failed(
+            f"{subject} printed a bad result: {one_line(str(error))}. It needs `outcome` (idle, new-activity or "
+            "terminal-state) and `cursor` (null will do); `payload` and `targetId` are optional strings"
+        )
+    except (msgspec.DecodeError, RecursionError) as error:
+        seen = f"`{one_line(text, 120)}` ({error})" if text.strip() else "nothing"
+        return Failed(
+            f"{subject} must print exactly one JSON object, and send logs to standard error; it printed {seen}"
+        )
+    payload = "" if printed.outcome == "idle" else printed.payload or ""
+    return Polled(printed.outcome, printed.cursor, payload, printed.target_id or None)
