@@ -131,10 +131,14 @@ def _find_marked(variable: str, marks: set[str] | None, also: Sequence[int]) -> 
 
 
 def _watch_exit(process: "subprocess.Popen[bytes]", ended: "asyncio.Future[None]") -> None:
+    def report() -> None:
+        if not ended.done():
+            ended.set_result(None)
+
     def wait() -> None:
         process.wait()
         with contextlib.suppress(RuntimeError):  # The loop has closed.
-            ended.get_loop().call_soon_threadsafe(lambda: ended.done() or ended.set_result(None))
+            ended.get_loop().call_soon_threadsafe(report)
 
     threading.Thread(target=wait, daemon=True).start()
 
