@@ -40,6 +40,7 @@ class AgentTable(Table, frozen=True):
 class BackendTable(Table, frozen=True):
     command: Annotated[list[str], Meta(min_length=1)] | None = None
     models: dict[str, str] = {}
+    asks_before: list[Capability] = []  # For an agent that wfc has no profile of: what it never does unasked.
 
 
 class Rule(Table, frozen=True):
@@ -49,6 +50,7 @@ class Rule(Table, frozen=True):
     effect: Literal["allow", "ask", "deny"]
     match: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
+    workspace: str | None = None  # Limits it to runs in this folder.
 
 
 class Permissions(Table, frozen=True):

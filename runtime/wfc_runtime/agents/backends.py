@@ -1,0 +1,88 @@
+"""Which ACP agents there are to run steps on, and which of them a run uses."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct
+
+from wfc_compiler.errors import Refusal
+from wfc_runtime.agents.profiles import PROFILES
+from wfc_runtime.agents.profiles.base import Profile
+from wfc_runtime.agents.user_settings import save_backend
+from wfc_runtime.config import BackendTable, Config
+from wfc_runtime.messages import Capability
+
+
+class Backend(Struct, frozen=True, omit_defaults=True):
+    name: str
+    command: tuple[str, ...]
+    models: dict[str, str] = {}  # A recipe's model ids, to this back end's.
+    asks_before: tuple[Capability, ...] = ()
+
+    @property
+    def profile(self) -> Profile:
+        return PROFILES.get(self.name) or Profile(name=self.name)
+
+    @property
+    def enforces(self) -> frozenset[Capability]:
+        return self.profile.enforces.union(self.asks_before)
+
+    def locate(self, workspace: Path) -> str | None:
+        """Its program, if that is installed."""
+        program = self.command[0]
+        return shutil.which(workspace / Path(program).expanduser() if "/" in program else program)
+
+    def how_to_install(self) -> str:
+        profile = self.profile
+        if self.command != profile.command:
+            return f"`{self.command[0]}` was not found; check `command` under [backends.{self.name}] in wfc.toml"
+        if profile.adapts and shutil.which(profile.adapts):
+            return f"`{profile.adapts}` is installed, but its ACP adapter is not: {profile.install}"
+        return profile.install
+
+
+def known_backends(config: Config) -> dict[str, Backend]:
+    backends = {}
+    for name in (*PROFILES, *config.backends):
+        table = config.backends.get(name, BackendTable())
+        if table.command is None and name not in PROFILES:
+            raise Refusal(f"[backends.{name}] in wfc.toml needs a `command`; only {', '.join(PROFILES)} are built in")
+        backends[name] = Backend(
+            name, tuple(table.command or PROFILES[name].command), table.models, tuple(table.asks_before)
+        )
+    return backends
+
+
+def find_backend(name: str, config: Config, workspace: Path) -> Backend:
+    backends = known_backends(config)
+    if name not in backends:
+        raise Refusal(
+            f"unknown back end `{name}`; use one of {', '.join(backends)}, or add [backends.{name}] to wfc.toml"
+        )
+    if not backends[name].locate(workspace):
+        raise Refusal(f"the back end `{name}` is not installed\n  {backends[name].how_to_install()}")
+    return backends[name]
+
+
+def default_backend(config: Config, workspace: Path, choose: Callable[[list[str]], str] | None) -> str:
+    """The configured one, the only one installed, or the one that the person picks."""
+    if config.backend:
+        return config.backend
+    backends = known_backends(config)
+    installed = [name for name, backend in backends.items() if backend.locate(workspace)]
+    if not installed:
+        ways = "".join(f"\n  {name}: {backend.how_to_install()}" for name, backend in backends.items())
+        raise Refusal(
+            f"no coding agent is installed. Install one, sign in to it, and check it with `wfc doctor`:{ways}"
+        )
+    if len(installed) == 1:
+        return installed[0]
+    if choose is None:
+        raise Refusal(
+            f"several coding agents are installed ({', '.join(installed)}); "
+            f'pass `--backend {installed[0]}`, or put `backend = "{installed[0]}"` in wfc.toml'
+        )
+    if (chosen := choose(installed)) in PROFILES:  # One from a workspace's wfc.toml means nothing in the next.
+        save_backend(chosen)
+    return chosen

@@ -1,0 +1,3 @@
+from wfc_runtime.agents.profiles.base import Profile
+
+PROFILE = Profile(name="codex", command=("codex-acp",), install="npm install -g @agentclientprotocol/codex-acp")
