@@ -1,1 +1,16 @@
-"""Lark grammars."""
+"""Lark grammars: JSON, templates, `stopWhen` and `jsonPath`."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from lark import Lark, Transformer
+
+
+@cache
+def parser(
+    grammar: Literal["json", "template", "stop_when", "json_path"], builder: type[Transformer[Any, Any]]
+) -> Lark:
+    """A parser that calls `builder` as it goes, and so makes no tree. Each is built when it is first needed."""
+    text = Path(__file__).with_name(f"{grammar}.lark").read_text(encoding="utf-8")
+    return Lark(text, parser="lalr", transformer=builder(), maybe_placeholders=False)

@@ -1,0 +1,92 @@
+"""The front end from end to end: source, positioned values, IR, checks."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct, structs
+
+from wfc_compiler import ir
+from wfc_compiler.builder import build_outline
+from wfc_compiler.checks import CHECKS
+from wfc_compiler.diagnostics import MAX_PER_RULE, Diagnostic, diagnose, render_text
+from wfc_compiler.documents import read_document
+from wfc_compiler.errors import Refusal
+from wfc_compiler.outline import Context, Outline
+from wfc_compiler.recipe_format import RECIPE, REVISION
+from wfc_compiler.rule import Finding, Unreadable
+from wfc_compiler.shapes import Reading
+from wfc_compiler.source import Source, Value
+from wfc_compiler.unparse import recipe_data
+
+__all__ = ["Analysis", "Context", "analyse", "analyse_data", "analyse_revision", "check_recipe"]
+
+_NO_CONTEXT = Context()
+
+
+class Analysis(Struct, frozen=True):
+    recipe: ir.Recipe | None  # None if there is any error.
+    diagnostics: tuple[Diagnostic, ...]
+
+    @property
+    def errors(self) -> tuple[Diagnostic, ...]:
+        return tuple(diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error")
+
+    def require(self) -> ir.Recipe:
+        if self.recipe is None:
+            raise Refusal(f"{self.errors[0].file} is not valid\n\n{render_text(self.errors)}")
+        return self.recipe
+
+
+def analyse(source: Source, context: Context = _NO_CONTEXT) -> Analysis:
+    reading = Reading([])
+    document = read_document(source, reading.findings)
+    return _finish(source, context, document and RECIPE.read(document, "a recipe", reading), reading)
+
+
+def analyse_data(data: Any, context: Context = _NO_CONTEXT, name: str = "<recipe>") -> Analysis:
+    """A recipe given as plain data. Its diagnostics point into that data written out as JSON."""
+    try:
+        text = json.dumps(data, indent=2, ensure_ascii=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Refusal(f"a recipe must be plain JSON data: {error}") from None
+    return analyse(Source.of(name, text), context)
+
+
+def analyse_revision(recipe: ir.Recipe, keep: int, source: Source, context: Context = _NO_CONTEXT) -> Analysis:
+    """`recipe`'s first `keep` top-level nodes, followed by the `steps` of `source`."""
+    reading = Reading([])
+    document = read_document(source, reading.findings)
+    revision = document and REVISION.read(document, "a revision", reading)
+    kept = Value.unplaced(recipe_data(structs.replace(recipe, children=recipe.children[:keep])))
+    whole = revision and RECIPE.read(kept, "a recipe", reading)
+    if revision and whole and "steps" in revision.data:
+        whole.data["steps"].data += revision.data["steps"].data
+    return _finish(source, context, whole, reading)
+
+
+def check_recipe(recipe: ir.Recipe) -> None:
+    """Refuses IR that no valid recipe compiles to, as a plan edited by hand may hold."""
+    if analyse_data(recipe_data(recipe), name="the plan's recipe").require() != recipe:
+        raise Refusal("the plan's recipe holds a template or condition that no recipe compiles to; compile it again")
+
+
+def _finish(source: Source, context: Context, document: Value | None, reading: Reading) -> Analysis:
+    findings, recipe, ignored = reading.findings, None, context.ignored
+    if document:
+        try:
+            outline = build_outline(source, context, document, reading)
+        except Unreadable as error:
+            findings = [error.finding]
+        else:
+            findings += _check(outline)
+            recipe, ignored = outline.recipe, (*ignored, *outline.root.ignored)
+    analysis = Analysis(recipe, diagnose(source, findings, ignored))
+    return Analysis(None, analysis.diagnostics) if analysis.errors else analysis
+
+
+def _check(outline: Outline) -> Iterator[Finding]:
+    for check in CHECKS:
+        audible = (found for found in check.check(outline) if check.RULE.severity == "error" or not found.silenced)
+        yield from islice(audible, MAX_PER_RULE)

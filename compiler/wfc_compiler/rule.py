@@ -1,0 +1,65 @@
+"""What a rule is, and what it reports."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from wfc_compiler.text import one_line
+
+Severity = Literal["error", "warning", "note"]
+Span = tuple[int, int]  # Offsets into a source's text.
+NOWHERE: Span = (0, 0)
+
+
+class Rule(Struct, frozen=True):
+    """The one source of `wfc explain`, of the rule reference and of the rule's two fixtures."""
+
+    code: str
+    severity: Severity
+    origin: Literal["Kiro", "wfc"]
+    summary: str
+    explanation: str
+    example: str  # A document that breaks this rule and no other.
+    fix: tuple[str, str]  # Replacing the first with the second makes the example clean.
+
+
+class Finding(Struct, frozen=True):
+    rule: Rule
+    span: Span
+    message: str
+    help: str
+    related: tuple[tuple[Span, str], ...] = ()
+    silenced: bool = False
+
+
+class Unreadable(Exception):
+    """Text that cannot be parsed any further."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.message)
+        self.finding = finding
+
+
+def quote(text: str) -> str:
+    """A user's text, fit to stand in a message."""
+    return f"`{one_line(text, 80)}`"
+
+
+def either(words: Iterable[str]) -> str:
+    *others, last = map(quote, words)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def nearest(word: str, known: Iterable[str], likeness: float = 0.7) -> str | None:
+    """The known word that `word` is probably a misspelling of."""
+    import difflib
+
+    spellings = {candidate[:100].casefold(): candidate for candidate in known}
+    matches = difflib.get_close_matches(word[:100].casefold(), spellings, n=1, cutoff=likeness)
+    return spellings[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
+    match = nearest(word, known)
+    return otherwise if match is None else f"did you mean {quote(match)}?"
