@@ -1,0 +1,118 @@
+import json
+import shlex
+
+import psutil
+import pytest
+
+from wfc_compiler.errors import Refusal
+from wfc_runtime import processes
+from wfc_runtime.messages import Failed, Polled, Suspended
+from wfc_runtime.watches import handler_for
+
+IDLE = '{"outcome": "idle", "cursor": null}'
+
+
+def prints(text):
+    return f"printf %s {shlex.quote(text)}"
+
+
+def test_program_gets_its_cursor_config_and_roots_as_data(command_watch, sandbox):
+    own = {"pollIntervalSec": 10, "text": "$(touch ran) é", "deep": {"k": [1]}}
+    watch = command_watch("cat > seen.json; " + prints('{"outcome": "idle", "cursor": {"n": 1}}'), **own)
+    for cursor in (None, {"n": 1}):
+        watch.poll()
+        assert json.loads((sandbox.root / "seen.json").read_bytes()) == {
+            "cursor": cursor,
+            "config": own,
+            "workspacePath": str(sandbox.root),
+            "additionalDirectories": [str(sandbox.home)],
+        }
+    assert not (sandbox.root / "ran").exists()
+
+
+def test_command_is_run_by_the_users_shell(command_watch, sandbox, monkeypatch):
+    monkeypatch.setenv("SHELL", str(sandbox.bin / "bash"))
+    result = command_watch("""printf '{"outcome": "new-activity", "cursor": 0, "payload": "%s"}' "$0" """).poll()
+    assert result.payload == str(sandbox.bin / "bash")
+
+
+@pytest.mark.parametrize(
+    ("printed", "expected"),
+    [
+        ('{"outcome": "idle", "cursor": [7], "payload": "unseen"}', Polled("idle", [7])),
+        ('{"outcome": "new-activity", "cursor": 0, "payload": "é"}', Polled("new-activity", 0, "é")),
+        ('{"outcome": "terminal-state", "cursor": null, "targetId": "T"}', Polled("terminal-state", None, "", "T")),
+        ('\ufeff{"outcome": "idle",\r\n "cursor": false, "payload": null, "extra": 1}\r\n', Polled("idle", False)),
+    ],
+)
+def test_result(command_watch, printed, expected):
+    assert command_watch(prints(printed)).poll() == expected
+
+
+@pytest.mark.parametrize(
+    ("printed", "cause"),
+    [
+        ("", "printed nothing"),
+        ("Checking\x1b[2J " + IDLE, "Checking\\x1b[2J"),
+        (IDLE + IDLE, "exactly one JSON object"),
+        ("[]", "Expected `object`"),
+        ('{"outcome": "idle"}', "missing required field `cursor`"),
+        ('{"outcome": "done", "cursor": 1}', "'done'"),
+        ('{"outcome": "new-activity", "cursor": 1, "payload": {}}', "$.payload"),
+        pytest.param('{"outcome": "idle", "cursor": ' + "[" * 50_000, "exactly one JSON object", id="deep"),
+    ],
+)
+def test_bad_result_fails_the_watch(command_watch, printed, cause):
+    result = command_watch(prints(printed)).poll()
+    assert isinstance(result, Failed) and cause in result.message
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("echo no such ticket >&2; exit 2", "rejected its input (exit 2): no such ticket"),
+        ("./plain.txt", "could not be executed"),
+        ("no-such-program", "was not found"),
+        ("echo \0", "could not start"),
+    ],
+)
+def test_hopeless_command_fails_the_watch(command_watch, sandbox, command, cause):
+    sandbox.write("plain.txt", "")
+    result = command_watch(command).poll()
+    assert isinstance(result, Failed) and cause in result.message
+
+
+@pytest.mark.parametrize("ending", ["exit 1", "exit 125", "kill -9 $$"])
+def test_other_endings_are_idle_with_the_old_cursor(command_watch, ending):
+    watch = command_watch(prints('{"outcome": "new-activity", "cursor": 2}') + f"; echo busy >&2; {ending}")
+    watch.cursor = 1
+    assert watch.poll() == Polled("idle", 1)
+    assert watch.logged[0] == ("stderr", "busy") and "counts as idle" in watch.logged[1][1]
+
+
+def test_timeout_ends_the_whole_tree_and_is_idle(command_watch, sandbox):
+    watch = command_watch("sleep 60 & echo $! > child; wait", commandTimeoutSec=0.5)
+    watch.cursor = "old"
+    assert watch.poll() == Polled("idle", "old")
+    child = int((sandbox.root / "child").read_text())
+    assert not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE
+
+
+def test_runaway_output_fails_the_watch(command_watch, monkeypatch):
+    monkeypatch.setattr(processes, "MAX_OUTPUT_BYTES", 1000)
+    assert "wrote more than" in command_watch("while :; do echo more; done").poll().message
+
+
+@pytest.mark.parametrize("verdict", [Failed("denied"), Suspended("permission", "asked")])
+def test_every_spawn_needs_admission(command_watch, sandbox, verdict):
+    command = "echo x >> polls; " + prints(IDLE)
+    watch = command_watch(command)
+    watch.poll()
+    watch.verdict = verdict
+    assert watch.poll() is verdict
+    assert watch.admitted == [command, command] and (sandbox.root / "polls").read_text() == "x\n"
+
+
+def test_unknown_handler_is_refused_with_the_known_ones():
+    with pytest.raises(Refusal, match=r"`gitlab`.*command, github-pr"):
+        handler_for("gitlab")
