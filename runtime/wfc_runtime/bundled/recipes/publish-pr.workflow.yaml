@@ -26,6 +26,7 @@ steps:
         handler: github-pr
         config:
           prRef: "{{artifacts.pr}}"
+        idleTimeoutSec: 1209600 # Two weeks.
 
       - type: step
         id: respond
@@ -36,6 +37,7 @@ steps:
 
           {{activity.output}}
 
-          If it is merged or closed, change nothing and sum up. Otherwise resolve any conflict, fix the failed checks
-          and answer the feedback. Ask before you change the design or widen the scope. Do not wait for checks or
-          replies: you will be called again when there is more.
+          If it is merged or closed, change nothing and sum up. After an idle-timeout, change nothing and say that it is
+          still open and no longer watched. Otherwise resolve any conflict, fix the failed checks and answer the
+          feedback. Ask before you change the design or widen the scope. Do not wait for checks or replies: you will be
+          called again when there is more.
