@@ -38,8 +38,11 @@ def _classify(token: Token) -> Placeholder:
 
 
 class _Builder(Transformer[Token, Any]):
+    def start(self, parts: list[Any]) -> list[Any]:
+        return parts
+
+    contains = terminal = start
     PLACEHOLDER = staticmethod(_classify)
-    start = contains = terminal = staticmethod(list)
     key = staticmethod("".join)
 
 

@@ -24,7 +24,7 @@ class Context(Struct, frozen=True):
 
 
 class Place:
-    """A node; the root stands for the recipe, as a sequence. A field that could not be read is missing from `fields`."""
+    """A node, or the recipe as a sequence at the root. A field that could not be read is missing from `fields`."""
 
     node: ir.Node
 

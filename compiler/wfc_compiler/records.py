@@ -76,6 +76,8 @@ class Record:
         for choices in self.needs:
             if not value.data.keys().isdisjoint(choices):
                 continue
+            if any(f"`{choices[0]}`" in advice for key, advice in self.forbidden.items() if key in value.data):
+                continue  # That advice already says to add it.
             message = f"{self.label} needs {either(choices)}"
             strays = [key for key in value.data if key not in self.fields and key not in meant][:100]
             for wanted in choices:

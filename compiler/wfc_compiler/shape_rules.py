@@ -33,7 +33,7 @@ INVALID_VALUE = Rule(
     "error",
     "Kiro",
     "A value is empty, out of range or not one of the choices.",
-    "Choices are case-sensitive. A number out of range is refused, never clamped. wfc does not support `include` nodes.",
+    "Choices are case-sensitive, and a number is never clamped into range. wfc does not support `include` nodes.",
     example="""\
 name: demo
 steps:

@@ -34,7 +34,7 @@ class Found(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return stem_of(self.path)
+        return stem_of(Path(shown(self.path)))
 
 
 def stem_of(path: Path) -> str:
@@ -58,13 +58,15 @@ def recipes_in(folder: Path) -> dict[str, list[Path]]:
     return dict(sorted(stems.items()))
 
 
-def find_recipe(project: Project, name_or_path: str) -> Found:
+def find_recipe(project: Project, name_or_path: str, fall_back: bool = True) -> Found:
     """The recipe in a file, or the first valid one with a name. If none with that name is valid, the first."""
     if path := _existing(project, name_or_path, os.path.isfile):
+        if path.name.endswith(PLAN_SUFFIX):
+            raise Refusal(f"{shown(path)} is a compiled plan; name its recipe instead")
         return _load(project, [path], "file")
     candidates = _candidates(project)
-    if name_or_path in candidates:
-        return _choose(project, candidates[name_or_path])
+    if named := candidates.get(name_or_path):
+        return _choose(project, named if fall_back else named[:1])
     if folder := _existing(project, name_or_path, os.path.isdir):
         raise Refusal(f"{shown(folder)} is a folder; name one recipe")
     help = did_you_mean(stem_of(Path(name_or_path)), candidates, "`wfc recipes` lists the names")
@@ -77,18 +79,19 @@ def list_recipes(project: Project) -> list[Found]:
 
 
 def select_recipes(project: Project, targets: Sequence[str]) -> tuple[list[Found], list[Path]]:
-    """The recipes that files, folders and names stand for, and the folders among them. None means the project's."""
+    """The recipes that files, folders and names stand for, and which were folders. By default, the project's."""
     found: list[Found] = []
     folders = []
-    for target in targets or [None]:
-        folder = project.workspace / RECIPES_FOLDER if target is None else _as_folder(project, target)
+    for target in targets or [""]:
+        folder = _as_folder(project, target) if targets else project.workspace / RECIPES_FOLDER
         if folder is None:
-            found.append(find_recipe(project, str(target)))
+            # Whoever checks a recipe by name wants its errors, and not a namesake's clean report.
+            found.append(find_recipe(project, target, fall_back=False))
             continue
         if not (stems := recipes_in(folder)):
             raise Refusal(f"there is no recipe in {shown(folder)}; their names end in {', '.join(SUFFIXES)}")
         folders.append(folder)
-        found += [_load(project, paths, "project" if target is None else "file") for paths in stems.values()]
+        found += [_load(project, paths, "file" if targets else "project") for paths in stems.values()]
     return list({recipe.path.resolve(): recipe for recipe in found}.values()), folders
 
 

@@ -1,5 +1,7 @@
+import posixpath
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from wfc_compiler import ir
 from wfc_compiler.expressions import spell
@@ -72,41 +74,38 @@ class _Loop:
             return not self.outline.instructions(place.node) or "prompt" not in place.fields
         return isinstance(place.node, ir.Watch)
 
-    def mentions(self, words: list[str]) -> bool:
+    @cached_property
+    def told(self) -> str:
+        """All that the steps in and before the loop are told."""
         texts = {self.outline.rejected}
         for place in self.earlier():
             if isinstance(step := place.node, ir.Step):
                 texts |= {spell(step.prompt), self.outline.instructions(step), *map(spell, step.artifacts.values())}
-        return all(any(word in text for text in texts) for word in words)
+        return "\n".join(texts)
 
     def file(self, path: ir.Template) -> Obstacle | None:
-        writers = [
-            place
-            for place in self.earlier()
-            if not (isinstance(place.node, ir.Watch) and place.node.handler == "github-pr")
-        ]
-        if (
-            not path
-            or any(isinstance(part, ir.Output | ir.Artifact | ir.Previous) for part in path)
-            or any(map(self.is_opaque, writers))
-        ):
+        if not path or not all(isinstance(part, str | ir.Input) for part in path):
+            return None  # An earlier node chose the path, and so knows of it.
+        writers = [p for p in self.earlier() if not (isinstance(p.node, ir.Watch) and p.node.handler == "github-pr")]
+        folder, name = posixpath.split(spell(path).replace("\\", "/"))
+        if any(map(self.is_opaque, writers)) or name in self.told:
             return None
-        name = re.split(r"[/\\]", spell(path))[-1]
-        if self.mentions([name]):
+        # A script that is handed the folder may keep the file there.
+        if "/" in folder and re.search(rf"{re.escape(folder[-200:])}/?(?![\w/.{{-])", self.told):
             return None
-        why = f"nothing in or before it mentions {quote(name)}"
-        return (
+        span, help = (
             self.place.span(self.key, "fileCheck", "path"),
-            why,
             "tell a step to write that file, and what to put in it",
         )
+        return span, f"nothing in or before it mentions {quote(name)}", help
 
     def marker(self, text: str, speakers: list[Place], *keys: str) -> Obstacle | None:
         span = self.place.span(self.key, *keys)
         if not speakers:
             return span, "no node in its body has output", "turn `captureOutput` on for the step that gives the verdict"
         # Word by word, since a prompt may offer "VERDICT: PASS or FAIL".
-        if any(map(self.is_opaque, speakers)) or self.mentions(re.findall(r"\w+", text) or [text]):
+        words = re.findall(r"\w+", text)[:10] or [text]
+        if any(map(self.is_opaque, speakers)) or all(word in self.told for word in words):
             return None
         help = "tell the last step to answer with exactly that text; capitals matter"
         return span, f"nothing in or before it mentions {quote(text)}", help

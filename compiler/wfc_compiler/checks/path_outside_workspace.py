@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wfc_compiler import ir
-from wfc_compiler.outline import Outline
+from wfc_compiler.outline import Outline, Place
 from wfc_compiler.rule import Finding, Rule, quote
 
 RULE = Rule(
@@ -29,6 +29,7 @@ steps:
 
 
 def check(outline: Outline) -> Iterator[Finding]:
+    paths: list[tuple[Place, tuple[str, ...], ir.Template]]
     paths = [(place, (key, "fileCheck", "path"), c.file.path) for place, key, c in outline.conditions() if c.file]
     for place, watch in outline.each(ir.Watch):
         if watch.handler == "github-pr" and "prRef" in watch.templates:

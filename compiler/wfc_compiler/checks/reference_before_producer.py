@@ -4,6 +4,9 @@ from wfc_compiler import ir
 from wfc_compiler.outline import Outline, Place, Use
 from wfc_compiler.rule import Finding, Rule
 
+_PLAN = "  - {type: step, id: plan, agent: wf-coder, prompt: Plan the fix.}\n"
+_FIX = '  - {type: step, id: fix, agent: wf-coder, prompt: "Carry out {{plan.output}}"}\n'
+
 RULE = Rule(
     "reference-before-producer",
     "error",
@@ -12,16 +15,8 @@ RULE = Rule(
     "Follow both nodes' paths from the root. Where they part, the container must be ordered and the producer must "
     "come first. So a loop's body cannot read its last iteration, and a branch cannot read another. A stop condition "
     "may also read its own loop's body, and a `completion` its own step.",
-    example="""\
-name: demo
-steps:
-  - {type: step, id: fix, agent: wf-coder, prompt: "Carry out {{plan.output}}"}
-  - {type: step, id: plan, agent: wf-coder, prompt: Plan the fix.}
-""",
-    fix=(
-        '{type: step, id: fix, agent: wf-coder, prompt: "Carry out {{plan.output}}"}\n  - {type: step, id: plan, agent: wf-coder, prompt: Plan the fix.}',
-        '{type: step, id: plan, agent: wf-coder, prompt: Plan the fix.}\n  - {type: step, id: fix, agent: wf-coder, prompt: "Carry out {{plan.output}}"}',
-    ),
+    example=f"name: demo\nsteps:\n{_FIX}{_PLAN}",
+    fix=(_FIX + _PLAN, _PLAN + _FIX),
 )
 
 

@@ -3,29 +3,19 @@ from collections.abc import Iterator
 from wfc_compiler.outline import Outline
 from wfc_compiler.rule import Finding, Rule
 
+_STEP = "{type: step, id: fix, agent: wf-coder, prompt: Fix it.}"
+
 RULE = Rule(
     "too-deep",
     "error",
     "Kiro",
     "Nodes are nested more than 8 deep.",
     "A top-level node is at depth 1, and steps and watches count as a level.",
-    example="""\
-name: demo
-steps:
-  - {type: sequence, id: level1, steps: [
-    {type: sequence, id: level2, steps: [
-      {type: sequence, id: level3, steps: [
-        {type: sequence, id: level4, steps: [
-          {type: sequence, id: level5, steps: [
-            {type: sequence, id: level6, steps: [
-              {type: sequence, id: level7, steps: [
-                {type: sequence, id: level8, steps: [
-                  {type: step, id: fix, agent: wf-coder, prompt: Fix it.}]}]}]}]}]}]}]}]}
-""",
-    fix=(
-        "{type: sequence, id: level8, steps: [\n                  {type: step, id: fix, agent: wf-coder, prompt: Fix it.}]}",
-        "{type: step, id: fix, agent: wf-coder, prompt: Fix it.}",
-    ),
+    example="name: demo\nsteps: [\n"
+    + "".join(f"{' ' * depth}{{type: sequence, id: level{depth}, steps: [\n" for depth in range(1, 8))
+    + f"        {{type: sequence, id: level8, steps: [{_STEP}]}}\n"
+    + " ]}]}]}]}]}]}]}]\n",
+    fix=(f"{{type: sequence, id: level8, steps: [{_STEP}]}}", _STEP),
 )
 MAX_DEPTH = 8
 

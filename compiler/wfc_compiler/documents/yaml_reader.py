@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import yaml
-from yaml import AliasEvent, CBaseLoader, MappingEndEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
+from yaml import AliasEvent, CBaseLoader, ScalarEvent, SequenceStartEvent
 
 from wfc_compiler.documents import limits
 from wfc_compiler.documents.rules import CUT_BY_COMMENT, SMART_QUOTES, UNQUOTED_TEMPLATE, YAML_SYNTAX
@@ -111,7 +111,7 @@ class _Composer:
             value = self.scalar(event, span, is_key)
         elif isinstance(event, SequenceStartEvent):
             items = []
-            while not isinstance(item := self.next_event(), SequenceEndEvent):
+            while not _closes(item := self.next_event()):
                 items.append(self.value(item))
             value = Value(items, span[0], item.end_mark.index)
         else:
@@ -139,11 +139,12 @@ class _Composer:
 
     def mapping(self, start: int) -> Value:
         pairs = []
-        while not isinstance(event := self.next_event(), MappingEndEvent):
+        while not _closes(event := self.next_event()):
             pairs.append((self.value(event, is_key=True), self.value(self.next_event())))
         end = event.end_mark.index
         entries: dict[str, Value] = {}
-        keys, merged = [], []
+        keys: list[Value] = []
+        merged: list[Value] = []
         for key, item in pairs:
             if not isinstance(key.data, str):
                 if not self.text.startswith("{{", start):
@@ -161,6 +162,10 @@ class _Composer:
             keys += [key for key in other.keys if key.data not in entries]
             entries |= {name: item for name, item in other.data.items() if name not in entries}
         return Value(entries, start, end, tuple(keys))
+
+
+def _closes(event: Any) -> bool:
+    return isinstance(event, yaml.CollectionEndEvent)
 
 
 def _unquoted_template(span: Span) -> Finding:

@@ -1,0 +1,85 @@
+"""`wfc validate`."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal, TextIO
+
+import typer
+
+from wfc.cli.options import AddDirs, Json, Workspace
+from wfc.cli.output import print_json, print_note, print_result
+from wfc_compiler.diagnostics import Diagnostic, json_document, render_github, render_text, sarif_document
+from wfc_compiler.rules import RULES, why_not_ignorable
+from wfc_runtime.discovery import Found, select_recipes
+from wfc_runtime.project import Project
+
+Recipes = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[RECIPE]...", help="Files, folders or names. Default: all in .kiro/workflows/."),
+]
+Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
+Format = Annotated[
+    Literal["text", "json", "github", "sarif"], typer.Option("--format", help="How to write the diagnostics.")
+]
+
+
+def validate(
+    recipes: Recipes = None,
+    strict: Strict = False,
+    format: Format = "text",
+    as_json: Json = False,
+    workspace: Workspace = Path(),
+    add_dirs: AddDirs = None,
+) -> None:
+    """Report every error and warning in recipes. Nothing is run.
+
+    \b
+    Example:
+      wfc validate --strict .kiro/workflows/release.workflow.yaml
+    """
+    project = Project(workspace, add_dirs)
+    found, _ = select_recipes(project, recipes or [])
+    diagnostics, notes = gather(project, found)
+    if as_json or format == "json":
+        print_json(json_document(diagnostics) | {"notes": notes})
+    elif format == "sarif":
+        print_json(sarif_document(diagnostics, RULES.values()))
+    else:
+        if format == "text":
+            show(diagnostics, sys.stdout)
+        elif diagnostics:
+            print_result(render_github(diagnostics))
+        print_note(f"Checked {counted(len(found), 'recipe')}: {tally(diagnostics)}.")
+    raise typer.Exit(int(fails(diagnostics, strict)))
+
+
+def gather(project: Project, found: Sequence[Found]) -> tuple[list[Diagnostic], list[str]]:
+    """The recipes' diagnostics, and notes on how they were found and checked. The notes are printed too."""
+    notes = [note for recipe in found for note in recipe.notes]
+    problems = filter(None, map(why_not_ignorable, project.context.ignored))
+    notes += [f"in [checks] of wfc.toml, {message}; {help}" for message, help in problems]
+    for note in notes:
+        print_note(f"note: {note}")
+    return [diagnostic for recipe in found for diagnostic in recipe.analysis.diagnostics], notes
+
+
+def show(diagnostics: Sequence[Diagnostic], stream: TextIO) -> None:
+    if diagnostics:
+        colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        print(render_text(diagnostics, colour), end="\n\n", file=stream, flush=True)
+
+
+def fails(diagnostics: Sequence[Diagnostic], strict: bool) -> bool:
+    return any(d.severity == "error" or (strict and d.severity == "warning") for d in diagnostics)
+
+
+def tally(diagnostics: Sequence[Diagnostic]) -> str:
+    counts = Counter(diagnostic.severity for diagnostic in diagnostics)
+    return ", ".join(counted(count, severity) for severity, count in counts.items()) or "no problems"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
