@@ -1,5 +1,6 @@
 """`wfc.toml`: the workspace's, over the user's own. Light enough for `wfc validate` to import."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -87,6 +88,14 @@ class Config(Table, frozen=True):
     checks: Checks = Checks()
     notify: Command | None = None
     recipe_dirs: list[str] = []
+
+
+def with_limits(limits: Limits, changes: Mapping[str, float | None]) -> Limits:
+    """A budget that is changed to None is lifted."""
+    try:
+        return msgspec.convert({**msgspec.structs.asdict(limits), **changes}, Limits, strict=False)
+    except msgspec.ValidationError as error:
+        raise Refusal(f"bad limit: {error}") from None
 
 
 def user_config_path() -> Path:

@@ -4,9 +4,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+MAX_OUTPUT_BYTES = 64 * 1024 * 1024
+
 Severity = Literal["success", "warning", "error", "info"]
 Capability = Literal["fs_read", "fs_write", "shell", "mcp", "web_fetch", "web_search"]
-LogKind = Literal["status", "prompt", "reply", "message", "thought", "tool", "stderr", "note"]
+LogKind = Literal["status", "prompt", "reply", "output", "message", "thought", "tool", "stderr", "note"]
 
 
 class Access(Struct, frozen=True, omit_defaults=True):
@@ -53,7 +55,7 @@ class Turn(Work, frozen=True, kw_only=True):
     model: str | None = None
     effort: str | None = None
     session: str | None = None  # The agent session to continue.
-    again: bool = False  # An earlier attempt at this same text was cut short.
+    again: bool = False  # That session has been sent this text, in an attempt that was cut short.
     answered: Answer | None = None  # That attempt ended on a request for access, and this is the answer.
     deliverables: tuple[str, ...] = ()  # Absolute paths: the step's artifacts and the stop files around it.
     top_level: bool = False

@@ -16,7 +16,8 @@ from typing import IO
 import psutil
 from msgspec import Struct
 
-MAX_OUTPUT_BYTES = 64 * 1024 * 1024
+from wfc_runtime.messages import MAX_OUTPUT_BYTES as MAX_OUTPUT_BYTES
+
 PRIVATE_VARIABLES = frozenset({"WFC_DB", "WFC_TRUST", "PGPASSWORD"})
 _PIPE_CAPACITY = 1024 * 1024
 _DISCARD = "exec 3<&0; cat <&3 >/dev/null 2>&1 &"  # Outlives wfc, and ends when the last writer does.

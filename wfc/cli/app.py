@@ -44,7 +44,7 @@ COMMANDS = {
     "worker": ("worker.worker", "Take runs from a shared Postgres database."),
 }
 # `wfc run` takes a recipe's inputs as flags of their own.
-CONTEXT_SETTINGS = {"run": {"allow_extra_args": True, "ignore_unknown_options": True}}
+CONTEXT_SETTINGS = {"run": {"ignore_unknown_options": True, "help_option_names": ["--help"]}}
 
 
 class LazyGroup(TyperGroup):

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+
+.PHONY: demo test lint generated sweep bench
+
+demo: .venv/.installed  ## Compile the example and run it in a scratch folder.
+	@PATH="$(BIN):$$PATH" sh examples/demo/demo.sh
+
+test: .venv/.installed  ## Every test but the sweeps.
+	$(BIN)/pytest -q -n auto --dist worksteal
+
+lint: .venv/.installed  ## Style, types, the direction of imports, and whether generated/ is current.
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/wfc compile examples/demo examples --check --strict
+
+generated: .venv/.installed  ## Compile the examples again.
+	$(BIN)/wfc compile examples/demo examples
+
+sweep: .venv/.installed  ## The long simulations, and killing real processes.
+	$(BIN)/pytest -q -n auto -m sweep tests/durability
+
+bench: .venv/.installed  ## Time wfc beside its peers.
+	$(BIN)/python -m benchmarks
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,postgres]'
+	touch $@

@@ -1,0 +1,125 @@
+"""What goes into the core, and the commands that come out of it besides turns and polls."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from wfc_compiler.plan import Plan
+from wfc_runtime.core.state import Verdict
+from wfc_runtime.messages import Answer, LogKind, Poll, PollResult, Severity, Turn, TurnResult, Work
+
+
+class CheckFile(Work, frozen=True, kw_only=True):
+    path: str
+    keys: tuple[str, ...]
+    any_of: tuple[Any, ...]
+
+
+class Stop(Struct, frozen=True):
+    """End a piece of work and all its processes, then report `Stopped`."""
+
+    node: str
+    serial: int
+
+
+class KillAll(Struct, frozen=True):
+    """End what completed steps left running."""
+
+
+Command = Turn | Poll | CheckFile | Stop | KillAll
+
+
+class FileChecked(Struct, frozen=True):
+    verdict: Verdict
+    changed: int  # The file's change time,
+    checked: int  # and the file system's clock, which by now has passed it.
+
+
+class Stopped(Struct, frozen=True):
+    pass
+
+
+class Report(Struct, frozen=True):
+    """News from a piece of work. It is dropped if the node has moved on."""
+
+    node: str
+    serial: int
+
+
+class Done(Report, frozen=True):
+    result: TurnResult | PollResult | FileChecked | Stopped
+
+
+class Signalled(Report, frozen=True):
+    severity: Severity
+    message: str
+    overriding: bool = False
+
+
+class SessionOpened(Report, frozen=True):
+    session: str
+
+
+class Logged(Report, frozen=True):
+    kind: LogKind
+    text: str
+
+
+class Answered(Report, frozen=True):
+    """A request for access was answered at the terminal, within the turn."""
+
+    answer: Answer
+    always: bool
+
+
+class Tick(Struct, frozen=True):
+    """Time has passed."""
+
+
+class Adopted(Struct, frozen=True):
+    """Whatever was in flight is gone, because its driver died or was told to stop, or because there was none."""
+
+    interrupted: bool
+
+
+class Revised(Struct, frozen=True):
+    plan: Plan
+    vetted: bool
+
+
+class Control(Struct, frozen=True, omit_defaults=True, tag=str.lower):
+    """A person's request. It is accepted whole, or refused with nothing changed."""
+
+
+class PauseRun(Control, frozen=True):
+    pass
+
+
+class Cancel(Control, frozen=True):
+    pass
+
+
+class Resume(Control, frozen=True):
+    node: str | None = None
+    extend: int | None = None
+    complete_loop: bool = False
+    limits: dict[str, float | None] = {}  # Changes to the run's limits, by name.
+
+
+class Reply(Control, frozen=True):
+    text: str
+    node: str | None = None
+    turn: int | None = None  # The turn whose question this answers, so that it cannot answer a later one.
+
+
+class Permit(Control, frozen=True):
+    verdict: Literal["allow", "deny"]
+    node: str | None = None
+    always: bool = False
+
+
+class Retry(Control, frozen=True):
+    node: str | None = None
+
+
+Event = Report | Tick | Adopted | Revised | Control

@@ -1,0 +1,54 @@
+"""A plan made ready to run. Any number of runs can share one."""
+
+import functools
+import hashlib
+
+import msgspec
+import transitions
+
+from wfc_compiler import ir
+from wfc_compiler.machine import PHASES, ROOT
+from wfc_compiler.plan import Plan
+
+
+class Program:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.recipe = plan.recipe
+        self.places = plan.places
+        self.nodes = {node.id: node for node in ir.descendants(plan.recipe)}
+        # A revision replaces only nodes that have not started, so the others keep their numbers.
+        self.ids = list(self.nodes)
+        self.numbers = {node: number for number, node in enumerate(self.ids)}
+        self.tables = {machine.region: machine for machine in plan.machines}
+        self.states = {state.name: state for machine in plan.machines for state in machine.states}
+        self._machines: dict[str, transitions.Machine] = {}
+
+    @functools.cached_property
+    def encoded(self) -> bytes:
+        return msgspec.json.encode(self.plan)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.encoded).hexdigest()
+
+    def machine(self, region: str = ROOT) -> transitions.Machine:
+        """The region's machine. It holds no model: events are triggered on each run's own region."""
+        if region not in self._machines:
+            table = self.tables[region]
+            states = [
+                transitions.State(state.name, on_enter=["arrive", *filter(None, [PHASES[state.phase].on_enter])])
+                for state in table.states
+            ]
+            machine = transitions.Machine(None, states, initial=table.states[0].name, auto_transitions=False)
+            for edge in table.edges:
+                machine.add_transition(
+                    edge.trigger, edge.source, edge.dest, [*edge.conditions], [*edge.unless], [*edge.before]
+                )
+            self._machines[region] = machine
+        return self._machines[region]
+
+    def ancestors(self, node: str) -> list[str]:
+        """`node` and the containers around it, innermost first."""
+        parent = self.places[node].parent
+        return [node] if parent is None else [node, *self.ancestors(parent)]

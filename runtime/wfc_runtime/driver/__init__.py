@@ -1,0 +1,1 @@
+"""Drives runs on asyncio: commits what the core changed, and only then carries out its commands."""

@@ -1,0 +1,141 @@
+"""From a plan and a person's choices to a run that is ready to be stored."""
+
+import time
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from wfc_compiler import ir
+from wfc_compiler.errors import Refusal
+from wfc_compiler.plan import MAX_BYTES, SUFFIX, load_plan, make_plan
+from wfc_compiler.text import one_line
+from wfc_runtime import git
+from wfc_runtime.agents.crew import Choices, assemble_crew
+from wfc_runtime.config import Limits, with_limits
+from wfc_runtime.core.program import Program
+from wfc_runtime.core.run import Run
+from wfc_runtime.core.state import RunState, Settings
+from wfc_runtime.discovery import find_recipe, stale_plan_note
+from wfc_runtime.preflight import preflight
+from wfc_runtime.project import Project
+from wfc_runtime.record import Record, new_run_id
+from wfc_runtime.stop_files import file_clock
+from wfc_runtime.trust import Untrusted, is_trusted
+
+
+class Target(Struct, frozen=True):
+    """What is to be run."""
+
+    program: Program
+    from_workspace: bool = False  # It was read from the workspace, which therefore has to be trusted.
+    vetted: bool = True  # False if a model wrote it.
+    notes: tuple[str, ...] = ()
+
+
+class Options(Struct, frozen=True):
+    inputs: Mapping[str, str] = {}
+    choices: Choices = Choices()
+    limits: Mapping[str, float | None] = {}  # Changes to those in `wfc.toml`, by name.
+    label: str | None = None
+    accept_stale_files: bool = False
+    worktree: bool = False
+    trust: bool = False
+
+
+def find_target(project: Project, name: str) -> Target:
+    """`name` is a plan's file, a recipe's file, or the name of a recipe."""
+    workspace = project.workspace
+    if name.endswith(SUFFIX):
+        path = Path(name) if Path(name).exists() else workspace / name
+        plan = load_plan(_read(path), name)
+        notes = [note] if (note := stale_plan_note(project, path, plan)) else []
+        return Target(Program(plan), _is_inside(path, workspace), notes=tuple(notes))
+    found = find_recipe(project, name)
+    local = found.origin == "project" or (found.origin == "file" and _is_inside(found.path, workspace))
+    return Target(Program(make_plan(found.analysis.require())), local, notes=tuple(found.notes))
+
+
+async def prepare_run(
+    target: Target,
+    project: Project,
+    options: Options,
+    *,
+    provided: Collection[str] = (),
+    choose_backend: Callable[[list[str]], str] | None = None,
+) -> Record:
+    """Check all that can be known before a step runs. `provided` names the agents that the caller brings."""
+    recipe, workspace, run_id = target.program.recipe, project.workspace, new_run_id()
+    trusted = options.trust or is_trusted(workspace)
+    if target.from_workspace and not trusted:
+        raise Untrusted(workspace)
+    settings = replace(settings_for(recipe, project.roots, project.config.limits, options), trusted=trusted)
+    crew = assemble_crew(
+        recipe,
+        workspace,
+        project.config,
+        options.choices,
+        provided=provided,
+        choose=choose_backend,
+        vetted=target.vetted,
+    )
+    if crew.uses_workspace and not trusted:
+        raise Untrusted(workspace)
+    await preflight(recipe, crew, settings, run_id)
+    if options.worktree:
+        roots = (str(git.add_worktree(workspace, run_id)), *settings.roots[1:])
+        settings = replace(settings, roots=roots, project=str(workspace))
+    record = new_record(target.program, settings, time.time(), label=options.label, run_id=run_id)
+    record.crew = msgspec.json.encode(crew)
+    record.run.state.unvetted = () if target.vetted else tuple(target.program.nodes)
+    return record
+
+
+def settings_for(recipe: ir.Recipe, roots: tuple[str, ...], limits: Limits, options: Options) -> Settings:
+    check_inputs(recipe, options.inputs)
+    settings = Settings(
+        roots=roots,
+        inputs=dict(options.inputs),
+        model=None if options.choices.model == "auto" else options.choices.model,
+        effort=options.choices.effort,
+        limits=with_limits(limits, options.limits),
+        accept_stale_files=options.accept_stale_files,
+    )
+    try:
+        msgspec.json.encode((settings, options.label))
+    except UnicodeEncodeError as error:
+        raise Refusal(f"{one_line(str(error.object))} is not UTF-8 text, which inputs and folders must be") from None
+    return settings
+
+
+def new_record(
+    program: Program, settings: Settings, now: float, *, label: str | None = None, run_id: str | None = None
+) -> Record:
+    # Waiting for the next tick sets a file written just before the launch apart from one written just after.
+    since = file_clock(settings.roots[0], past=file_clock(settings.roots[0]))
+    state = RunState(clock=now, label=one_line(label) if label else None)
+    return Record(run_id or new_run_id(), now, Run(program, replace(settings, since=since), state))
+
+
+def check_inputs(recipe: ir.Recipe, inputs: Mapping[str, str]) -> None:
+    if unknown := [name for name in inputs if name not in recipe.inputs]:
+        declared = ", ".join(recipe.inputs) or "none"
+        raise Refusal(f"{recipe.name} has no input {unknown[0]!r}, nor wfc such a flag. Its inputs: {declared}")
+    if missing := [name for name in recipe.inputs if name not in inputs]:
+        flags = " ".join(f"--input {name}=…" for name in missing)
+        raise Refusal(f"{recipe.name} needs a value for {', '.join(missing)}; add {flags}")
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Refusal(f"cannot read the plan {path}: {error.strerror}. `wfc compile` writes plans") from None
+
+
+def _is_inside(path: Path, workspace: Path) -> bool:
+    # A link in the workspace is the workspace's choice, wherever it leads.
+    return path.absolute().is_relative_to(workspace) or path.resolve().is_relative_to(workspace)

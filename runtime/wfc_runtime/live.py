@@ -1,0 +1,90 @@
+"""The real world: agents and watches that are processes, in a workspace on disk."""
+
+import contextlib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import msgspec
+
+from wfc_compiler.analysis import analyse_revision
+from wfc_compiler.errors import Refusal
+from wfc_compiler.plan import Plan, make_plan
+from wfc_compiler.source import Source
+from wfc_runtime import git
+from wfc_runtime.agents.crew import Choices, Crew, assemble_crew
+from wfc_runtime.config import load_config
+from wfc_runtime.messages import Failed, Poll, PollResult, Suspended, Turn, TurnResult, Work
+from wfc_runtime.ports import Agent, Link
+from wfc_runtime.preflight import preflight
+from wfc_runtime.processes import Mark, OutputTooLarge, argv_of, kill_marked, run_program
+from wfc_runtime.project import Project
+from wfc_runtime.record import Record
+from wfc_runtime.requests import Request, Revise
+from wfc_runtime.trust import Untrusted, is_trusted
+from wfc_runtime.view import describe
+from wfc_runtime.watches import handler_for
+
+NOTIFY_SECONDS = 30
+NOTIFIED = ("id", "recipe", "label", "status", "workspace", "pauses", "summary", "next")
+MAX_CHANGED_FILES = 1000
+
+
+class LiveWorld:
+    def __init__(self, crew: bytes, provided: Mapping[str, Agent]) -> None:
+        self._provided = provided
+        self.employ(crew)
+
+    def employ(self, crew: bytes) -> None:
+        self._crew = msgspec.json.decode(crew, type=Crew)
+
+    async def take_turn(self, turn: Turn, link: Link) -> TurnResult:
+        return await (self._provided.get(turn.agent) or self._crew.agent(turn.agent)).take_turn(turn, link)
+
+    async def poll(self, poll: Poll, link: Link) -> PollResult:
+        return await handler_for(poll.handler).poll(poll, link)
+
+    async def admit(self, command: str, work: Work, link: Link) -> Failed | Suspended | None:
+        return await self._crew.admit(command, work, link)
+
+    async def kill(self, run_id: str, serials: Collection[int] | None) -> None:
+        await kill_marked(run_id, serials)
+
+    async def prepare(self, record: Record, request: Request, keep: int) -> tuple[Plan | None, bytes]:
+        crew, plan = self._crew.allowing(request.allow, request.allow_all), None
+        if isinstance(request.control, Revise):
+            plan, crew = await self._revise(record, request.control, keep, crew)
+        return plan, msgspec.json.encode(crew)
+
+    def changed_files(self, record: Record) -> tuple[str, ...] | None:
+        files = git.changed_files(record.run.settings.roots[0], record.run.settings.since)
+        if files and len(files) > MAX_CHANGED_FILES:
+            return (*files[:MAX_CHANGED_FILES], f"… and {len(files) - MAX_CHANGED_FILES} more")
+        return files
+
+    async def announce(self, record: Record) -> None:
+        # Whatever is wrong with the user's settings or their command, the run itself is fine.
+        with contextlib.suppress(Refusal, OSError, TimeoutError, OutputTooLarge):
+            if command := load_config(None).notify:
+                view = describe(record)
+                event = {key: getattr(view, key) for key in NOTIFIED}
+                await run_program(
+                    argv_of(command),
+                    cwd=str(Path.home()),
+                    mark=Mark(f"notify_{record.id}", 0),
+                    stdin=msgspec.json.encode({"event": view.status, **event}) + b"\n",
+                    timeout=NOTIFY_SECONDS,
+                )
+
+    async def _revise(self, record: Record, revise: Revise, keep: int, crew: Crew) -> tuple[Plan, Crew]:
+        settings = record.run.settings
+        workspace = Path(settings.project or settings.roots[0])
+        project = Project(workspace, [Path(root) for root in settings.roots if root != str(workspace)])
+        source = Source.of(revise.name, revise.text)
+        recipe = analyse_revision(record.run.program.recipe, keep, source, project.context).require()
+        crew = assemble_crew(
+            recipe, workspace, project.config, Choices(), base=crew, provided=self._provided, vetted=revise.vetted
+        )
+        if crew.uses_workspace and not (settings.trusted or revise.trusted or is_trusted(workspace)):
+            raise Untrusted(workspace)
+        await preflight(msgspec.structs.replace(recipe, children=recipe.children[keep:]), crew, settings, record.id)
+        return make_plan(recipe), crew

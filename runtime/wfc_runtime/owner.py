@@ -1,0 +1,85 @@
+"""The runs that this process owns: takes them on, serves their inbox, and lets them go."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Mapping
+
+import msgspec
+
+from wfc_compiler.errors import Refusal
+from wfc_runtime.core.events import Cancel
+from wfc_runtime.driver.driver import Driver
+from wfc_runtime.driver.engine import Engine
+from wfc_runtime.driver.world import World
+from wfc_runtime.ports import Agent
+from wfc_runtime.record import Record, StoreError
+from wfc_runtime.requests import Request
+from wfc_runtime.store.database import Release
+from wfc_runtime.store.store import Store
+
+INBOX_SECONDS = 0.1
+
+
+class Owner:
+    def __init__(self, store: Store, provided: Mapping[str, Agent]) -> None:
+        self.engine = Engine(store)
+        self.world_for: Callable[[Record], World] = self._live_world
+        self._store = store
+        self._provided = provided
+        self._inbox_timer: asyncio.TimerHandle | None = None
+        self._handling: dict[int, asyncio.Task[None]] = {}
+
+    async def create(self, record: Record, *, drive: bool) -> None:
+        await self._own(record, self._store.lock(record.id), None, interrupted=False, drive=drive)
+
+    async def adopt(self, run_id: str, release: Release, request: Request | None, *, drive: bool) -> None:
+        """Take over a stored run whose lock this process has just got."""
+        try:
+            record = self._store.take(run_id)
+            if record.run.settings.dry and not (request and isinstance(request.control, Cancel)):
+                raise Refusal("this was a dry run, and its script is over; add the control to its scenario")
+        except BaseException:
+            release()
+            raise
+        crashed = record.run.state.status == "running" and not self._store.awaits_owner(record.parked_at)
+        await self._own(record, release, request, interrupted=crashed and request is not None, drive=drive)
+
+    async def stop(self, *, interrupted: bool = True) -> None:
+        """End the processes of every run driven here, and leave each paused, or else to another process."""
+        drivers = list(self.engine.drivers.values())
+        # One that is parked is on its way out already.
+        await asyncio.gather(*(d.rested if d.run.parked else d.stop(interrupted=interrupted) for d in drivers))
+
+    async def _own(
+        self, record: Record, release: Release | None, request: Request | None, *, interrupted: bool, drive: bool
+    ) -> None:
+        driver = Driver(self.engine, record, self.world_for(record), release)
+        try:
+            await driver.adopt(interrupted=interrupted, request=request, drive=drive)
+        finally:
+            if driver.run.parked:
+                await driver.rested
+        self._inbox_timer = self._inbox_timer or driver.loop.call_later(INBOX_SECONDS, self._serve_inbox)
+
+    def _live_world(self, record: Record) -> World:
+        from wfc_runtime.live import LiveWorld  # Looking at runs should not have to import agents and watches.
+
+        return LiveWorld(record.crew, self._provided)
+
+    def _serve_inbox(self) -> None:
+        loop, drivers = asyncio.get_running_loop(), self.engine.drivers
+        self._inbox_timer = loop.call_later(INBOX_SECONDS, self._serve_inbox) if drivers else None
+        # A database that is gone for good will fail the next commit, which is where that is dealt with.
+        with contextlib.suppress(StoreError):
+            for ticket, run_id, request in self._store.requests() if drivers else ():
+                driver = drivers.get(run_id)
+                if driver and not (driver.run.parked or driver.ending or ticket in self._handling):
+                    self._handling[ticket] = loop.create_task(self._handle(driver, ticket, request))
+
+    async def _handle(self, driver: Driver, ticket: int, request: bytes) -> None:
+        try:
+            with contextlib.suppress(StoreError):  # The driver reports it.
+                if not driver.ending:
+                    await driver.handle(msgspec.json.decode(request, type=Request), ticket)
+        finally:
+            del self._handling[ticket]

@@ -1,0 +1,1 @@
+"""Runs in a database: a row per node and iteration, and an append-only log."""

@@ -1,0 +1,56 @@
+"""All that differs between one kind of database and another."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+import platformdirs
+from sqlalchemy import Connection, Engine, Table
+
+from wfc_compiler.errors import Refusal
+from wfc_runtime.record import Record
+
+Release = Callable[[], None]
+
+
+class Database(Protocol):
+    engine: Engine  # Its parameters are positional.
+    name: str  # For messages and commands, so it holds no password.
+    errors: tuple[type[Exception], ...]  # Those of its driver.
+
+    def insert(self, table: Table) -> Any:
+        """An INSERT that has the `on_conflict_…` methods."""
+
+    def migrating(self) -> contextlib.AbstractContextManager[Connection]:
+        """A transaction that only one process at a time can be in."""
+
+    def read_one_moment(self, connection: Connection) -> None:
+        """Make the rest of this transaction's reads blind to commits that land between them."""
+
+    def lock(self, run_id: str) -> Release | None:
+        """Become the run's owner until the result is called or this process dies. None if it has one."""
+
+    def expects_owner(self, parked_at: float) -> bool:
+        """Whether a process is still on its way to a run that was handed over at this time."""
+
+    def hand_over(self, connection: Connection, record: Record, when: float) -> None:
+        """See to it that another process takes the run by `when`, if this transaction commits."""
+
+    def forget(self, run_id: str) -> None:
+        """Clear up after a deleted run."""
+
+
+def default_location() -> str:
+    return os.environ.get("WFC_DB") or str(platformdirs.user_state_path("wfc") / "runs.db")
+
+
+def open_database(location: str) -> Database:
+    """`location` is a path or a URL."""
+    scheme, is_url, rest = location.partition("://")
+    if is_url and scheme != "sqlite":
+        raise Refusal(f"wfc cannot store runs in {scheme}; give a file's path or a postgresql:// URL")
+    from wfc_runtime.store.sqlite import Sqlite
+
+    return Sqlite(Path(rest.removeprefix("/") if is_url else location).expanduser().resolve())

@@ -1,0 +1,83 @@
+"""Runs in a private file on this machine. An OS lock marks each run's owner, and dies with it."""
+
+import contextlib
+import os
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+from sqlalchemy import Connection, QueuePool, Table, create_engine
+from sqlalchemy.dialects import sqlite
+
+from wfc_runtime.record import Record
+from wfc_runtime.store.database import Release
+
+BUSY_SECONDS = 15
+START_SECONDS = 30  # For a detached driver to start and take its run.
+
+
+class Sqlite:
+    errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
+
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        self._path = path
+        self._locks = path.with_name(f"{path.name}.locks")
+        self.engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1)
+
+    def insert(self, table: Table) -> Any:
+        return sqlite.insert(table)
+
+    @contextlib.contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        self._locks.mkdir(mode=0o700, exist_ok=True)
+        # Changing the journal mode ignores the busy timeout, so processes have to take turns by other means.
+        with filelock.FileLock(self._locks / "migration"), self.engine.begin() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def read_one_moment(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
+    def lock(self, run_id: str) -> Release | None:
+        lock = filelock.FileLock(self._locks / run_id, blocking=False, thread_local=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            return None
+        return lock.release
+
+    def expects_owner(self, parked_at: float) -> bool:
+        return time.time() < parked_at + START_SECONDS
+
+    def hand_over(self, connection: Connection, record: Record, when: float) -> None:
+        # It waits for the lock, and so for this commit.
+        driver = subprocess.Popen(
+            [sys.executable, "-P", "-m", "wfc_runtime.detached", self.name, record.id],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            start_new_session=True,
+        )
+        threading.Thread(target=driver.wait, daemon=True).start()  # A server that lives on must reap it.
+
+    def forget(self, run_id: str) -> None:
+        (self._locks / run_id).unlink(missing_ok=True)
+
+    def _connect(self) -> sqlite3.Connection:
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # SQLite would make the file readable by all; its journal files copy this mode. An existing file is never
+        # opened here, because closing any descriptor of it would drop the locks of this process's connections.
+        with contextlib.suppress(FileExistsError):
+            os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
+        connection = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False)
+        connection.execute("PRAGMA synchronous = FULL")
+        return connection

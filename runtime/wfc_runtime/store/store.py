@@ -1,0 +1,278 @@
+"""Reads and writes runs, the same way on every database."""
+
+import contextlib
+import functools
+import secrets
+import time
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, cast
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, delete, exc, insert, select, update
+
+from wfc_compiler.errors import Refusal
+from wfc_compiler.plan import decode_plan
+from wfc_runtime.core.program import Program
+from wfc_runtime.core.run import Run
+from wfc_runtime.core.state import FINAL, Entry, Line, Memory, RunState, RunStatus, Settings
+from wfc_runtime.record import Commit, Record, StoreError
+from wfc_runtime.store import migrations
+from wfc_runtime.store.database import Release, default_location, open_database
+from wfc_runtime.store.tables import dotted, entries, inbox, launches, log, memories, plans, runs
+from wfc_runtime.store.writer import Writer
+
+REQUEST_SECONDS = 60  # After this long, whoever posted a request has given up or died.
+
+_DAMAGE: tuple[type[Exception], ...] = (exc.SQLAlchemyError, msgspec.DecodeError, UnicodeDecodeError)
+_decode_entry = msgspec.json.Decoder(Entry).decode
+
+
+class Listing(msgspec.Struct):
+    id: str
+    recipe: str
+    status: RunStatus
+    label: str
+    workspace: str
+    created: float
+    updated: float
+    lines: int  # The size of its log, which grows with every change that can be seen.
+
+
+class _Headline(msgspec.Struct):
+    label: str | None = None
+    clock: float = 0
+    log_size: int = 0
+
+
+_decode_headline = msgspec.json.Decoder(_Headline).decode
+
+
+class Store:
+    def __init__(self, location: str | None = None) -> None:
+        self.database = open_database(location or default_location())
+        self._failures = (*_DAMAGE, *self.database.errors)
+        self._program = functools.lru_cache(maxsize=64)(self._read_program)
+        with self._connect() as connection:
+            current = migrations.is_current(connection)
+        if not current:
+            with self._errors(), self.database.migrating() as connection:
+                if not migrations.is_current(connection):
+                    migrations.upgrade(connection)
+        self._writer = Writer(self.database)
+
+    def close(self) -> None:
+        self._writer.close()
+        self.database.engine.dispose()
+
+    # Owning and writing.
+
+    def lock(self, run_id: str) -> Release | None:
+        with self._errors():
+            return self.database.lock(run_id)
+
+    def take(self, run_id: str) -> Record:
+        """Load a run as its new owner. From here on, writes by any earlier one are rejected."""
+        with self._connect() as connection:
+            connection.execute(update(runs).where(runs.c.id == run_id).values(epoch=runs.c.epoch + 1))
+            return self._load(connection, run_id)
+
+    def commit(self, commits: Sequence[Commit]) -> Collection[str]:
+        try:
+            return self._writer.commit(commits)
+        except self._failures as error:
+            raise self._error(error) from None
+
+    def delete(self, run_id: str) -> bool:
+        """False, and nothing deleted, unless the run has ended."""
+        with self._connect() as connection:
+            if not connection.execute(delete(runs).where(runs.c.id == run_id, runs.c.status.in_(FINAL))).rowcount:
+                return False
+            plan = connection.scalar(delete(launches).where(launches.c.run == run_id).returning(launches.c.plan))
+            for table in (entries, memories, log, inbox):
+                connection.execute(delete(table).where(table.c.run == run_id))
+            in_use = select(launches.c.run).where(launches.c.plan == plan).exists()
+            connection.execute(delete(plans).where(plans.c.digest == plan, ~in_use))
+        self.database.forget(run_id)
+        return True
+
+    # Reading.
+
+    def find(self, prefix: str) -> str:
+        found = []
+        if prefix.isascii() and prefix.isalnum():
+            starts_so = runs.c.id.between(prefix.lower(), prefix.lower() + "z")
+            with self._connect() as connection:
+                found = list(connection.scalars(select(runs.c.id).where(starts_so).limit(5)))
+        if len(found) > 1:
+            raise Refusal(f"several runs start with {prefix!r}, such as {', '.join(found)}; give more of the id")
+        if not found:
+            raise Refusal(f"there is no run {prefix!r} in {self.database.name}; `wfc list` shows the runs")
+        return str(found[0])
+
+    def listing(self, limit: int | None = None, run_id: str | None = None) -> list[Listing]:
+        """Newest first. A run whose driver has died counts as paused."""
+        query = select(runs).order_by(runs.c.created.desc()).limit(limit)
+        with self._connect() as connection:
+            rows = connection.execute(query.where(runs.c.id == run_id) if run_id else query).all()
+        listings = []
+        for id_, created, recipe, workspace, status, epoch, parked_at, state in rows:
+            head = _decode_headline(state)
+            if status == "running" and self.is_abandoned(id_, epoch, parked_at):
+                status = "paused"
+            label = head.label or recipe
+            listings.append(Listing(id_, recipe, status, label, workspace, created, head.clock, head.log_size))
+        return listings
+
+    def awaits_owner(self, parked_at: float | None) -> bool:
+        return parked_at is not None and self.database.expects_owner(parked_at)
+
+    def is_abandoned(self, run_id: str, epoch: int, parked_at: float | None) -> bool:
+        """Whether a run that was read as running has no owner, and none on the way."""
+        if self.awaits_owner(parked_at) or not (release := self.lock(run_id)):
+            return False
+        release()
+        # Its owner may have finished, or handed it over, since it was read.
+        same = runs.c.id == run_id, runs.c.status == "running", runs.c.epoch == epoch, runs.c.parked_at == parked_at
+        with self._connect() as connection:
+            return connection.scalar(select(runs.c.id).where(*same)) is not None
+
+    def load(self, run_id: str, *, history: bool = False) -> tuple[Record, list[Entry]]:
+        """A run as of one commit, and with `history` the entries of all its iterations."""
+        with self._connect() as connection:
+            self.database.read_one_moment(connection)
+            record = self._load(connection, run_id)
+            return record, _entries(connection, entries.c.run == run_id) if history else []
+
+    def lines(
+        self,
+        record: Record,
+        *,
+        node: str | None = None,
+        start: int = 0,
+        end: int | None = None,
+        last: int | None = None,
+    ) -> list[Line]:
+        end = record.run.state.log_size if end is None else end
+        query = select(log).where(log.c.number >= start, log.c.number < end)
+        if node is not None:
+            query = query.where(log.c.node == record.run.program.numbers[node])
+        return self._lines(record, query.order_by(log.c.number.desc()).limit(last))[::-1]
+
+    def lines_of(self, record: Record, entry: Entry) -> list[Line]:
+        end = record.run.state.log_size if entry.last_line is None else entry.last_line
+        query = select(log).where(
+            log.c.number.between(entry.first_line, end), log.c.node == record.run.program.numbers[entry.node]
+        )
+        return self._lines(record, query.order_by(log.c.number))
+
+    def entry(self, record: Record, node: str, iterations: tuple[int, ...]) -> Entry | None:
+        key = entries.c.run == record.id, entries.c.iterations == dotted(iterations)
+        with self._connect() as connection:
+            found = _entries(connection, *key, entries.c.node == record.run.program.numbers[node])
+        return found[0] if found else None
+
+    # The inbox.
+
+    def post(self, run_id: str, request: bytes) -> int:
+        ticket, now = secrets.randbits(62), time.time()
+        with self._connect() as connection:
+            connection.execute(insert(inbox).values(ticket=ticket, run=run_id, posted=now, request=request))
+        return ticket
+
+    def requests(self) -> Sequence[Row[int, str, bytes]]:
+        """The ticket, run and content of each request that awaits an answer, oldest first."""
+        with self._connect() as connection:
+            return connection.execute(_OPEN_REQUESTS, {"since": time.time() - REQUEST_SECONDS}).all()
+
+    def collect(self, ticket: int, *, withdraw: bool = False) -> str | None:
+        """The answer, if there is one yet. An answered or withdrawn request is removed."""
+        mine = inbox.c.ticket == ticket
+        with self._connect() as connection:
+            if not withdraw and connection.scalar(select(inbox.c.answer).where(mine)) is None:
+                return None
+            answer = connection.scalar(delete(inbox).where(mine).returning(inbox.c.answer))
+        return None if answer is None else cast(bytes, answer).decode()
+
+    def _load(self, connection: Connection, run_id: str) -> Record:
+        launch = launches.c.plan, launches.c.settings, launches.c.crew
+        query = select(runs, *launch).join(launches, launches.c.run == runs.c.id).where(runs.c.id == run_id)
+        if (row := connection.execute(query).first()) is None:
+            raise Refusal(f"the run {run_id} has been deleted")
+        program = self._program(row.plan)
+        live = _live_entries(connection, run_id, program, None, ())
+        for entry in live:
+            if entry.text_line is not None:
+                text = select(log.c.text).where(log.c.run == run_id, log.c.number == entry.text_line)
+                entry.text = connection.execute(text).scalar_one().decode()
+        remembered = connection.scalars(select(memories.c.data).where(memories.c.run == run_id))
+        run = Run(
+            program,
+            msgspec.json.decode(row.settings, type=Settings),
+            msgspec.json.decode(row.state, type=RunState),
+            live,
+            [msgspec.json.decode(data, type=Memory) for data in remembered],
+        )
+        return Record(run_id, row.created, run, row.crew, row.epoch, row.parked_at)
+
+    def _read_program(self, digest: str) -> Program:
+        with self._connect() as connection:
+            data = connection.execute(select(plans.c.data).where(plans.c.digest == digest)).scalar_one()
+        return Program(decode_plan(data))
+
+    def _lines(self, record: Record, query: Select[*tuple[Any, ...]]) -> list[Line]:
+        ids = record.run.program.ids
+        with self._connect() as connection:
+            return [
+                Line(number, at, None if node is None else ids[node], _undotted(iterations), kind, text.decode())
+                for _, number, at, node, iterations, kind, text in connection.execute(
+                    query.where(log.c.run == record.id)
+                )
+            ]
+
+    @contextlib.contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        with self._errors(), self.database.engine.begin() as connection:
+            yield connection
+
+    @contextlib.contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except self._failures as error:
+            raise self._error(error) from None
+
+    def _error(self, error: Exception) -> StoreError:
+        cause = error.orig if isinstance(error, exc.DBAPIError) else error
+        return StoreError(f"cannot use the run database {self.database.name}: {cause}. Put that right, or use --db")
+
+
+_OPEN_REQUESTS = (
+    select(inbox.c.ticket, inbox.c.run, inbox.c.request)
+    .where(inbox.c.answer.is_(None), inbox.c.posted > bindparam("since"))
+    .order_by(inbox.c.posted)
+)
+
+
+def _entries(connection: Connection, *conditions: ColumnElement[bool]) -> list[Entry]:
+    its_output = and_(log.c.run == entries.c.run, log.c.number == entries.c.output_line)
+    found = []
+    for data, output in connection.execute(
+        select(entries.c.data, log.c.text).outerjoin(log, its_output).where(*conditions)
+    ):
+        found.append(entry := _decode_entry(data))
+        entry.output = None if output is None else output.decode()
+    return found
+
+
+def _live_entries(
+    connection: Connection, run_id: str, program: Program, loop: str | None, iterations: tuple[int, ...]
+) -> list[Entry]:
+    """Those of the current iteration of `loop` and of each loop inside it: one query a loop, however long the run."""
+    found = _entries(connection, entries.c.run == run_id, entries.c.iterations == dotted(iterations))
+    own = [entry for entry in found if loop is None or program.places[entry.node].loops[-1] == loop]
+    inner = [entry for entry in own if program.places[entry.node].body]
+    return own + [e for x in inner for e in _live_entries(connection, run_id, program, x.node, (*iterations, x.count))]
+
+
+def _undotted(iterations: str) -> tuple[int, ...]:
+    return tuple(map(int, iterations.split("."))) if iterations else ()

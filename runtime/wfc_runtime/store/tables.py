@@ -1,0 +1,91 @@
+"""The tables. Text from recipes and agents is stored as bytes, which every database keeps exactly."""
+
+from sqlalchemy import BigInteger, Double, MetaData
+from sqlmodel import Field, SQLModel
+
+
+class Row(SQLModel):
+    metadata = MetaData()  # Not the shared default: a program that embeds wfc may have tables of its own.
+
+
+class PlanRow(Row, table=True):
+    __tablename__ = "wfc_plans"
+
+    digest: str = Field(primary_key=True)
+    data: bytes
+
+
+class RunRow(Row, table=True):
+    """Rewritten by every commit, so what is large or rarely changes lives in `LaunchRow`."""
+
+    __tablename__ = "wfc_runs"
+
+    id: str = Field(primary_key=True)
+    created: float = Field(sa_type=Double, index=True)
+    recipe: str
+    workspace: str
+    status: str
+    epoch: int
+    parked_at: float | None = Field(sa_type=Double)
+    state: bytes
+
+
+class LaunchRow(Row, table=True):
+    __tablename__ = "wfc_launches"
+
+    run: str = Field(primary_key=True)
+    plan: str
+    settings: bytes
+    crew: bytes
+
+
+class EntryRow(Row, table=True):
+    __tablename__ = "wfc_entries"
+
+    run: str = Field(primary_key=True)
+    iterations: str = Field(primary_key=True)  # Such as "2.1".
+    node: int = Field(primary_key=True)  # Its number in declaration order.
+    output_line: int | None = Field(sa_type=BigInteger)
+    data: bytes
+
+
+class MemoryRow(Row, table=True):
+    __tablename__ = "wfc_memories"
+
+    run: str = Field(primary_key=True)
+    node: int = Field(primary_key=True)
+    data: bytes
+
+
+class LineRow(Row, table=True):
+    __tablename__ = "wfc_log"
+
+    run: str = Field(primary_key=True)
+    number: int = Field(primary_key=True, sa_type=BigInteger)
+    time: float = Field(sa_type=Double)
+    node: int | None
+    iterations: str
+    kind: str
+    text: bytes
+
+
+class RequestRow(Row, table=True):
+    """The inbox: controls for a run that another process owns."""
+
+    __tablename__ = "wfc_inbox"
+
+    ticket: int = Field(primary_key=True, sa_type=BigInteger, sa_column_kwargs={"autoincrement": False})
+    run: str
+    posted: float = Field(sa_type=Double)
+    request: bytes
+    answer: bytes | None
+
+
+plans, runs, launches, entries, memories, log, inbox = (
+    Row.metadata.tables[str(row.__tablename__)]
+    for row in (PlanRow, RunRow, LaunchRow, EntryRow, MemoryRow, LineRow, RequestRow)
+)
+
+
+def dotted(iterations: tuple[int, ...]) -> str:
+    return ".".join(map(str, iterations))

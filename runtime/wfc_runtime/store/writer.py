@@ -1,0 +1,116 @@
+"""The commit path. An ORM session would triple its cost, so it runs statements compiled once from the same tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Table, bindparam, delete, or_, update
+
+from wfc_compiler.text import inert
+from wfc_runtime.core.state import Entry
+from wfc_runtime.record import Commit, Record
+from wfc_runtime.store.database import Database
+from wfc_runtime.store.tables import dotted, entries, inbox, launches, log, memories, plans, runs
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Writer:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._connection: Connection | None = None
+        self._insert_run = self._compile(database.insert(runs))
+        self._insert_line = self._compile(database.insert(log))
+        self._insert_plan = self._compile(database.insert(plans).on_conflict_do_nothing())
+        self._put_launch = self._upsert(launches)
+        self._put_entry = self._upsert(entries)
+        self._put_memory = self._upsert(memories)
+        fenced = update(runs).where(runs.c.id == bindparam("owned"), runs.c.epoch == bindparam("by"))
+        self._update_run = self._compile(fenced, column_keys=["status", "parked_at", "state"])
+
+    def commit(self, commits: Sequence[Commit]) -> set[str]:
+        connection = self._connection = self._connection or self._database.engine.connect()
+        raw = connection.connection.dbapi_connection
+        assert raw is not None
+        try:
+            cursor = raw.cursor()
+            lost = {commit.record.id for commit in commits if not self._write_run(cursor, commit)}
+            self._write_rows(connection, cursor, [commit for commit in commits if commit.record.id not in lost])
+            if connection.in_transaction():
+                connection.commit()
+            else:
+                raw.commit()
+        except BaseException:
+            self._connection = None
+            connection.invalidate()  # Closing it rolls back, whatever state it is in.
+            connection.close()
+            raise
+        for commit in commits:
+            commit.record.epoch = commit.record.epoch or 1
+        return lost
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _write_run(self, cursor: Any, commit: Commit) -> bool:
+        """False if the run has passed to a newer owner."""
+        record, state = commit.record, commit.record.run.state
+        record.parked_at = None if commit.hand_over is None else state.clock
+        if record.epoch:
+            cursor.execute(self._update_run, (state.status, record.parked_at, _encode(state), record.id, record.epoch))
+        else:
+            names = inert(record.run.program.recipe.name), inert(record.run.settings.roots[0])
+            row = (record.id, record.created, *names, state.status, 1, record.parked_at, _encode(state))
+            cursor.execute(self._insert_run, row)
+        return bool(cursor.rowcount)
+
+    def _write_rows(self, connection: Connection, cursor: Any, commits: Sequence[Commit]) -> None:
+        entry_rows, memory_rows, line_rows, launch_rows, plan_rows = [], [], [], [], {}
+        for commit in commits:
+            record, changes = commit.record, commit.changes
+            run_id, program = record.id, record.run.program
+            numbers: dict[Any, int] = program.numbers
+            for (node, iterations), entry in changes.entries.items():
+                entry_rows.append((run_id, dotted(iterations), numbers[node], entry.output_line, _encode_entry(entry)))
+            for node, memory in changes.memories.items():
+                memory_rows.append((run_id, numbers[node], _encode(memory)))
+            for line in changes.lines:
+                where = numbers.get(line.node), dotted(line.iterations)
+                line_rows.append((run_id, line.number, line.time, *where, line.kind, line.text.encode()))
+            if commit.relaunched:
+                plan_rows[program.digest] = program.encoded
+                launch_rows.append((run_id, program.digest, _encode(record.run.settings), record.crew))
+            for node, iterations in changes.purges:
+                self._purge(connection, record, numbers[node], dotted(iterations))
+            for ticket, answer in commit.answers:
+                connection.execute(update(inbox).where(inbox.c.ticket == ticket).values(answer=answer.encode()))
+            if commit.hand_over is not None:
+                self._database.hand_over(connection, record, commit.hand_over)
+        for statement, rows in (
+            (self._insert_plan, list(plan_rows.items())),
+            (self._put_launch, launch_rows),
+            (self._put_entry, entry_rows),
+            (self._put_memory, memory_rows),
+            (self._insert_line, line_rows),
+        ):
+            if rows:
+                cursor.executemany(statement, rows)
+
+    def _purge(self, connection: Connection, record: Record, node: int, within: str) -> None:
+        inside = or_(entries.c.iterations == within, entries.c.iterations.startswith(within and f"{within}."))
+        connection.execute(delete(entries).where(entries.c.run == record.id, entries.c.node == node, inside))
+
+    def _upsert(self, table: Table) -> str:
+        insert = self._database.insert(table)
+        changed = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+        return self._compile(insert.on_conflict_do_update(index_elements=table.primary_key.columns, set_=changed))
+
+    def _compile(self, statement: Any, **options: Any) -> str:
+        """SQL whose parameters come in the order of the table's columns, then of its conditions."""
+        return str(statement.compile(dialect=self._database.engine.dialect, **options))
+
+
+def _encode_entry(entry: Entry) -> bytes:
+    return _encode(msgspec.structs.replace(entry, text=None, output=None))

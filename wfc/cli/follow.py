@@ -1,0 +1,73 @@
+"""Drives a run in the foreground, for every command that can set one moving."""
+
+import asyncio
+import contextlib
+import sys
+import time
+from collections.abc import Awaitable, Callable
+from typing import NoReturn
+
+import typer
+
+from wfc import wording
+from wfc.cli import report
+from wfc.cli.output import print_note, print_result
+from wfc_compiler.text import one_line
+from wfc_runtime.control import Runs
+from wfc_runtime.record import Commit, StoreError
+from wfc_runtime.signals import first_of, stop_requested
+
+Begin = Callable[[Runs], Awaitable[str]]
+
+
+def drive(db: str | None, begin: Begin, *, detach: bool, as_json: bool) -> NoReturn:
+    """Call `begin`, which sets a run moving and returns its id; follow the run; report; and exit as it ended."""
+    raise typer.Exit(asyncio.run(_drive(db, begin, detach, as_json)))
+
+
+async def _drive(db: str | None, begin: Begin, detach: bool, as_json: bool) -> int:
+    async with Runs(db) as runs:
+        follow: Callable[[str], Awaitable[None]] = runs.rest
+        if sys.stderr.isatty() and not detach:
+            from wfc.cli.terminal import Terminal
+
+            follow = Terminal(runs).follow
+        elif not detach:
+            runs.owner.engine.listeners.append(_print_progress)
+        stop, driven = stop_requested(), set()
+        runs.owner.engine.listeners.append(lambda commit: driven.add(commit.record.id))
+        run_id = await begin(runs)
+        if detach or run_id not in driven:
+            return _report_handed_over(runs, run_id, detach, as_json)
+        try:
+            await first_of(follow(run_id), stop.wait())
+            await runs.owner.stop()
+        except StoreError as error:
+            print_note(f"error: {error}\nThe run stands as last committed. To go on: wfc resume {run_id}{runs.flags}")
+            return report.EXIT_CODES["paused"]
+        view = report.print_run(runs, run_id, as_json)
+        if as_json and (hints := "\n".join(line.plain for line in report.way_on(view))):
+            print_note(hints)
+        return report.EXIT_CODES[view.status]
+
+
+def _report_handed_over(runs: Runs, run_id: str, detach: bool, as_json: bool) -> int:
+    if as_json:
+        report.print_run(runs, run_id, as_json)
+    elif detach:
+        print_result(run_id)
+    print_note(f"Another process drives the run. To follow it: wfc wait {run_id}{runs.flags}")
+    return 0
+
+
+def _print_progress(commit: Commit) -> None:
+    progress = [
+        f"{time.strftime('%H:%M:%S', time.localtime(line.time))} {wording.speaker(line)} {one_line(line.text, 500)}"
+        for line in commit.changes.lines
+        if line.kind in ("status", "note")
+    ]
+    if commit.changes.lines and commit.changes.lines[0].number == 0:
+        progress.insert(0, f"Started run {commit.record.id}")
+    if progress:
+        with contextlib.suppress(OSError):  # A closed pipe must not stop the run.
+            print_note("\n".join(progress))

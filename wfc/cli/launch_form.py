@@ -1,0 +1,53 @@
+"""What `wfc run` asks at a terminal before a run starts."""
+
+import asyncio
+
+import msgspec
+import typer
+
+from wfc.cli.output import at_terminal, print_note
+from wfc_compiler import ir
+from wfc_compiler.text import inert, one_line
+from wfc_runtime.agents.crew import Crew
+from wfc_runtime.launch import Options, Target, check_inputs, prepare_run
+from wfc_runtime.project import Project
+from wfc_runtime.record import Record
+from wfc_runtime.trust import Untrusted, set_trusted
+
+
+def ask_inputs(recipe: ir.Recipe, given: dict[str, str]) -> dict[str, str]:
+    check_inputs(recipe, dict.fromkeys(recipe.inputs, "") | given)  # A misspelt one is refused before any question.
+    missing = {name: hint for name, hint in recipe.inputs.items() if name not in given}
+    return given | {name: typer.prompt(one_line(f"{name} ({hint})"), err=True) for name, hint in missing.items()}
+
+
+def prepare_with_questions(target: Target, project: Project, options: Options) -> Record:
+    try:
+        return asyncio.run(prepare_run(target, project, options, choose_backend=_choose_backend))
+    except Untrusted:
+        question = f"Recipes and settings in {project.workspace} can start programs. Do you trust this folder?"
+        if not typer.confirm(inert(question), err=True):
+            raise
+    set_trusted(project.workspace, True)
+    return prepare_with_questions(target, project, options)
+
+
+def settle_shell_access(record: Record) -> None:
+    """Nobody should find out in the morning that a run stopped at its first command."""
+    crew = msgspec.json.decode(record.crew, type=Crew)
+    if not (agents := crew.shell_without_rules()):
+        return
+    print_note(f"No rule says which commands {', '.join(agents)} may run, so the run will stop to ask.")
+    if not at_terminal():
+        print_note("To run unattended, give rules such as --allow 'shell:npm test*', or --allow-all.")
+        return
+    question = "Commands to allow, such as: npm test*, make lint (* for any, Enter to be asked)"
+    answer = typer.prompt(question, default="", show_default=False, err=True)
+    patterns = filter(None, map(str.strip, answer.split(",")))
+    record.crew = msgspec.json.encode(crew.allowing(f"shell:{pattern}" for pattern in patterns))
+
+
+def _choose_backend(names: list[str]) -> str:
+    while (answer := typer.prompt(f"Which coding agent ({', '.join(names)})", err=True)) not in names:
+        pass
+    return str(answer)

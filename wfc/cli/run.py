@@ -1,0 +1,108 @@
+"""`wfc run`."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+from wfc.cli import follow, launch_form
+from wfc.cli import options as common
+from wfc.cli import run_options as flags
+from wfc.cli.output import at_terminal, print_note
+from wfc_compiler.errors import Refusal
+from wfc_runtime.agents.crew import Choices
+from wfc_runtime.launch import Options, find_target, prepare_run
+from wfc_runtime.project import Project
+
+
+def run(
+    words: Annotated[list[str], typer.Argument(metavar="PLAN|RECIPE [--INPUT VALUE]...", show_default=False)],
+    inputs: Annotated[list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="A recipe's input.")] = None,
+    backend: Annotated[str | None, typer.Option(metavar="NAME", help="The coding agent to use.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="ID", help="For steps whose recipe names no model.")] = None,
+    effort: Annotated[str | None, typer.Option(metavar="LEVEL", help="For steps whose recipe names none.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="TEXT", help="What to call the run in lists.")] = None,
+    detach: flags.Detach = False,
+    worktree: Annotated[bool, typer.Option("--worktree", help="Work in a new git worktree and branch.")] = False,
+    allow: flags.Allow = None,
+    allow_all: flags.AllowAll = False,
+    accept_stale_files: Annotated[
+        bool, typer.Option("--accept-stale-files", help="Let a stop file from before the run end a loop.")
+    ] = False,
+    turn_timeout: flags.TurnTimeout = None,
+    max_parallel: flags.MaxParallel = None,
+    max_turns: flags.MaxTurns = None,
+    max_time: flags.MaxTime = None,
+    max_tokens: flags.MaxTokens = None,
+    max_cost: flags.MaxCost = None,
+    scenario: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Make a dry run, with this scenario for agents and watches.")
+    ] = None,
+    workspace: common.Workspace = Path(),
+    add_dir: common.AddDirs = None,
+    trust: common.Trust = False,
+    db: common.Database = None,
+    as_json: common.Json = False,
+) -> None:
+    """Create a run and drive it until it ends or pauses.
+
+    Exits 0 if it completed, 1 if it failed, 2 if it was refused, 3 if it paused and 4 if it was aborted.
+
+    \b
+    Example:
+      wfc run generated/review.plan.json --task "Add a --quiet flag" --allow 'shell:npm test*'
+    """
+    name, given = _split_words(words, inputs or [])
+    project = Project(workspace, add_dir)
+    target = find_target(project, name)
+    for note in target.notes:
+        print_note(f"warning: {note}")
+    limits = flags.limit_changes(
+        turn_timeout=turn_timeout,
+        max_parallel=max_parallel,
+        max_turns=max_turns,
+        max_time=max_time,
+        max_tokens=max_tokens,
+        max_cost=max_cost,
+    )
+    choices = Choices(backend, model, effort, tuple(allow or ()), allow_all)
+    options = Options(given, choices, limits, label, accept_stale_files, worktree, trust)
+    if scenario is not None:
+        from wfc.cli.dry_run import dry_run
+
+        dry_run(target, project, options, scenario, db=db, as_json=as_json)
+    if at_terminal():
+        options = replace(options, inputs=launch_form.ask_inputs(target.program.recipe, given))
+        record = launch_form.prepare_with_questions(target, project, options)
+    else:
+        record = asyncio.run(prepare_run(target, project, options))
+    launch_form.settle_shell_access(record)
+    if worktree:
+        print_note(f"Working in {record.run.settings.roots[0]}, on the branch wfc/{record.id}")
+    follow.drive(db, lambda runs: runs.start(record, detach=detach), detach=detach, as_json=as_json)
+
+
+def _split_words(words: list[str], pairs: list[str]) -> tuple[str, dict[str, str]]:
+    """What to run, and the inputs given as `--input NAME=VALUE`, `--NAME VALUE` or `--NAME=VALUE`."""
+    names, pairs, remaining = [], list(pairs), iter(words)
+    for word in remaining:
+        if not word.startswith("--"):
+            names.append(word)
+        elif "=" in word:
+            pairs.append(word[2:])
+        elif (value := next(remaining, None)) is not None:
+            pairs.append(f"{word[2:]}={value}")
+        else:
+            raise Refusal(f"{word} is not a flag of `wfc run`; as an input it needs a value")
+    if len(names) != 1:
+        found = f", not {', '.join(map(repr, names))}; put quotes round a value that has spaces" if names else ""
+        raise Refusal(f"name one plan or recipe to run{found}")
+    inputs: dict[str, str] = {}
+    for key, has_value, value in (pair.partition("=") for pair in pairs):
+        if not has_value:
+            raise Refusal(f"--input takes NAME=VALUE, not {key!r}")
+        if inputs.setdefault(key, value) != value:
+            raise Refusal(f"the input {key!r} is given twice")
+    return names[0], inputs

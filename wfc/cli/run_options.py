@@ -1,0 +1,35 @@
+"""Flags of the commands that drive a run."""
+
+import re
+from typing import Annotated
+
+import typer
+
+UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def seconds(text: str) -> float:
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd]?)", str(text).strip())):
+        raise typer.BadParameter(f"{text!r} is not a length of time, such as 90s, 15m, 2h or 30d")
+    return float(match[1]) * UNITS[match[2]]
+
+
+def limit_changes(**given: float | None) -> dict[str, float | None]:
+    """Those that were given. 0 lifts a budget."""
+    return {name: value or None for name, value in given.items() if value is not None}
+
+
+Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and let the run go on in the background.")]
+Node = Annotated[str | None, typer.Option("--node", metavar="ID", help="Which node, if several could be meant.")]
+Allow = Annotated[
+    list[str] | None, typer.Option("--allow", metavar="RULE", help="Allow without asking, as in 'shell:npm test*'.")
+]
+AllowAll = Annotated[bool, typer.Option("--allow-all", help="Allow whatever no rule denies.")]
+TurnTimeout = Annotated[
+    float | None, typer.Option(parser=seconds, metavar="TIME", help="Pause a step whose turn takes longer (2h).")
+]
+MaxParallel = Annotated[int | None, typer.Option(min=1, metavar="N", help="Steps that may run at once (8).")]
+MaxTurns = Annotated[int | None, typer.Option(min=0, metavar="N", help="Pause after so many turns; 0 for no limit.")]
+MaxTime = Annotated[float | None, typer.Option(parser=seconds, metavar="TIME", help="Pause after running so long.")]
+MaxTokens = Annotated[int | None, typer.Option(min=0, metavar="N", help="Pause after so many tokens.")]
+MaxCost = Annotated[float | None, typer.Option(min=0, metavar="USD", help="Pause after spending so much.")]

@@ -1,0 +1,185 @@
+"""The commands that control a run, whether or not a process is driving it."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wfc.cli import follow, report
+from wfc.cli import run_options as flags
+from wfc.cli.options import Database, Json, RunId, Trust
+from wfc.cli.output import print_note
+from wfc_compiler.source import read_source
+from wfc_runtime.control import Runs
+from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
+from wfc_runtime.requests import Revise
+
+
+def resume(
+    run: RunId,
+    node: flags.Node = None,
+    extend: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Give a capped loop N more iterations.")
+    ] = None,
+    complete_loop: Annotated[bool, typer.Option("--complete-loop", help="Go on past a paused loop.")] = False,
+    detach: flags.Detach = False,
+    allow: flags.Allow = None,
+    allow_all: flags.AllowAll = False,
+    turn_timeout: flags.TurnTimeout = None,
+    max_parallel: flags.MaxParallel = None,
+    max_turns: flags.MaxTurns = None,
+    max_time: flags.MaxTime = None,
+    max_tokens: flags.MaxTokens = None,
+    max_cost: flags.MaxCost = None,
+    db: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Go on with a paused or interrupted run. Limits and rules given here last for the rest of it.
+
+    \b
+    Example:
+      wfc resume 3f2a --extend 2
+    """
+    limits = flags.limit_changes(
+        turn_timeout=turn_timeout,
+        max_parallel=max_parallel,
+        max_turns=max_turns,
+        max_time=max_time,
+        max_tokens=max_tokens,
+        max_cost=max_cost,
+    )
+    _drive(run, Resume(node, extend, complete_loop, limits), db, detach, as_json, allow, allow_all)
+
+
+def reply(
+    run: RunId,
+    text: Annotated[str, typer.Argument(metavar="TEXT")],
+    node: flags.Node = None,
+    detach: flags.Detach = False,
+    db: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Answer a step that is waiting, or give a running one guidance for its next turn.
+
+    \b
+    Example:
+      wfc reply 3f2a "Use the staging database"
+    """
+    _drive(run, Reply(text, node), db, detach, as_json)
+
+
+def allow(
+    run: RunId,
+    node: flags.Node = None,
+    always: Annotated[bool, typer.Option("--always", help="Allow it for the rest of the run.")] = False,
+    save: Annotated[bool, typer.Option("--save", help="Allow it in later runs in this workspace too.")] = False,
+    allow: flags.Allow = None,
+    allow_all: flags.AllowAll = False,
+    detach: flags.Detach = False,
+    db: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Grant the access that a paused step has asked for.
+
+    \b
+    Example:
+      wfc allow 3f2a --always --allow 'shell:cargo *'
+    """
+    _drive(run, Permit("allow", node, always or save), db, detach, as_json, allow, allow_all, save)
+
+
+def deny(
+    run: RunId, node: flags.Node = None, detach: flags.Detach = False, db: Database = None, as_json: Json = False
+) -> None:
+    """Turn down the access that a paused step has asked for. Its agent is told, and goes on.
+
+    \b
+    Example:
+      wfc deny 3f2a
+    """
+    _drive(run, Permit("deny", node), db, detach, as_json)
+
+
+def retry(
+    run: RunId,
+    node: Annotated[str | None, typer.Argument(metavar="[NODE]", help="Only this node.")] = None,
+    detach: flags.Detach = False,
+    allow: flags.Allow = None,
+    allow_all: flags.AllowAll = False,
+    db: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Try the unsuccessful work of a failed or aborted run again. Completed work stays, and so do files.
+
+    \b
+    Example:
+      wfc retry 3f2a security-review
+    """
+    _drive(run, Retry(node), db, detach, as_json, allow, allow_all)
+
+
+def pause(run: RunId, db: Database = None, as_json: Json = False) -> None:
+    """Let running turns finish, and start no further node.
+
+    \b
+    Example:
+      wfc pause 3f2a && wfc wait 3f2a
+    """
+    asyncio.run(_tell(run, PauseRun(), db, as_json, "It pauses once its running turns end. To go on: wfc resume {}"))
+
+
+def cancel(run: RunId, db: Database = None, as_json: Json = False) -> None:
+    """End every process of a run now. Files that it changed stay changed.
+
+    \b
+    Example:
+      wfc cancel 3f2a
+    """
+    asyncio.run(_tell(run, Cancel(), db, as_json, "The run is aborted. To try again: wfc retry {}"))
+
+
+def revise(
+    run: RunId,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON or YAML that holds the new `steps`.")],
+    trust: Trust = False,
+    db: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Replace the top-level nodes that have not started. A paused run stays paused.
+
+    \b
+    Example:
+      wfc revise 3f2a remaining.yaml
+    """
+    source = read_source(file)
+    control = Revise(source.name, source.text, trusted=trust)
+    asyncio.run(_tell(run, control, db, as_json, "The plan is revised. To see it: wfc status {}"))
+
+
+def _drive(
+    run: str,
+    control: Resume | Reply | Permit | Retry,
+    db: str | None,
+    detach: bool,
+    as_json: bool,
+    allow: list[str] | None = None,
+    allow_all: bool = False,
+    save: bool = False,
+) -> None:
+    follow.drive(
+        db,
+        lambda runs: runs.send(run, control, detach=detach, allow=allow or (), allow_all=allow_all, save=save),
+        detach=detach,
+        as_json=as_json,
+    )
+
+
+async def _tell(run: str, control: PauseRun | Cancel | Revise, db: str | None, as_json: bool, done: str) -> None:
+    async with Runs(db) as runs:
+        run_id = await runs.send(run, control)
+        if isinstance(control, Cancel):
+            await runs.wait(run_id)  # Until its processes are gone.
+        if as_json:
+            report.print_run(runs, run_id, as_json)
+        print_note(done.format(run_id + runs.flags))

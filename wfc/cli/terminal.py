@@ -1,0 +1,150 @@
+"""A person at a terminal: shows them the run as a live tree, and puts its questions to them."""
+
+import asyncio
+import contextlib
+import os
+import select
+import sys
+import termios
+from pathlib import Path
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
+
+from wfc import wording
+from wfc.cli import report
+from wfc_compiler.errors import Refusal
+from wfc_compiler.text import inert, one_line
+from wfc_runtime.agents.user_settings import save_rule
+from wfc_runtime.control import Runs
+from wfc_runtime.core.events import Permit, Reply
+from wfc_runtime.messages import Access
+from wfc_runtime.record import Commit
+from wfc_runtime.signals import first_of
+from wfc_runtime.view import PauseView, RunView
+
+FRAME_SECONDS = 0.1
+CLOCK_SECONDS = 1.0
+# What each answer to a request for access means: allowed, and for the rest of the run.
+PERMITS = {"y": (True, False), "a": (True, True), "s": (True, True), "n": (False, False)}
+
+
+class Terminal:
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+        self._run_id = ""
+        self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
+        self._changed = asyncio.Event()
+        self._asking = asyncio.Lock()
+        self._passed_over: list[object] = []  # Questions that the person has left for later.
+        runs.owner.engine.listeners.append(self._on_commit)
+        if sys.stdin.isatty():
+            runs.owner.engine.asker = self._ask_access
+
+    async def follow(self, run_id: str) -> None:
+        """Until the run rests with no question left that the person wants to answer."""
+        self._run_id = run_id
+        try:
+            while True:
+                self._changed.clear()
+                view = self._runs.view(run_id)
+                if pause := next(filter(self._is_question, view.pauses), None):
+                    await self._settle(pause)
+                elif self._runs.is_driving(run_id):
+                    self._draw(view)
+                    await first_of(self._next_frame(), self._runs.rest(run_id))
+                else:
+                    return
+        finally:
+            with contextlib.suppress(OSError):  # The terminal has hung up.
+                self._live.stop()
+
+    def _on_commit(self, commit: Commit) -> None:
+        self._run_id = commit.record.id
+        for line in commit.changes.lines:
+            if line.kind == "status":
+                self._changed.set()
+            elif line.kind == "note":
+                with contextlib.suppress(OSError):
+                    self._live.console.print(
+                        Text.assemble((wording.speaker(line), "dim"), " ", one_line(line.text, 500))
+                    )
+
+    async def _next_frame(self) -> None:
+        await asyncio.sleep(FRAME_SECONDS)
+        await first_of(self._changed.wait(), asyncio.sleep(CLOCK_SECONDS - FRAME_SECONDS))
+
+    def _draw(self, view: RunView) -> None:
+        if self._asking.locked():
+            return
+        # A tree taller than the screen is shown from just above where the work is.
+        room = max(self._live.console.height - 3, 1)
+        active = next((i for i, node in enumerate(view.nodes) if node.status == "running" and node.agent), 0)
+        first = max(0, min(active - room // 3, len(view.nodes) - room))
+        lines = [report.heading(view), *report.tree(view, view.nodes[first : first + room])]
+        for line in lines:
+            line.no_wrap, line.overflow = True, "ellipsis"
+        self._live.update(Group(*lines), refresh=True)
+        self._live.start(refresh=True)
+
+    def _is_question(self, pause: PauseView) -> bool:
+        left = pause in self._passed_over or (pause.node, pause.access) in self._passed_over
+        return pause.reason in ("need_input", "permission") and sys.stdin.isatty() and not left
+
+    async def _settle(self, pause: PauseView) -> None:
+        controls: list[Reply | Permit] = []
+
+        async def ask() -> None:
+            if pause.access:
+                if given := await self._ask_access(str(pause.node), pause.access):
+                    return controls.append(Permit("allow" if given[0] else "deny", pause.node, always=given[1]))
+            elif text := await self._ask(f"{pause.node} asks:", pause.message, "Your reply (Enter to leave it paused)"):
+                return controls.append(Reply(text, pause.node, pause.turn))
+            return self._passed_over.append(pause)
+
+        async def answered_elsewhere() -> None:
+            while pause in self._runs.view(self._run_id).pauses:
+                await asyncio.sleep(CLOCK_SECONDS)
+
+        await first_of(ask(), answered_elsewhere())
+        for control in controls:
+            try:
+                await self._runs.send(self._run_id, control)
+            except Refusal as refusal:
+                self._live.console.print(Text(inert(str(refusal)), "red"))
+
+    async def _ask_access(self, node: str, access: Access) -> tuple[bool, bool] | None:
+        choices = "y: yes   a: yes, for this whole run   s: yes, and save it as a rule   n: no   Enter: decide later"
+        while answer := (await self._ask(f"{node} asks for permission:", str(access), choices)).lower():
+            if answer in (*PERMITS, "yes", "no"):
+                if answer == "s":
+                    save_rule(access, Path(self._runs.view(self._run_id).project))
+                return PERMITS[answer[0]]
+        self._passed_over.append((node, access))
+        return None
+
+    async def _ask(self, title: str, question: str, hint: str) -> str:
+        async with self._asking:
+            self._live.stop()
+            console = self._live.console
+            body = inert(question).replace("\n", "\n  │ ")
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)  # Keys pressed earlier are no answer to this.
+            console.print(
+                Text.assemble((one_line(title), "bold yellow"), f"\n  │ {body}\n", (hint, "dim"), "\n> "), end=""
+            )
+            return await _read_answer()
+
+
+async def _read_answer() -> str:
+    """A line, or all the lines of a paste."""
+    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(sys.stdin, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    data = b""
+    while select.select([sys.stdin], [], [], 0.02)[0] and (chunk := os.read(sys.stdin.fileno(), 65536)):
+        data += chunk
+    return data.decode(errors="replace").strip()
