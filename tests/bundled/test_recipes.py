@@ -1,6 +1,7 @@
 import pytest
 
 from wfc_compiler import ir
+from wfc_runtime.agents.catalog import BUNDLED_AGENTS
 from wfc_runtime.discovery import BUNDLED_RECIPES, find_recipe, recipes_in
 from wfc_runtime.project import Project
 
@@ -26,3 +27,30 @@ def test_recipe_is_clean_and_fixes_no_model(tmp_path, name):
     recipe = analysis.recipe
     assert (recipe.name, list(recipe.inputs)) == (name, INPUTS[name])
     assert not any(node.model for node in (recipe, *ir.descendants(recipe)) if isinstance(node, ir.Step | ir.Recipe))
+
+
+def test_feature_pipeline_reads_only_its_own_runs_feedback_and_needs_a_signal_to_pass_the_gate(sandbox):
+    folder = ".kiro/workflow-output/feature-pipeline"
+    for name in ("design", "code"):
+        sandbox.write(f"{folder}/{name}-verdict.json", {"approved": True})
+    script = f"""
+        cat > "heard-$WFC_NODE_ID$WFC_ITERATIONS"
+        [ "$WFC_ITERATIONS" = 2 ] && approved=true || approved=false
+        case $WFC_NODE_ID in
+          design-review) echo '{{"approved": '$approved'}}' > {folder}/design-verdict.json ;;
+          aggregate) echo '{{"approved": '$approved'}}' > {folder}/code-verdict.json ;;
+          validate) echo '{{"severity": "info", "message": "looked"}}' > "$WFC_SIGNAL" ;;
+        esac
+    """
+    agents = "".join(f"[agents.{path.stem}]\ncommand = 'sh agent.sh'\n" for path in BUNDLED_AGENTS.glob("*.md"))
+    sandbox.write("agent.sh", script), sandbox.write("wfc.toml", agents)
+    run = sandbox.json("run", "feature-pipeline", "--task", "Add a flag")
+    assert [(pause["node"], pause["reason"]) for pause in run["pauses"]] == [("validate", "need_input")]
+    feedback = {
+        "design1": "requirements",
+        "design2": "design-review",
+        "implement1": "plan",
+        "implement2": "code-review",
+    }
+    for turn, name in feedback.items():
+        assert f"feedback is {sandbox.root / folder / name}.md" in (sandbox.root / f"heard-{turn}").read_text()

@@ -143,7 +143,7 @@ class GitHub:
         self.pull = self.pulls[42]
         self.requests = []  # The host and the credentials of each.
         self.answers = []  # For the next requests: (status, headers, body), or None to answer normally.
-        self.lock = threading.RLock()  # Hold it to stall the server, or to make several changes at once.
+        self.lock = threading.RLock()  # Hold it to stall the server.
         self.folder = tempfile.TemporaryDirectory()  # A test's own folder is too long a path for a socket.
         self.config = Path(self.folder.name)
         (self.config / "config.yml").write_text(f'version: "1"\nhttp_unix_socket: {self.config}/socket\n')
@@ -167,8 +167,8 @@ class GitHub:
         self.folder.cleanup()
 
     def answer(self, headers, body):
+        self.requests.append((headers["Host"], headers["Authorization"]))
         with self.lock:
-            self.requests.append((headers["Host"], headers["Authorization"]))
             if self.answers and (scripted := self.answers.pop(0)):
                 return scripted
             if headers["Authorization"] != f"token {TOKEN}":

@@ -63,12 +63,10 @@ def command_watch(in_sandbox):
 
 
 @pytest.fixture
-def github(in_sandbox, monkeypatch):
+def github(sandbox):
     server = GitHub()
-    in_sandbox.link("gh", server.gh)
-    in_sandbox.env |= server.env
-    for name, value in server.env.items():
-        monkeypatch.setenv(name, value)
+    sandbox.link("gh", server.gh)
+    sandbox.env |= server.env
     yield server
     server.close()
 
@@ -79,5 +77,6 @@ def pull(github):
 
 
 @pytest.fixture
-def watch(github, sandbox):
-    return Watch("github-pr", [sandbox.root], url=URL)
+def watch(github, in_sandbox):
+    assert os.environ["GH_CONFIG_DIR"] == str(github.config)
+    return Watch("github-pr", [in_sandbox.root], url=URL)

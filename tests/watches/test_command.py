@@ -1,5 +1,7 @@
 import json
 import shlex
+import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -116,3 +118,13 @@ def test_every_spawn_needs_admission(command_watch, sandbox, verdict):
 def test_unknown_handler_is_refused_with_the_known_ones():
     with pytest.raises(Refusal, match=r"`gitlab`.*command, github-pr"):
         handler_for("gitlab")
+
+
+def test_the_manuals_example(command_watch, sandbox):
+    manual = (Path(__file__).parents[2] / "docs/watches.md").read_text()
+    sandbox.write("inbox.py", manual.partition("```python\n")[2].partition("```")[0])
+    watch = command_watch(shlex.join([sys.executable, "inbox.py"]), folder="inbox")
+    for name in ("a.txt", "b.txt"):
+        sandbox.write(f"inbox/{name}", "")
+        assert watch.poll().payload == name
+    assert watch.quiet()

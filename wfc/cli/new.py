@@ -1,0 +1,141 @@
+"""`wfc new`."""
+
+import itertools
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wfc.cli import options as common
+from wfc.cli.output import at_terminal, print_json, print_note, print_result
+from wfc_compiler import ir
+from wfc_compiler.analysis import analyse
+from wfc_compiler.diagnostics import json_document, render_text
+from wfc_compiler.documents import read_document
+from wfc_compiler.errors import Refusal
+from wfc_compiler.expressions import spell
+from wfc_compiler.rule import did_you_mean, quote
+from wfc_compiler.source import Source
+from wfc_compiler.text import one_line
+from wfc_runtime.discovery import BUNDLED_RECIPES, RECIPES_FOLDER, SUFFIXES, list_recipes, recipes_in, shown
+from wfc_runtime.project import Project
+
+MAX_NAME = 50
+
+
+def new(
+    description: Annotated[
+        str | None, typer.Argument(metavar="DESCRIPTION", help="The job, in your own words.", show_default=False)
+    ] = None,
+    bundled: Annotated[
+        str | None, typer.Option("--from", metavar="NAME", help="Copy this bundled recipe; needs no agent.")
+    ] = None,
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="What to call the new recipe.")] = None,
+    backend: Annotated[str | None, typer.Option(metavar="NAME", help="The coding agent that drafts it.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="ID", help="The model that drafts it.")] = None,
+    workspace: common.Workspace = Path(),
+    trust: common.Trust = False,
+    as_json: common.Json = False,
+) -> None:
+    """Have a coding agent draft a recipe, or copy a bundled one, into .kiro/workflows/. Nothing is overwritten.
+
+    \b
+    Example:
+      wfc new "Upgrade one dependency at a time, until the tests pass on the latest of each"
+      wfc new --from feature-pipeline --name our-pipeline
+    """
+    project = Project(workspace)
+    folder = project.workspace / RECIPES_FOLDER
+    if bundled is not None and description is None:
+        text, name = _bundled_text(bundled), bundled if name is None else name
+        _check_free(folder, name)
+    elif bundled is None and description and description.strip():
+        if name is not None:
+            _check_free(folder, name)
+        text, drafted_name = _draft(description, project, backend, model, trust)
+        # A name that the model chose must not hide a recipe of the user's, or a bundled one.
+        taken = {found.name for found in list_recipes(project)} if name is None else set()
+        stem = name or "-".join(re.findall(r"\w+", drafted_name.lower()))[:MAX_NAME] or "recipe"
+        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        name = next(each for each in names if each not in taken and not _namesakes(folder, each))
+    else:
+        raise Refusal('give either a description, as in `wfc new "Fix lint until clean"`, or `--from NAME`')
+    path, text = folder / f"{name}.workflow.yaml", _renamed(text, name)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        kept = "" if bundled else f". The draft was:\n\n{text}"
+        raise Refusal(f"cannot write {shown(path)}: {error.strerror}{kept}") from None
+    _report(project, path, text, as_json)
+
+
+def _bundled_text(name: str) -> str:
+    recipes = recipes_in(BUNDLED_RECIPES)
+    if name not in recipes:
+        help = did_you_mean(name, recipes, f"they are: {', '.join(recipes)}")
+        raise Refusal(f"there is no bundled recipe called {quote(name)}; {help}")
+    return recipes[name][0].read_text(encoding="utf-8")
+
+
+def _draft(description: str, project: Project, backend: str | None, model: str | None, trust: bool) -> tuple[str, str]:
+    """The draft's text and name."""
+    # Copying a recipe should not wait for the engine to load.
+    import asyncio
+
+    from wfc.cli.launch_form import prepare_with_questions
+    from wfc.drafting import draft_recipe, drafting_target
+    from wfc_runtime.agents.crew import Choices
+    from wfc_runtime.launch import Options, prepare_run
+
+    options = Options({"description": description}, Choices(backend, model), trust=trust)
+    launch = drafting_target(project), project, options
+    record = prepare_with_questions(*launch) if at_terminal() else asyncio.run(prepare_run(*launch))
+    draft = asyncio.run(draft_recipe(record, project, print_note))
+    return draft.text, draft.recipe.name
+
+
+def _check_free(folder: Path, name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]*", name) or len(name) > MAX_NAME:
+        raise Refusal(f"{quote(name)} cannot name a recipe's file; use up to {MAX_NAME} letters, digits and hyphens")
+    if existing := _namesakes(folder, name):
+        raise Refusal(f"{shown(existing[0])} already exists; choose another name with --name")
+
+
+def _namesakes(folder: Path, name: str) -> list[Path]:
+    """With any suffix, since one of them would hide the other."""
+    return [path for suffix in SUFFIXES if os.path.lexists(path := folder / f"{name}{suffix}")]
+
+
+def _renamed(text: str, name: str) -> str:
+    """Only the root's `name` changes, so comments and layout survive."""
+    source = Source.of("recipe.yaml", text)
+    document = read_document(source, [])
+    assert document
+    old = document.data["name"]
+    if old.data == name:
+        return source.text
+    end = old.start + len(source.text[old.start : old.end].rstrip())
+    return source.text[: old.start] + json.dumps(name, ensure_ascii=False) + source.text[end:]
+
+
+def _report(project: Project, path: Path, text: str, as_json: bool) -> None:
+    analysis = analyse(Source.of(shown(path), text), project.context)
+    recipe = analysis.require()
+    if as_json:
+        print_json({"name": recipe.name, "path": str(path)} | json_document(analysis.diagnostics))
+        return
+    print_result(shown(path))
+    if analysis.diagnostics:
+        print_note(render_text(analysis.diagnostics))
+    for node in ir.descendants(recipe):
+        if isinstance(node, ir.Watch) and node.handler == "command":
+            print_note(f"Its watch {quote(node.id)} runs, without asking: {one_line(spell(node.templates['command']))}")
+    elsewhere = [] if project.workspace == Path.cwd() else ["--workspace", str(project.workspace)]
+    inputs = [word for key in recipe.inputs for word in ("--input", f"{key}=VALUE")]
+    print_note(f"Read it, then run it with: {shlex.join(['wfc', 'run', recipe.name, *elsewhere, *inputs])}")
