@@ -33,6 +33,7 @@ class NodeView(Struct):
     iteration: int | None = None  # For a repeat: the one it is in,
     cap: int | None = None  # and the last that it may run.
     join: str | None = None
+    queued: tuple[str, ...] = ()  # Replies that the step has not read yet.
 
 
 class PauseView(Struct):
@@ -42,6 +43,7 @@ class PauseView(Struct):
     commands: list[str]  # Each of these goes on from the pause.
     turn: int | None = None  # For `need_input`: give this with a reply, and it can answer no other question.
     access: Access | None = None  # For `permission`.
+    limits: dict[str, float | None] | None = None  # For `budget`: a change that would let the run go on.
 
 
 class RunView(Struct):
@@ -49,6 +51,8 @@ class RunView(Struct):
     recipe: str
     label: str
     status: RunStatus
+    pausing: bool  # It was asked to pause, and has turns to finish first.
+    roots: tuple[str, ...]
     workspace: str
     project: str  # The workspace that it was launched in, which differs if it has a worktree.
     created: float
@@ -72,6 +76,8 @@ def describe(record: Record, history: Iterable[Entry] | None = None, flags: str 
         recipe=run.program.recipe.name,
         label=state.label or run.program.recipe.name,
         status=state.status,
+        pausing=state.status == "running" and state.pause_requested,
+        roots=run.settings.roots,
         workspace=run.settings.roots[0],
         project=run.settings.project or run.settings.roots[0],
         created=record.created,
@@ -104,6 +110,7 @@ def _pause(record: Record, pause: Pause, flags: str) -> PauseView:
             name = run.spent_budget() or ""
             higher = 0 if name == "max_cost" and run.state.usage.unpriced else 2 * getattr(run.settings.limits, name)
             view.commands = [f"wfc resume {target} --{name.replace('_', '-')} {higher:.12g}"]
+            view.limits = {name: higher or None}
         case _:
             view.commands = [f"wfc resume {target}"]
     return view
@@ -126,7 +133,7 @@ class _Tree:
         self.nodes.append(view)
         if entry := self._entries.get((node.id, iterations)):
             view.status, view.signal, view.output, view.usage = entry.status, entry.signal, entry.output, entry.usage
-            view.started, view.ended = entry.started, entry.ended
+            view.started, view.ended, view.queued = entry.started, entry.ended, entry.replies
             view.error = entry.error if entry.status in ("failed", "aborted") else None
         over = over or view.ended is not None
         inside: set[Status] = set()
