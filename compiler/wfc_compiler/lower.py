@@ -1,5 +1,6 @@
 """Lowers a recipe to one flat machine per region. Sequences and loops disappear into the edges."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from wfc_compiler import ir, tables
@@ -42,7 +43,16 @@ class _Region:
         self.states.append(State("done", "done"))
 
     def machine(self) -> Machine:
-        return Machine(self.name, tuple(self.states), tuple(self.edges))
+        """Without what follows a loop that has no stop condition and aborts at its cap, since nothing leads there."""
+        following = defaultdict(list)
+        for edge in self.edges:
+            following[edge.source].append(edge.dest)
+        reached, frontier = set(), {"start"}
+        while frontier:
+            reached |= frontier
+            frontier = {dest for source in frontier for dest in following[source]} - reached
+        states = tuple(state for state in self.states if state.name in reached)
+        return Machine(self.name, states, tuple(edge for edge in self.edges if edge.source in reached))
 
     def add_chain(self, gate: str | None, nodes: Iterable[ir.Node], end: str, within: tuple[str, ...]) -> None:
         """Nodes that run in order. With no `gate`, the edge into the first of them belongs to an outer chain."""

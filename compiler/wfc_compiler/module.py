@@ -2,7 +2,6 @@
 
 import functools
 import json
-import re
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from itertools import groupby
@@ -19,7 +18,7 @@ Groups = Iterator[tuple[str | None, list[str]]]
 
 def module_name(stem: str) -> str:
     """The name of a file that `import` can load."""
-    name = re.sub(r"\W", "_", stem)
+    name = "".join(letter if f"_{letter}".isidentifier() else "_" for letter in stem)
     return f"{name if name.isidentifier() else '_' + name}_machine.py"
 
 

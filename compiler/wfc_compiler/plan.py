@@ -1,5 +1,6 @@
 """A plan: everything that a run needs of its recipe, as versioned data. Loading one executes nothing."""
 
+import graphlib
 from collections.abc import Iterable
 
 import msgspec
@@ -65,7 +66,7 @@ def load_plan(data: bytes, name: str) -> Plan:
             raise Refusal(f"it is larger than {MAX_BYTES // 2**20} MB")
         data = data.decode("utf-8-sig").encode()
         if (found := msgspec.json.decode(data, type=_Header).format) != FORMAT:
-            raise Refusal(f"it has format {found}, and this wfc reads format {FORMAT}; it may need a newer wfc")
+            raise Refusal(f"it has format {found}, and this wfc reads format {FORMAT}; it needs a newer wfc")
         plan = decode_plan(data)
         check_recipe(plan.recipe)
         _check_against(plan, make_plan(plan.recipe))
@@ -83,12 +84,27 @@ def _check_against(plan: Plan, fresh: Plan) -> None:
         for edge in machine.edges:
             if edge.dest not in states:
                 raise Refusal(f"an edge leads to {edge.dest!r}, which is no state of its region")
+        if machine.edges != original.edges:
+            _refuse_idle_cycles(machine)
         have, need = _vocabulary(machine.edges), _vocabulary(original.edges)
         for source, trigger in sorted(have.keys() ^ need.keys()):
             raise Refusal(f"{source!r} {'lacks an' if (source, trigger) in need else 'takes no'} edge for {trigger!r}")
         for (source, trigger), words in have.items():
             for word in sorted(words - need[source, trigger] - {"?held", "?may_take_turn"}):
                 raise Refusal(f"the {trigger!r} edge of {source!r} cannot use {word[1:]!r}")
+
+
+def _refuse_idle_cycles(machine: Machine) -> None:
+    """A cycle that needs no event from outside, and counts no iteration, would spin for ever."""
+    inner = {"proceed", "matched", "unmatched"}
+    graph: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+    for edge in machine.edges:
+        if edge.trigger in inner and "below_cap" not in edge.conditions:
+            graph.add(edge.dest, edge.source)
+    try:
+        graph.prepare()
+    except graphlib.CycleError as cycle:
+        raise Refusal(f"its edges go round through {cycle.args[1][0]!r} without doing any work") from None
 
 
 def _vocabulary(edges: Iterable[Edge]) -> dict[tuple[str, str], set[str]]:

@@ -1,0 +1,98 @@
+import importlib.util
+import random
+
+import pytest
+from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
+
+from tests.support.random_recipes import random_recipe
+from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
+from wfc_compiler.analysis import analyse_data
+from wfc_compiler.module import module_name, render_module
+from wfc_compiler.plan import dump_plan, load_plan, make_plan
+from wfc_runtime.core.program import Program
+
+A, B = step("a"), step("b")
+SHAPES = {
+    "step": [A],
+    "step_with_completion": [step("a", completion={"containsText": "AGREED"})],
+    "watch": [watch("w")],
+    "watch_with_timeout": [watch("w", idleTimeoutSec=60)],
+    "sequence": [sequence("s", A, B)],
+    "empty_containers": [sequence("s"), repeat("r"), parallel("p", "all")],
+    "repeat_abort": [repeat("r", A, stopWhen="{{a.output}} contains OK")],
+    "repeat_continue": [repeat("r", A, at_cap="continue")],
+    "repeat_pause_on_a_file": [repeat("r", A, at_cap="pause", stopCondition=stop_file())],
+    "repeat_that_always_aborts": [repeat("r", A), B],
+    "parallel_all": [parallel("p", "all", A, B)],
+    "parallel_all_settled": [parallel("p", "allSettled", A)],
+    "parallel_any": [parallel("p", "any", A, watch("w"))],
+    "repeat_in_repeat": [repeat("outer", repeat("inner", A, at_cap="continue"), sequence("s", B), at_cap="pause")],
+    "parallel_in_repeat": [repeat("r", parallel("p", "all", A), watch("w"), stopWhen="w.terminal")],
+    "containers_in_parallel": [
+        parallel("p", "any", sequence("s", repeat("r", A, at_cap="continue")), parallel("q", "all", B))
+    ],
+}
+ODD_IDS = ["done", "a", "a:running", "a_b", '"""\\', "é\n# x", "{{ 7 * 7 }}", "\x1b[2J\u202e\x00", "😀"]
+
+
+class TextFile(SingleFileSnapshotExtension):
+    _write_mode = WriteMode.TEXT
+    file_extension = "txt"
+
+
+def plan_of(data):
+    return make_plan(analyse_data(data).require())
+
+
+def imported(plan, folder):
+    path = folder / module_name("sample")
+    path.write_text(render_module(plan), encoding="utf-8")
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    module = importlib.util.module_from_spec(spec)
+    exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
+    return module
+
+
+def contents(machine):
+    states = {name: [call for call in state.on_enter if call != "arrive"] for name, state in machine.states.items()}
+    edges = {
+        (source, trigger): [(t.dest, [(c.func, c.target) for c in t.conditions], t.before) for t in transitions]
+        for trigger, event in machine.events.items()
+        for source, transitions in event.transitions.items()
+    }
+    return machine.initial, states, edges
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_generated_machine(shape, snapshot):
+    assert render_module(plan_of(recipe(*SHAPES[shape]))) == snapshot.use_extension(TextFile)
+
+
+@pytest.mark.parametrize("seed", [None, *range(15)])
+def test_the_module_and_the_plan_hold_the_same_machines(seed, tmp_path):
+    odd = recipe(parallel("p", "all", *map(step, ODD_IDS)), name='"""\nraise SystemExit')
+    plan = plan_of(odd if seed is None else random_recipe(random.Random(seed)))
+    module, program = imported(plan, tmp_path), Program(load_plan(dump_plan(plan), "plan"))
+    assert (module.RECIPE, list(module.REGIONS)) == (plan.recipe.name, list(program.tables))
+    for region in program.tables:
+        assert contents(module.build(region, model=None)) == contents(program.machine(region))
+
+
+def test_the_module_can_be_stepped_through(tmp_path):
+    class Model:
+        def start_turn(self):
+            self.started = self.state
+
+        def may_take_turn(self):
+            return True
+
+        def held(self):
+            return False
+
+    imported(plan_of(recipe(A)), tmp_path).build(model=(model := Model()))
+    assert model.proceed() and model.started == "a:running"
+
+
+@pytest.mark.parametrize("stem", ["review-loop", "2nd try", "class", "a.b", "größe", "x²"])
+def test_a_module_can_be_imported_by_its_name(stem):
+    assert module_name(stem).removesuffix(".py").isidentifier()
