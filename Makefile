@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 .PHONY: demo test lint generated sweep bench
 
 demo: .venv/.installed  ## Compile the example and run it in a scratch folder.
-	@PATH="$(BIN):$$PATH" sh examples/demo/demo.sh
+	@PATH="$(BIN):$$PATH" sh examples/demo.sh
 
 test: .venv/.installed  ## Every test but the sweeps.
 	$(BIN)/pytest -q -n auto --dist worksteal
@@ -14,10 +14,10 @@ lint: .venv/.installed  ## Style, types, the direction of imports, and whether g
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/wfc compile examples/demo examples --check --strict
+	$(BIN)/wfc compile examples --workspace examples -o generated --check --strict
 
 generated: .venv/.installed  ## Compile the examples again.
-	$(BIN)/wfc compile examples/demo examples
+	$(BIN)/wfc compile examples --workspace examples -o generated
 
 sweep: .venv/.installed  ## The long simulations, and killing real processes.
 	$(BIN)/pytest -q -n auto -m sweep tests/durability
