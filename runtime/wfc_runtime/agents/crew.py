@@ -95,7 +95,7 @@ class Crew(Struct, frozen=True, omit_defaults=True):
         return replace(self, ceiling=limits.rules)
 
     def _ruling(self, policy: Policy, given: tuple[Rule, ...], claimed: tuple[Rule, ...] = ()) -> Policy:
-        """`policy` under the run's rules. A ceiling accepts the `given` rules, which are wfc's, and not the `claimed`."""
+        """`policy` under the run's rules. A ceiling accepts the `given` rules, wfc's own, but not the `claimed`."""
         ceiling = None if self.ceiling is None else replace(policy, rules=(*given, *self.ceiling))
         return replace(policy, rules=(*given, *claimed, *self.rules), ceiling=ceiling)
 
@@ -147,6 +147,9 @@ def assemble_crew(
         role = roles[name] = resolve_role(entry, find_backend(wanted, config, workspace), workspace)
         check_enforceable(name, role, crew.rules)
         uses_workspace |= any(Path(file).is_relative_to(workspace) for file in role.servers.values())
+        uses_workspace |= workspace != Path.home() and any(
+            (workspace / own).exists() for own in role.backend.profile.settings
+        )
     chosen = tuple(roles) if vetted and base is None else crew.chosen
     return replace(crew, programs=programs, roles=roles, backend=backend, chosen=chosen, uses_workspace=uses_workspace)
 

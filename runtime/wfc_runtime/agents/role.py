@@ -39,9 +39,13 @@ class Role(Struct, frozen=True, kw_only=True, omit_defaults=True):
             () if self.bundled else (*(rule for rule in self.rules if rule.effect == "allow"), *self.servers)
         )
 
+    def model_named(self, asked: str | None) -> str | None:
+        """The model that a step runs on, as recipes name it."""
+        return next((each for each in (asked, self.model) if each and each != "auto"), None)
+
     def model_for(self, asked: str | None) -> str | None:
-        """The back end's id of the model that a step runs on. None leaves the choice to the agent."""
-        model = next((each for each in (asked, self.model) if each and each != "auto"), None)
+        """The back end's id for that model. None leaves the choice to the agent."""
+        model = self.model_named(asked)
         mapped = model and self.backend.models.get(model, model)
         return None if mapped == "auto" else mapped
 

@@ -1,5 +1,75 @@
-from wfc_runtime.agents.profiles.base import Profile
+"""Claude Code, through its ACP adapter."""
+
+import os
+import re
+
+from wfc_runtime.agents.agent_file import EVERY_CAPABILITY
+from wfc_runtime.agents.profiles.base import (
+    STEP_SERVER,
+    STEP_TOOLS,
+    Brief,
+    Json,
+    Launch,
+    Profile,
+    inputs_of,
+    plain_name,
+    standard_accesses,
+)
+from wfc_runtime.messages import Access, Capability
+
+_TOOLS: dict[Capability, tuple[str, ...]] = {
+    "fs_read": ("Read", "Glob"),
+    "fs_write": ("Edit", "Write"),
+    "shell": ("Bash",),
+    "web_fetch": ("WebFetch",),
+    "web_search": ("WebSearch",),
+}
+
+
+def _launch(brief: Brief) -> Launch:
+    tools = brief.pick(_TOOLS, "Grep")
+    # An `ask` rule wins over every `allow` in the user's settings, and over Claude's own list of harmless commands.
+    asked = [*tools, *(f"mcp__{plain_name(server)}" for server in brief.servers)]
+    options = {
+        "tools": tools,
+        "allowedTools": [f"mcp__{STEP_SERVER}__{tool}" for tool in STEP_TOOLS],
+        "settings": {"permissions": {"ask": asked}, "sandbox": {"autoAllowBashIfSandboxed": False}},
+        "settingSources": ["user"],  # A project's settings could start hooks, in a workspace that nobody trusted.
+        "strictMcpConfig": True,
+        "additionalDirectories": list(brief.roots),
+    }
+    environment = {
+        "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",  # CLAUDE.md, without the project's settings.
+        "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",  # Rules judge each line as starting in the workspace.
+        "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Or `@path` in a prompt would read that file unasked.
+        "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    }
+    meta = {"claudeCode": {"options": options}, "systemPrompt": {"append": brief.instructions}}
+    return Launch(environment=environment, meta=meta, mode="default", instructed=True)
+
+
+def _accesses(call: Json, brief: Brief) -> list[Access]:
+    given = inputs_of(call)
+    if call.get("name") == "Glob":  # Its pattern can start with a folder of its own.
+        folder = re.split(r"[^/]*[*?\[{]", str(given.get("pattern", "")), maxsplit=1)[0]
+        accesses = [Access("fs_read", os.path.join(given.get("path") or ".", folder))]
+    else:
+        accesses = standard_accesses(call, brief)
+    return [
+        Access(each.capability, os.path.expanduser(each.subject.strip())) if each.capability.startswith("fs_") else each
+        for each in accesses
+    ]
+
 
 PROFILE = Profile(
-    name="claude", command=("claude-agent-acp",), install="npm install -g @agentclientprotocol/claude-agent-acp"
+    name="claude",
+    command=("claude-agent-acp",),
+    install="npm install -g @agentclientprotocol/claude-agent-acp",
+    adapts="claude",
+    tested="0.117.1",
+    enforces=frozenset(EVERY_CAPABILITY),
+    instructions=("CLAUDE.md",),
+    tool_name="mcp__wfc__{tool}",
+    launch=_launch,
+    accesses=_accesses,
 )

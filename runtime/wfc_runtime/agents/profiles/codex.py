@@ -1,3 +1,61 @@
-from wfc_runtime.agents.profiles.base import Profile
+"""Codex, through its ACP adapter.
 
-PROFILE = Profile(name="codex", command=("codex-acp",), install="npm install -g @agentclientprotocol/codex-acp")
+It reads files with its shell, which runs unasked in Codex's own sandbox: no writing and no network. It asks before it
+edits, and before it runs a command outside that sandbox.
+"""
+
+import json
+import shlex
+
+from wfc_runtime.agents.profiles.base import Brief, Json, Launch, Profile, inputs_of, shell_access, standard_accesses
+from wfc_runtime.messages import Access
+
+
+def _launch(brief: Brief) -> Launch:
+    config = brief.json_variable("CODEX_CONFIG")
+    unwanted = ("multi_agent", "multi_agent_v2", "apps", "plugins", "browser_use", "computer_use", "image_generation")
+    features = dict.fromkeys(unwanted, False) | {"shell_tool": bool(brief.tools & {"fs_read", "shell"})}
+    config |= {
+        "features": config.get("features", {}) | features,
+        "agents": config.get("agents", {}) | {"enabled": False},
+        "developer_instructions": f"{config.get('developer_instructions', '')}\n\n{brief.instructions}".strip(),
+    }
+    if not brief.free_search:  # Its provider does the searching, and cannot be made to ask.
+        config["web_search"] = "disabled"
+    environment = {"CODEX_CONFIG": json.dumps(config), "INITIAL_AGENT_MODE": "read-only"}
+    return Launch(environment=environment, mode="read-only", instructed=True)
+
+
+def _accesses(call: Json, brief: Brief) -> list[Access]:
+    given = inputs_of(call)
+    if "server" in given and "tool" in given:
+        return [Access("mcp", f"{given['server']}/{given['tool']}")]
+    if isinstance(command := given.get("command"), str):
+        try:
+            words = shlex.split(command) if command.startswith("/") else []
+        except ValueError:
+            words = []
+        wrapped = len(words) == 3 and words[1] in ("-c", "-lc") and shlex.join(words) == command
+        return [shell_access(words if wrapped else command, given.get("cwd"), brief)]
+    return standard_accesses(call, brief)
+
+
+def _failed(update: Json) -> bool:
+    status = ((update.get("_meta") or {}).get("codex") or {}).get("threadStatus") or {}
+    return status.get("type") == "systemError"
+
+
+PROFILE = Profile(
+    name="codex",
+    command=("codex-acp",),
+    install="npm install -g @agentclientprotocol/codex-acp",
+    adapts="codex",
+    tested="2.14.1",
+    enforces=frozenset({"fs_write", "web_search"}),
+    instructions=("AGENTS.md",),
+    settings=(".codex",),
+    tool_name="mcp__wfc__{tool}",
+    launch=_launch,
+    accesses=_accesses,
+    failed=_failed,
+)

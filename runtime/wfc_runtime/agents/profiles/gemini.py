@@ -1,3 +1,59 @@
-from wfc_runtime.agents.profiles.base import Profile
+"""Gemini CLI. Its policy engine hides the tools that a step lacks, and asks about the rest."""
 
-PROFILE = Profile(name="gemini", command=("gemini", "--acp"), install="npm install -g @google/gemini-cli")
+import json
+import re
+
+from wfc_runtime.agents.profiles.base import STEP_SERVER, Brief, Json, Launch, Profile, shell_access, standard_accesses
+from wfc_runtime.messages import Access, Capability
+
+_TOOLS: dict[Capability, tuple[str, ...]] = {
+    "fs_read": ("read_file", "list_directory", "glob"),
+    "fs_write": ("write_file", "replace"),
+    "shell": ("run_shell_command",),
+    "web_fetch": ("web_fetch",),
+    "web_search": ("google_web_search",),
+}
+
+
+def _launch(brief: Brief) -> Launch:
+    rules: list[Json] = [
+        {"toolName": "*", "decision": "deny", "priority": 900},
+        *({"toolName": tool, "decision": "ask_user", "priority": 910} for tool in brief.pick(_TOOLS, "grep_search")),
+        *({"toolName": "*", "mcpName": server, "decision": "ask_user", "priority": 910} for server in brief.servers),
+        {"toolName": "*", "mcpName": STEP_SERVER, "decision": "allow", "priority": 920},
+    ]
+    policy = brief.scratch / "policy.toml"
+    tables = ("[[rule]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in rule.items()) for rule in rules)
+    policy.write_text("".join(tables), encoding="utf-8")
+    folders = (f"--include-directories={root}" for root in brief.roots[1:])
+    # In a folder that it does not trust it starts no MCP server. wfc has its own trust for the `settings` below.
+    return Launch(arguments=(f"--admin-policy={policy}", "--skip-trust", *folders), mode="default")
+
+
+def _accesses(call: Json, brief: Brief) -> list[Access]:
+    """It sends no tool input, so this goes by the name in the call's id and by what it would show a person."""
+    tool, title = call["toolCallId"].partition("__")[0], call.get("title") or ""
+    if tool == "run_shell_command":
+        shown = "".join((entry.get("content") or {}).get("text", "") for entry in call.get("content") or ())
+        folder = re.match(r"\[in (.*?)\]", shown)
+        return [shell_access(title, folder and folder[1], brief)]
+    if tool == "web_fetch":
+        return [Access("web_fetch", url) for url in re.findall(r"https?://[^\s\"]+", title)]
+    if tool == "google_web_search":
+        return [Access("web_search", title.partition('"')[2].removesuffix('"'))]
+    return standard_accesses(call, brief)
+
+
+PROFILE = Profile(
+    name="gemini",
+    command=("gemini", "--acp"),
+    install="npm install -g @google/gemini-cli",
+    tested="0.72.0",
+    # It shortens a fetch's request when it asks, and leaves out the folder of a search.
+    enforces=frozenset({"fs_write", "shell", "mcp", "web_search"}),
+    instructions=("GEMINI.md",),
+    settings=(".gemini",),
+    tool_name="mcp_wfc_{tool}",
+    launch=_launch,
+    accesses=_accesses,
+)

@@ -1,0 +1,1 @@
+"""One client for every coding agent that speaks the Agent Client Protocol."""

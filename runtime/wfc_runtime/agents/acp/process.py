@@ -1,0 +1,91 @@
+"""An agent's process, as a transport of JSON-RPC messages for the `acp` library."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+
+import msgspec
+
+from wfc_runtime.agents.profiles.base import Json
+from wfc_runtime.processes import MAX_OUTPUT_BYTES
+
+_EXIT_SECONDS = 3.0  # How long it has to save its session, once its input is closed.
+_LAST_OUTPUT_SECONDS = 0.2
+
+
+class AgentProcess(asyncio.SubprocessProtocol):
+    """The stream ends when the agent exits, even if a helper of its own still holds the pipe."""
+
+    def __init__(self, on_stderr: Callable[[bytes], None]) -> None:
+        self.overflowed = False
+        self.last_stderr = b""
+        self._on_stderr = on_stderr
+        self._messages: asyncio.Queue[Json | None] = asyncio.Queue()
+        self._partial = bytearray()
+        self._exited = asyncio.Event()
+        self._transport: asyncio.SubprocessTransport
+
+    async def start(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
+        loop = asyncio.get_running_loop()
+        self._transport, _ = await loop.subprocess_exec(lambda: self, *argv, cwd=cwd, env=env, start_new_session=True)
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._transport.get_returncode()
+
+    async def send(self, message: Json) -> None:
+        if self._input.is_closing():
+            raise ConnectionError
+        self._input.write(json.dumps(message).encode() + b"\n")
+
+    async def receive(self) -> Json | None:
+        return await self._messages.get()
+
+    async def close(self) -> None:
+        """End the agent itself, and nothing that it has left running."""
+        self._input.close()
+        try:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._exited.wait(), _EXIT_SECONDS)
+        finally:
+            self._transport.close()  # Kills it, if it is still there.
+        await self._exited.wait()
+
+    @property
+    def _input(self) -> asyncio.WriteTransport:
+        pipe = self._transport.get_pipe_transport(0)
+        assert isinstance(pipe, asyncio.WriteTransport)
+        return pipe
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self.last_stderr = (self.last_stderr + data)[-2000:]
+            self._on_stderr(data)
+        elif not self.overflowed:
+            *ends, rest = data.split(b"\n")
+            for end in ends:
+                self._take_line(bytes(self._partial + end))
+                self._partial.clear()
+            self._partial += rest
+            if len(self._partial) > MAX_OUTPUT_BYTES:
+                self.overflow()
+
+    def overflow(self) -> None:
+        self.overflowed = True
+        self._messages.put_nowait(None)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self._messages.put_nowait(None)
+
+    def process_exited(self) -> None:
+        self._exited.set()
+        asyncio.get_running_loop().call_later(_LAST_OUTPUT_SECONDS, self._messages.put_nowait, None)
+
+    def _take_line(self, line: bytes) -> None:
+        try:
+            # A chunk can end in the middle of a surrogate pair, which only the standard library lets through.
+            self._messages.put_nowait(msgspec.convert(json.loads(line), Json))
+        except (ValueError, RecursionError, msgspec.ValidationError):
+            self._on_stderr(line + b"\n")  # A banner, or a stray log line.

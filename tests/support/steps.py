@@ -1,0 +1,94 @@
+"""Takes single turns of an agent in this process, with a recording stand-in for the run."""
+
+import asyncio
+import itertools
+import uuid
+
+import msgspec
+
+from wfc_compiler import ir
+from wfc_compiler.errors import Refusal
+from wfc_runtime.agents.crew import Choices, Crew, assemble_crew
+from wfc_runtime.config import load_config
+from wfc_runtime.messages import Turn
+from wfc_runtime.ports import Site
+from wfc_runtime.processes import kill_marked
+
+
+def recipe_of(*agents, **fields):
+    return ir.Recipe("sample", tuple(ir.Step(f"s{n}", agent, ("work",), **fields) for n, agent in enumerate(agents)))
+
+
+class RecordingLink:
+    def __init__(self, site):
+        self.site = site
+        self.logged, self.signals, self.asked, self.updates = [], [], [], []
+        self.answers = []  # What the person at the terminal will say; with none left, nobody is there.
+        self.session = self.crew = self.work = None
+
+    def log(self, kind, text):
+        self.logged.append((kind, text))
+
+    def texts(self, kind):
+        return [text for each, text in self.logged if each == kind]
+
+    async def ask(self, access):
+        self.asked.append(str(access))
+        return self.answers.pop(0) if self.answers else None
+
+    async def admit(self, command):
+        return await self.crew.admit(command, self.work, self)
+
+    async def signal(self, severity, message):
+        self.signals.append((severity, message))
+
+    async def keep_session(self, session):
+        self.session = session
+
+    async def transcript(self):
+        return self.logged
+
+    async def replace_remaining(self, steps):
+        if not all("id" in step for step in steps):
+            raise Refusal("a node has no id")
+        self.updates.append(steps)
+
+    async def set_status(self, status, message):
+        self.updates.append(status)
+
+
+class Steps:
+    def __init__(self, sandbox, monkeypatch):
+        self.sandbox, self._monkeypatch = sandbox, monkeypatch
+        self.link = RecordingLink(Site(uuid.uuid4().hex[:8], (str(sandbox.root),)))
+        self._serials = itertools.count()
+        self._use_sandbox()
+
+    def define(self, name="worker", **keys):
+        self.sandbox.write(f".kiro/agents/{name}.json", keys)
+
+    def crew(self, *agents, base=None, vetted=True, choose=None, **choices):
+        """The crew as a run would read it back from its store."""
+        self._use_sandbox()
+        root, recipe = self.sandbox.root, recipe_of(*agents)
+        crew = assemble_crew(
+            recipe, root, load_config(root), Choices(**choices), base=base, vetted=vetted, choose=choose
+        )
+        return msgspec.json.decode(msgspec.json.encode(crew), type=Crew)
+
+    async def start(self, text, agent="worker", crew=None, link=None, **fields):
+        link = link or self.link
+        link.crew = crew or self.crew(agent)
+        fields = {"node": "a", "iterations": (), "serial": next(self._serials)} | fields
+        link.work = Turn(agent=agent, text=text, **fields)
+        return await link.crew.agent(agent).take_turn(link.work, link)
+
+    def turn(self, text, agent="worker", crew=None, **fields):
+        return asyncio.run(asyncio.wait_for(self.start(text, agent, crew, **fields), 90))
+
+    def close(self):
+        asyncio.run(kill_marked(self.link.site.run_id))
+
+    def _use_sandbox(self):
+        for name, value in self.sandbox.env.items():
+            self._monkeypatch.setenv(name, value)
