@@ -20,7 +20,7 @@ generated: .venv/.installed  ## Compile the examples again.
 	$(BIN)/wfc compile examples --workspace examples -o generated
 
 sweep: .venv/.installed  ## The long simulations, and killing real processes.
-	$(BIN)/pytest -q -n auto -m sweep tests/durability
+	$(BIN)/pytest -q -n auto -m sweep tests/durability tests/bundled
 
 bench: .venv/.installed  ## Time wfc beside its peers.
 	$(BIN)/python -m benchmarks

@@ -154,6 +154,7 @@ def test_ctrl_c_stops_the_agent_and_saves_nothing(sandbox):
     assert not agent.is_running() or agent.status() == psutil.STATUS_ZOMBIE
 
 
+@pytest.mark.sweep
 def test_real_opencode_drafts_and_corrects_in_one_session(sandbox, model):  # noqa: F811
     install_agent(sandbox, "opencode", model)
     sandbox.write("Makefile", "lint: ; ruff check")

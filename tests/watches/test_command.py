@@ -6,6 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support import recipes
 from wfc_compiler.errors import Refusal
 from wfc_runtime import processes
 from wfc_runtime.messages import Failed, Polled, Suspended
@@ -128,3 +129,10 @@ def test_the_manuals_example(command_watch, sandbox):
         sandbox.write(f"inbox/{name}", "")
         assert watch.poll().payload == name
     assert watch.quiet()
+
+
+@pytest.mark.parametrize(("effect", "status"), [("deny", "failed"), ("ask", "paused")])
+def test_a_rule_holds_back_the_command_of_a_real_run(sandbox, effect, status):
+    sandbox.write("wfc.toml", f"[permissions]\n{effect} = ['shell:touch *']\n")
+    run = sandbox.json("run", sandbox.write("r.workflow.json", recipes.recipe(recipes.watch("w", "touch ran"))))
+    assert run["status"] == status and not (sandbox.root / "ran").exists()
