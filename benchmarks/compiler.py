@@ -72,10 +72,12 @@ def compare(folder: Path, runs: int, commands: dict[str, list[str]]) -> None:
 
 
 def main(folder: Path) -> None:
-    for kind, dump in (("json", lambda data: json.dumps(data, indent=2)), ("yaml", yaml.safe_dump)):
+    for kind in ("json", "yaml"):
         (folder / kind).mkdir()
         for n in range(MANY):
-            (folder / kind / f"r{n}.workflow.{kind}").write_text(dump(fifty_steps(f"r{n}")))
+            recipe = fifty_steps(f"r{n}")
+            text = json.dumps(recipe, indent=2) if kind == "json" else yaml.safe_dump(recipe)
+            (folder / kind / f"r{n}.workflow.{kind}").write_text(text)
     validations = {
         f"validate, 50 steps, {kind}": [WFC, "validate", f"{kind}/r0.workflow.{kind}"] for kind in ("json", "yaml")
     }

@@ -10,12 +10,13 @@ from msgspec import Struct, structs
 from wfc_compiler import ir
 from wfc_compiler.builder import build_outline
 from wfc_compiler.checks import CHECKS
-from wfc_compiler.diagnostics import MAX_PER_RULE, Diagnostic, diagnose, render_text
+from wfc_compiler.diagnostics import Diagnostic, diagnose, render_text
 from wfc_compiler.documents import read_document
 from wfc_compiler.errors import Refusal
 from wfc_compiler.outline import Context, Outline
 from wfc_compiler.recipe_format import RECIPE, REVISION
-from wfc_compiler.rule import Finding, Unreadable
+from wfc_compiler.records import IGNORE_KEY
+from wfc_compiler.rule import MAX_PER_RULE, Finding, Unreadable
 from wfc_compiler.shapes import Reading
 from wfc_compiler.source import Source, Value
 from wfc_compiler.unparse import recipe_data
@@ -73,17 +74,25 @@ def check_recipe(recipe: ir.Recipe) -> None:
 
 
 def _finish(source: Source, context: Context, document: Value | None, reading: Reading) -> Analysis:
-    findings, recipe, ignored = reading.findings, None, context.ignored
+    findings, recipe = reading.findings, None
     if document:
         try:
             outline = build_outline(source, context, document, reading)
         except Unreadable as error:
             findings = [error.finding]
         else:
-            findings += _check(outline)
-            recipe, ignored = outline.recipe, (*ignored, *outline.root.ignored)
-    analysis = Analysis(recipe, diagnose(source, findings, ignored))
+            recipe, findings = outline.recipe, [*_unsilenced(findings, outline), *_check(outline)]
+    analysis = Analysis(recipe, diagnose(source, findings, context.ignored))
     return Analysis(None, analysis.diagnostics) if analysis.errors else analysis
+
+
+def _unsilenced(findings: list[Finding], outline: Outline) -> Iterator[Finding]:
+    """The file was parsed before its nodes were known, so the parser's warnings go by where they stand."""
+    quiet = [place for place in (outline.root, *outline.places) if IGNORE_KEY in place.fields]
+    for finding in findings:
+        around = (place for place in quiet if place.value.start <= finding.span[0] <= place.value.end)
+        if finding.rule.severity == "error" or not any(finding.rule.code in place.ignored for place in around):
+            yield finding
 
 
 def _check(outline: Outline) -> Iterator[Finding]:

@@ -8,11 +8,10 @@ from typing import Any
 from msgspec import Struct, structs
 
 from wfc_compiler.documents.rules import SMART_QUOTES
-from wfc_compiler.rule import NOWHERE, Finding, Rule, Severity, Span
+from wfc_compiler.rule import MAX_PER_RULE, NOWHERE, Finding, Rule, Severity, Span
 from wfc_compiler.source import Source
 from wfc_compiler.text import inert
 
-MAX_PER_RULE = 100
 _CONTEXT = 60  # Characters of a long line that are shown on each side of the marked text.
 _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "margin": "1;34", "bold": "1"}
 

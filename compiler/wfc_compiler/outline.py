@@ -64,8 +64,7 @@ class Place:
 
     def happens_before(self, other: "Place") -> bool:
         """Where the two paths from the root part, the container is ordered and this one comes first."""
-        fork = self.fork(other)
-        return fork not in (self, other) and not isinstance(fork.node, ir.Parallel) and self.path < other.path
+        return self.path < other.path and not self.holds(other) and not isinstance(self.fork(other).node, ir.Parallel)
 
     def previous(self) -> "Place | None":
         """What `{{previous.output}}` means here."""
@@ -110,6 +109,9 @@ class Outline:
         self.recipe = recipe
         self._rejected_words = set(re.findall(_WORD, rejected))
         self.places = list(root.walk())
+        # A string that repeats a reference makes one mistake with it, at most.
+        firsts = {(use.place, use.string.span, use.reference): use for use in reversed(uses)}
+        self.reads = sorted(firsts.values(), key=lambda use: (use.string.start, use.at.start))
         self.named: dict[str, list[Place]] = defaultdict(list)  # More than one only if an id is used twice.
         self.declaring: dict[str, list[Place]] = defaultdict(list)
         for place in self.places:

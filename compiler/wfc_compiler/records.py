@@ -79,7 +79,7 @@ class Record:
             if any(f"`{choices[0]}`" in advice for key, advice in self.forbidden.items() if key in value.data):
                 continue  # That advice already says to add it.
             message = f"{self.label} needs {either(choices)}"
-            strays = [key for key in value.data if key not in self.fields and key not in meant][:100]
+            strays = [key for key in value.data if key not in self.fields and key not in meant]
             for wanted in choices:
                 if stray := nearest(wanted, strays):
                     meant[stray] = wanted
@@ -160,7 +160,7 @@ class Variants:
 
     def _guess(self, value: Value, name: str, reading: Reading) -> Value | None:
         """Reports a bad tag, then reads the rest as the case that its other keys fit, if they fit one."""
-        written = self.tag if self.tag in value.data else nearest(self.tag, [*value.data][:100])
+        written = self.tag if self.tag in value.data else nearest(self.tag, value.data)
         keys = {self.tag, *value.data}
         fitting = [case for case, shape in self.cases.items() if keys.issuperset(shape.required)]
         guess = max(fitting, key=lambda case: len(self.cases[case].required), default=None)

@@ -1,15 +1,16 @@
 """What a rule is, and what it reports."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
 
-from wfc_compiler.text import one_line
-
 Severity = Literal["error", "warning", "note"]
 Span = tuple[int, int]  # Offsets into a source's text.
 NOWHERE: Span = (0, 0)
+MAX_PER_RULE = 100  # Findings that are shown for one file.
+_MAX_CANDIDATES = 200  # Comparing spellings is slow, and a file may hold any number of names.
 
 
 class Rule(Struct, frozen=True):
@@ -42,8 +43,9 @@ class Unreadable(Exception):
 
 
 def quote(text: str) -> str:
-    """A user's text, fit to stand in a message."""
-    return f"`{one_line(text, 80)}`"
+    """A user's text, fit to stand in a message. Blanks stay visible, since one may be the mistake."""
+    shown = text if len(text) <= 80 else f"{text[:79]}…"
+    return "`" + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown) + "`"
 
 
 def either(words: Iterable[str]) -> str:
@@ -55,7 +57,7 @@ def nearest(word: str, known: Iterable[str], likeness: float = 0.7) -> str | Non
     """The known word that `word` is probably a misspelling of."""
     import difflib
 
-    spellings = {candidate[:100].casefold(): candidate for candidate in known}
+    spellings = {candidate[:100].casefold(): candidate for candidate in islice(known, _MAX_CANDIDATES)}
     matches = difflib.get_close_matches(word[:100].casefold(), spellings, n=1, cutoff=likeness)
     return spellings[matches[0]] if matches else None
 

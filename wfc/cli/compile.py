@@ -92,7 +92,8 @@ def _refuse_clashes(found: Sequence[Found]) -> None:
 
 def _compile(found: Sequence[Found], folder: Path) -> tuple[list[Compiled], dict[Path, bytes]]:
     """Also returns the outputs that are not already in `folder`."""
-    compiled, changed = [], {}
+    compiled = []
+    changed: dict[Path, bytes] = {}
     for recipe in found:
         plan = make_plan(recipe.analysis.require())
         plan_path, module_path = folder / f"{recipe.name}{SUFFIX}", folder / module_name(recipe.name)

@@ -1,5 +1,6 @@
 """`wfc validate`."""
 
+import gc
 import os
 import sys
 from collections import Counter
@@ -40,6 +41,7 @@ def validate(
     Example:
       wfc validate --strict .kiro/workflows/release.workflow.yaml
     """
+    gc.freeze()  # Searching the imported modules for garbage would take a tenth of this command's time.
     project = Project(workspace, add_dirs)
     found, _ = select_recipes(project, recipes or [])
     diagnostics, notes = gather(project, found)

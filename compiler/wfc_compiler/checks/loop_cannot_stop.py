@@ -61,37 +61,40 @@ class _Loop:
         if condition.terminal:
             yield self.terminal(condition.terminal)
 
-    def is_later(self, other: Place) -> bool:
-        """Whether `other` runs only after the loop. An outer loop would bring it round first."""
-        looped = any(isinstance(above.node, ir.Repeat) for above in self.place.fork(other).lineage)
-        return self.place.happens_before(other) and not looped
-
+    @cached_property
     def earlier(self) -> list[Place]:
-        return [place for place in self.outline.places if not self.is_later(place)]
+        """Every node that may run before the loop's last test. An outer loop brings all of its body round first."""
+        outermost = next(above for above in self.place.lineage if isinstance(above.node, ir.Repeat))
+        return [place for place in self.outline.places if not outermost.happens_before(place)]
 
     def is_opaque(self, place: Place) -> bool:
         if isinstance(place.node, ir.Step):
             return not self.outline.instructions(place.node) or "prompt" not in place.fields
         return isinstance(place.node, ir.Watch)
 
-    @cached_property
-    def told(self) -> str:
-        """All that the steps in and before the loop are told."""
-        texts = {self.outline.rejected}
-        for place in self.earlier():
-            if isinstance(step := place.node, ir.Step):
-                texts |= {spell(step.prompt), self.outline.instructions(step), *map(spell, step.artifacts.values())}
-        return "\n".join(texts)
+    def told(self) -> Iterator[str]:
+        """All that the steps in and before the loop are told. The body comes first, since it mostly has the answer."""
+        yield from self.texts(self.body)
+        yield from self.texts(self.earlier)
+        yield self.outline.rejected
+
+    def texts(self, places: list[Place]) -> Iterator[str]:
+        for step in (place.node for place in places if isinstance(place.node, ir.Step)):
+            yield from (spell(step.prompt), self.outline.instructions(step), *map(spell, step.artifacts.values()))
+
+    def mentions(self, word: str) -> bool:
+        return any(word in text for text in self.told())
 
     def file(self, path: ir.Template) -> Obstacle | None:
         if not path or not all(isinstance(part, str | ir.Input) for part in path):
             return None  # An earlier node chose the path, and so knows of it.
-        writers = [p for p in self.earlier() if not (isinstance(p.node, ir.Watch) and p.node.handler == "github-pr")]
+        writers = [p for p in self.earlier if not (isinstance(p.node, ir.Watch) and p.node.handler == "github-pr")]
         folder, name = posixpath.split(spell(path).replace("\\", "/"))
-        if any(map(self.is_opaque, writers)) or name in self.told:
+        if any(map(self.is_opaque, writers)) or self.mentions(name):
             return None
         # A script that is handed the folder may keep the file there.
-        if "/" in folder and re.search(rf"{re.escape(folder[-200:])}/?(?![\w/.{{-])", self.told):
+        handed = re.compile(re.escape(folder[-200:]) + r"/?(?![\w/.{-])")
+        if "/" in folder and any(map(handed.search, self.told())):
             return None
         span, help = (
             self.place.span(self.key, "fileCheck", "path"),
@@ -105,7 +108,7 @@ class _Loop:
             return span, "no node in its body has output", "turn `captureOutput` on for the step that gives the verdict"
         # Word by word, since a prompt may offer "VERDICT: PASS or FAIL".
         words = re.findall(r"\w+", text)[:10] or [text]
-        if any(map(self.is_opaque, speakers)) or all(word in self.told for word in words):
+        if any(map(self.is_opaque, speakers)) or all(map(self.mentions, words)):
             return None
         help = "tell the last step to answer with exactly that text; capitals matter"
         return span, f"nothing in or before it mentions {quote(text)}", help
@@ -133,6 +136,6 @@ class _Loop:
 
     def terminal(self, id: str) -> Obstacle | None:
         watches = [place for place in self.outline.named.get(id, []) if isinstance(place.node, ir.Watch)]
-        if not watches or not all(map(self.is_later, watches)):
+        if not watches or any(watch in self.earlier for watch in watches):
             return None
         return self.place.span(self.key), f"the watch {quote(id)} runs only after it", "move the watch into the loop"

@@ -26,7 +26,7 @@ steps:
 
 
 def check(outline: Outline) -> Iterator[Finding]:
-    for use in outline.uses:
+    for use in outline.reads:
         producers = [place for place in outline.producers(use) if use.can_read(place)]
         races = [above for place in producers for above in place.lineage if _is_race(above, use)]
         if races and not _is_certain(outline.root, producers, use):

@@ -21,7 +21,7 @@ steps:
 
 
 def check(outline: Outline) -> Iterator[Finding]:
-    for use in outline.uses:
+    for use in outline.reads:
         named = outline.producers(use) if isinstance(use.reference, ir.Output) else []
         if not named or any(ir.has_output(place.node) for place in named):
             continue

@@ -26,7 +26,7 @@ steps:
 
 
 def check(outline: Outline) -> Iterator[Finding]:
-    for use in outline.uses:
+    for use in outline.reads:
         if not isinstance(use.reference, ir.Previous) or outline.producers(use):
             continue
         if use.role == "condition":

@@ -29,7 +29,7 @@ steps:
 
 
 def check(outline: Outline) -> Iterator[Finding]:
-    for use in outline.uses:
+    for use in outline.reads:
         for previous in outline.producers(use) if isinstance(use.reference, ir.Previous) else ():
             between = use.place.lineage[-2].children[previous.path[-1] + 1 : use.place.path[-1]]
             if skipped := [place for place in between if isinstance(place.node, ir.Container)]:

@@ -21,7 +21,7 @@ RULE = Rule(
 
 
 def check(outline: Outline) -> Iterator[Finding]:
-    for use in outline.uses:
+    for use in outline.reads:
         producers = [
             place
             for place in outline.producers(use)

@@ -28,7 +28,11 @@ def check(outline: Outline) -> Iterator[Finding]:
         if not isinstance(use.reference, ir.Input) or (name := use.reference.name) in outline.recipe.inputs:
             continue
         foreign = use.string.data[use.at.start - 1 : use.at.start] == "$" and use.role != "condition"
-        if foreign or ("inputs" not in outline.root.fields and outline.was_rejected(name)):
+        if (
+            foreign
+            or RULE.code in use.place.ignored
+            or ("inputs" not in outline.root.fields and outline.was_rejected(name))
+        ):
             continue
         if meant := intended(outline, name):
             help = f"did you mean {quote(spell((meant,)))}?"

@@ -21,7 +21,7 @@ steps:
 
 
 def check(outline: Outline) -> Iterator[Finding]:
-    for use in outline.uses:
+    for use in outline.reads:
         if outline.producers(use):
             continue
         match use.reference:

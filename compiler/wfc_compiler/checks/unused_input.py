@@ -2,10 +2,9 @@ from collections.abc import Iterator
 
 from wfc_compiler import ir
 from wfc_compiler.checks.undeclared_input import intended
-from wfc_compiler.diagnostics import MAX_PER_RULE
 from wfc_compiler.expressions import find_placeholders, spell
 from wfc_compiler.outline import Outline
-from wfc_compiler.rule import Finding, Rule, quote
+from wfc_compiler.rule import MAX_PER_RULE, Finding, Rule, quote
 
 RULE = Rule(
     "unused-input",

@@ -8,7 +8,7 @@ from lark import Token, Transformer, UnexpectedInput, UnexpectedToken
 
 from wfc_compiler.documents import limits
 from wfc_compiler.documents.rules import JSON_SYNTAX
-from wfc_compiler.rule import Finding, Unreadable, quote
+from wfc_compiler.rule import MAX_PER_RULE, Finding, Unreadable, quote
 from wfc_compiler.source import Value
 from wfc_grammars import parser
 
@@ -84,7 +84,7 @@ def _measure_and_tidy(text: str, findings: list[Finding]) -> str:
             level += 1
             if level > limits.MAX_LEVELS:
                 raise limits.past(limits.LEVELS, match.start())
-        else:
+        elif len(findings) < MAX_PER_RULE:  # After that many, the parser stops at the next one.
             findings.append(Finding(JSON_SYNTAX, match.span(), *_REMOVABLE[kind]))
             kept += [text[tidied : match.start()], " " * len(match[0])]
             tidied = match.end()

@@ -27,6 +27,7 @@ _CORE_TAGS = {
     *(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float", "seq", "map")),
 }
 _CUT = re.compile(r" #(?:\d|\{\{).*")
+_FALSE_SPACE = re.compile(r"^[ -]*+(?:\w++:)?([\u00a0\u202f\u3000])", re.MULTILINE)
 _QUOTE_IT = "put the whole value in double quotes, or in a `|` block"
 
 
@@ -122,7 +123,7 @@ class _Composer:
 
     def scalar(self, event: Any, span: Span, is_key: bool) -> Value:
         text: str = event.value
-        if event.style or event.tag in _TEXT_TAGS:
+        if event.tag in _TEXT_TAGS or (event.style and event.tag is None):
             return Value(text, *span, style=event.style or "")
         if not is_key and (match := _NOT_TEXT.fullmatch(text)):
             # An empty value has no width, so it is shown at the colon or dash before it.
@@ -135,7 +136,7 @@ class _Composer:
         elif cut := _CUT.match(self.text, span[1]):
             message = "YAML takes this for a comment, and drops it"
             self.findings.append(Finding(CUT_BY_COMMENT, (cut.start() + 1, cut.end()), message, _QUOTE_IT))
-        return Value(text, *span)
+        return Value(text, *span, style=event.style or "")
 
     def mapping(self, start: int) -> Value:
         pairs = []
@@ -183,14 +184,16 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Finding:
         return Finding(YAML_SYNTAX, span, "YAML does not allow tabs for indentation", "indent with spaces")
     if line.startswith("```"):
         return Finding(YAML_SYNTAX, span, "this is a Markdown code fence", "remove the fence lines round the YAML")
-    if re.match(r" *[\u00a0\u202f\u3000]", line):
-        return Finding(YAML_SYNTAX, span, "this line is indented with non-breaking spaces", "indent with plain spaces")
+    # Such a space joins two lines into one value, so the parser may stop only on the line after it.
+    nearby = text.rfind("\n", 0, max(line_start - 1, 0)) + 1, line_start + len(line)
+    if space := _FALSE_SPACE.search(text, *nearby):
+        return Finding(YAML_SYNTAX, space.span(1), "this is a non-breaking space", "use a plain space")
     if re.search(r"[:,\[{-] *[“\u2018]", line):
         return Finding(YAML_SYNTAX, span, "curly (smart) quotes do not quote text in YAML", 'use straight quotes: "')
     if "mapping values are not allowed" in problem:
         help = f"if the colon is part of the text, {_QUOTE_IT}; otherwise check the indentation"
         return Finding(YAML_SYNTAX, span, "YAML takes this colon for the end of a key", help)
-    help = "check the indentation, and put quotes round text that starts with punctuation"
+    help = "check the indentation, and put double quotes round text that starts with punctuation"
     if "escape" in problem or "hexdecimal" in problem:
         help = "inside double quotes, write a backslash as \\\\; or use single quotes"
     related: tuple[tuple[Span, str], ...] = ()
