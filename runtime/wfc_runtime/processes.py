@@ -19,8 +19,11 @@ from msgspec import Struct
 from wfc_runtime.messages import MAX_OUTPUT_BYTES as MAX_OUTPUT_BYTES
 
 PRIVATE_VARIABLES = frozenset({"WFC_DB", "WFC_TRUST", "PGPASSWORD"})
+_DISTINCTIVE_LENGTH = 12  # A shorter password, such as `postgres`, may be part of PATH by chance.
 _PIPE_CAPACITY = 1024 * 1024
 _DISCARD = "exec 3<&0; cat <&3 >/dev/null 2>&1 &"  # Outlives wfc, and ends when the last writer does.
+
+_withheld: set[str] = set()
 
 
 class OutputTooLarge(Exception):
@@ -39,9 +42,21 @@ class Exited(Struct, frozen=True):
     stderr: bytes
 
 
+def withhold(*passwords: str) -> None:
+    """From now on, no program inherits a variable that holds one of these, such as a `DATABASE_URL`."""
+    for password in filter(None, passwords):
+        _withheld.update(
+            [password] if len(password) >= _DISTINCTIVE_LENGTH else [f":{password}@", f"password={password}"]
+        )
+
+
+def inheritable() -> dict[str, str]:
+    public = ((name, value) for name, value in os.environ.items() if name not in PRIVATE_VARIABLES)
+    return {name: value for name, value in public if not any(secret in value for secret in _withheld)}
+
+
 def environment(mark: Mark, extra: Mapping[str, str]) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if name not in PRIVATE_VARIABLES}
-    return {**inherited, **extra, _mark_variable(mark.run_id): str(mark.serial)}
+    return {**inheritable(), **extra, _mark_variable(mark.run_id): str(mark.serial)}
 
 
 def argv_of(command: str | Sequence[str]) -> list[str]:

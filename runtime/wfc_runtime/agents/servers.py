@@ -3,7 +3,6 @@
 Their settings often hold keys, so a run stores only where each one is defined, and reads it again for every turn.
 """
 
-import os
 import re
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_file import read_agent_file, read_text
 from wfc_runtime.agents.profiles.base import STEP_SERVER, Json
 from wfc_runtime.config import FILE_NAME, McpServer, load_config_file, user_config_path
+from wfc_runtime.processes import inheritable
 
 MCP_JSON = Path(".kiro", "settings", "mcp.json")
 
@@ -52,7 +52,7 @@ def describe_server(name: str, file: str) -> Json:
         raise Refusal(f"{file} no longer defines the MCP server `{name}`")
 
     def filled(text: str) -> str:
-        return re.sub(r"\$\{(\w+)\}", lambda variable: os.environ.get(variable[1], variable[0]), text)
+        return re.sub(r"\$\{(\w+)\}", lambda variable: inheritable().get(variable[1], variable[0]), text)
 
     def pairs(table: dict[str, str]) -> list[Json]:
         return [{"name": key, "value": filled(value)} for key, value in table.items()]
