@@ -22,13 +22,17 @@ def changed_files(workspace: str, since: int) -> tuple[str, ...] | None:
     return tuple(sorted(name.decode(errors="replace") for name in written))
 
 
+def worktree_path(run_id: str) -> Path:
+    return platformdirs.user_data_path("wfc") / "worktrees" / run_id
+
+
 def add_worktree(workspace: Path, run_id: str) -> Path:
     """Check HEAD out on a new branch, and return the folder there that stands for `workspace`.
 
     wfc never removes a worktree, since it may hold work that was not committed.
     """
     prefix = os.fsdecode(_git(str(workspace), "rev-parse", "--show-prefix").removesuffix(b"\n"))
-    tree = platformdirs.user_data_path("wfc") / "worktrees" / run_id
+    tree = worktree_path(run_id)
     _git(str(workspace), "worktree", "add", "--quiet", "-b", f"wfc/{run_id}", str(tree), "HEAD")
     (tree / prefix).mkdir(parents=True, exist_ok=True)
     return (tree / prefix).resolve()

@@ -24,6 +24,11 @@ class Record(Struct):
     epoch: int = 0  # Goes up with each owner; 0 until the run is first committed.
     parked_at: float | None = None  # When its last owner left it, still running, for another to take.
 
+    @property
+    def home(self) -> str:
+        """The workspace that it was launched in, even if it works in a worktree."""
+        return self.run.settings.project or self.run.settings.roots[0]
+
 
 class Commit(Struct):
     record: Record
