@@ -1,5 +1,6 @@
 """Lark grammars: JSON, templates, `stopWhen` and `jsonPath`."""
 
+import sys
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -13,4 +14,7 @@ def parser(
 ) -> Lark:
     """A parser that calls `builder` as it goes, and so makes no tree. Each is built when it is first needed."""
     text = Path(__file__).with_name(f"{grammar}.lark").read_text(encoding="utf-8")
-    return Lark(text, parser="lalr", transformer=builder(), maybe_placeholders=False)
+    # Lark's tables are a pickle, so they are kept only where whoever can change them can change this module's bytecode
+    # too. If they are stale, damaged or cannot be written, Lark builds them again.
+    tables = Path(__file__).with_name("__pycache__") / f"{grammar}.{sys.implementation.cache_tag}.tables"
+    return Lark(text, parser="lalr", transformer=builder(), maybe_placeholders=False, cache=str(tables))
