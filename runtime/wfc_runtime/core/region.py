@@ -49,7 +49,11 @@ class Region:
     def fire(self, trigger: str) -> bool:
         """Take the first edge for `trigger` whose guards pass, if there is one."""
         event = self.run.program.machine(self.name).events.get(trigger)
-        return event is not None and self.state in event.transitions and event.trigger(self)
+        left = self.at
+        moved = event is not None and self.state in event.transitions and event.trigger(self)
+        if moved and self.run.observer:
+            self.run.observer(self, left, trigger)
+        return moved
 
     def could_proceed(self) -> bool:
         edges = self.run.program.machine(self.name).events["proceed"].transitions[self.state]

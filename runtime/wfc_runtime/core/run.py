@@ -1,7 +1,7 @@
 """A run's regions, and the loop that lets them move until none can."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from wfc_compiler import ir
 from wfc_compiler.machine import GATES, PHASES, ROOT, State
@@ -24,6 +24,7 @@ class Run(Ledger):
     ) -> None:
         super().__init__(program, settings, state, entries, memories)
         self.parked = False  # No work may start here; another process is to drive the run.
+        self.observer: Callable[[Region, State, str], None] | None = None  # Told of each state left, and the trigger.
         self.agenda: deque[tuple[Region, str]] = deque()  # Triggers that transitions raise, fired after them.
         self.region_at: dict[str, Region] = {}  # By the node that each is at.
         self.deadlines: dict[Region, float] = {}
