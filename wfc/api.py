@@ -265,15 +265,20 @@ def _options(inputs: Mapping[str, str], launch: Launch) -> Options:
             raise Refusal(f"the input {name!r} must be text, not {type(value).__name__}")
     if isinstance(allow := launch.get("allow", ()), str):
         allow = [allow]
-    get = launch.get
     return Options(
         inputs,
-        Choices(get("backend"), get("model"), get("effort"), tuple(allow), get("allow_all", False)),
-        get("limits", {}),
-        get("label"),
-        get("accept_stale_files", False),
-        get("worktree", False),
-        get("trust", os.environ.get("WFC_TRUST") == "1"),
+        Choices(
+            launch.get("backend"),
+            launch.get("model"),
+            launch.get("effort"),
+            tuple(allow),
+            launch.get("allow_all", False),
+        ),
+        launch.get("limits", {}),
+        launch.get("label"),
+        launch.get("accept_stale_files", False),
+        launch.get("worktree", False),
+        launch.get("trust", os.environ.get("WFC_TRUST") == "1"),
     )
 
 
