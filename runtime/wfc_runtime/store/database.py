@@ -1,7 +1,9 @@
 """All that differs between one kind of database and another."""
 
 import contextlib
+import importlib.util
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,11 +16,14 @@ from wfc_runtime.record import Record
 
 Release = Callable[[], None]
 
+BUSY_SECONDS = 15  # How long to wait for another process's transaction.
+
 
 class Database(Protocol):
     engine: Engine  # Its parameters are positional.
     name: str  # For messages and commands, so it holds no password.
     errors: tuple[type[Exception], ...]  # Those of its driver.
+    shared: bool  # Other machines use it too, and a run that is handed over stays with the workers until it rests.
 
     def insert(self, table: Table) -> Any:
         """An INSERT that has the `on_conflict_…` methods."""
@@ -32,11 +37,20 @@ class Database(Protocol):
     def lock(self, run_id: str) -> Release | None:
         """Become the run's owner until the result is called or this process dies. None if it has one."""
 
+    def check_locks(self) -> None:
+        """Raise one of `errors` if this process has lost its locks."""
+
     def expects_owner(self, parked_at: float) -> bool:
         """Whether a process is still on its way to a run that was handed over at this time."""
 
     def hand_over(self, connection: Connection, record: Record, when: float) -> None:
         """See to it that another process takes the run by `when`, if this transaction commits."""
+
+    def take_back(self, connection: Connection, record: Record) -> None:
+        """A run that was handed over needs no other process any more."""
+
+    def is_served(self, connection: Connection, record: Record) -> bool:
+        """Whether there is a process to take the run if it is handed over."""
 
     def forget(self, run_id: str) -> None:
         """Clear up after a deleted run."""
@@ -46,9 +60,18 @@ def default_location() -> str:
     return os.environ.get("WFC_DB") or str(platformdirs.user_state_path("wfc") / "runs.db")
 
 
-def open_database(location: str) -> Database:
-    """`location` is a path or a URL."""
+def open_database(location: str, client: str) -> Database:
+    """`location` is a path or a URL. `client` is this process's name on a server."""
+    location = location.strip()
     scheme, is_url, rest = location.partition("://")
+    if is_url and scheme.lower().partition("+")[0] in ("postgresql", "postgres"):
+        if not (importlib.util.find_spec("psycopg") and importlib.util.find_spec("procrastinate")):
+            raise Refusal("Postgres needs wfc's `postgres` extra; in wfc's source folder: pip install '.[postgres]'")
+        from wfc_runtime.store.postgres import Postgres
+
+        return Postgres(rest, client)
+    if re.search(r"^postgres(ql)?:|\bpassword *=", scheme):  # As a file's name, it would put a password on show.
+        raise Refusal("give a Postgres database as a URL: postgresql://USER:PASSWORD@HOST:PORT/NAME")
     if is_url and scheme != "sqlite":
         raise Refusal(f"wfc cannot store runs in {scheme}; give a file's path or a postgresql:// URL")
     from wfc_runtime.store.sqlite import Sqlite

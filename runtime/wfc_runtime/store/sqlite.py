@@ -16,14 +16,14 @@ from sqlalchemy import Connection, QueuePool, Table, create_engine
 from sqlalchemy.dialects import sqlite
 
 from wfc_runtime.record import Record
-from wfc_runtime.store.database import Release
+from wfc_runtime.store.database import BUSY_SECONDS, Release
 
-BUSY_SECONDS = 15
 START_SECONDS = 30  # For a detached driver to start and take its run.
 
 
 class Sqlite:
     errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
+    shared = False
 
     def __init__(self, path: Path) -> None:
         self.name = str(path)
@@ -54,6 +54,9 @@ class Sqlite:
             return None
         return lock.release
 
+    def check_locks(self) -> None:
+        pass
+
     def expects_owner(self, parked_at: float) -> bool:
         return time.time() < parked_at + START_SECONDS
 
@@ -68,6 +71,12 @@ class Sqlite:
             start_new_session=True,
         )
         threading.Thread(target=driver.wait, daemon=True).start()  # A server that lives on must reap it.
+
+    def take_back(self, connection: Connection, record: Record) -> None:
+        pass
+
+    def is_served(self, connection: Connection, record: Record) -> bool:
+        return True
 
     def forget(self, run_id: str) -> None:
         (self._locks / run_id).unlink(missing_ok=True)

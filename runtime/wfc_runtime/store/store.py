@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, 
 
 from wfc_compiler.errors import Refusal
 from wfc_compiler.plan import decode_plan
+from wfc_compiler.text import one_line
 from wfc_runtime.core.program import Program
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import FINAL, Entry, Line, Memory, RunState, RunStatus, Settings
@@ -48,11 +49,11 @@ _decode_headline = msgspec.json.Decoder(_Headline).decode
 
 
 class Store:
-    def __init__(self, location: str | None = None) -> None:
-        self.database = open_database(location or default_location())
+    def __init__(self, location: str | None = None, client: str = "wfc") -> None:
+        self.database = open_database(location or default_location(), client)
         self._failures = (*_DAMAGE, *self.database.errors)
         self._program = functools.lru_cache(maxsize=64)(self._read_program)
-        with self._connect() as connection:
+        with self.transaction() as connection:
             current = migrations.is_current(connection)
         if not current:
             with self._errors(), self.database.migrating() as connection:
@@ -70,9 +71,14 @@ class Store:
         with self._errors():
             return self.database.lock(run_id)
 
+    def check_locks(self) -> None:
+        """Raises `StoreError` if the runs that this process has locked are no longer its own."""
+        with self._errors():
+            self.database.check_locks()
+
     def take(self, run_id: str) -> Record:
         """Load a run as its new owner. From here on, writes by any earlier one are rejected."""
-        with self._connect() as connection:
+        with self.transaction() as connection:
             connection.execute(update(runs).where(runs.c.id == run_id).values(epoch=runs.c.epoch + 1))
             return self._load(connection, run_id)
 
@@ -84,12 +90,14 @@ class Store:
 
     def delete(self, run_id: str) -> bool:
         """False, and nothing deleted, unless the run has ended."""
-        with self._connect() as connection:
+        with self.transaction() as connection:
             if not connection.execute(delete(runs).where(runs.c.id == run_id, runs.c.status.in_(FINAL))).rowcount:
                 return False
             plan = connection.scalar(delete(launches).where(launches.c.run == run_id).returning(launches.c.plan))
             for table in (entries, memories, log, inbox):
                 connection.execute(delete(table).where(table.c.run == run_id))
+            # Waits for any launch that is relying on the plan, so that the next statement sees it.
+            connection.execute(select(plans.c.digest).where(plans.c.digest == plan).with_for_update())
             in_use = select(launches.c.run).where(launches.c.plan == plan).exists()
             connection.execute(delete(plans).where(plans.c.digest == plan, ~in_use))
         self.database.forget(run_id)
@@ -101,7 +109,7 @@ class Store:
         found = []
         if prefix.isascii() and prefix.isalnum():
             starts_so = runs.c.id.between(prefix.lower(), prefix.lower() + "z")
-            with self._connect() as connection:
+            with self.transaction() as connection:
                 found = list(connection.scalars(select(runs.c.id).where(starts_so).limit(5)))
         if len(found) > 1:
             raise Refusal(f"several runs start with {prefix!r}, such as {', '.join(found)}; give more of the id")
@@ -112,7 +120,7 @@ class Store:
     def listing(self, limit: int | None = None, run_id: str | None = None) -> list[Listing]:
         """Newest first. A run whose driver has died counts as paused."""
         query = select(runs).order_by(runs.c.created.desc()).limit(limit)
-        with self._connect() as connection:
+        with self.transaction() as connection:
             rows = connection.execute(query.where(runs.c.id == run_id) if run_id else query).all()
         listings = []
         for id_, created, recipe, workspace, status, epoch, parked_at, state in rows:
@@ -126,6 +134,17 @@ class Store:
     def awaits_owner(self, parked_at: float | None) -> bool:
         return parked_at is not None and self.database.expects_owner(parked_at)
 
+    def is_handed_over(self, run_id: str) -> bool:
+        with self.transaction() as connection:
+            return connection.scalar(select(runs.c.parked_at).where(runs.c.id == run_id)) is not None
+
+    def lacks_worker(self, record: Record) -> bool:
+        """Whether the run has been handed over, and there is nobody to take it."""
+        if record.parked_at is None:
+            return False
+        with self.transaction() as connection:
+            return not self.database.is_served(connection, record)
+
     def is_abandoned(self, run_id: str, epoch: int, parked_at: float | None) -> bool:
         """Whether a run that was read as running has no owner, and none on the way."""
         if self.awaits_owner(parked_at) or not (release := self.lock(run_id)):
@@ -133,12 +152,12 @@ class Store:
         release()
         # Its owner may have finished, or handed it over, since it was read.
         same = runs.c.id == run_id, runs.c.status == "running", runs.c.epoch == epoch, runs.c.parked_at == parked_at
-        with self._connect() as connection:
+        with self.transaction() as connection:
             return connection.scalar(select(runs.c.id).where(*same)) is not None
 
     def load(self, run_id: str, *, history: bool = False) -> tuple[Record, list[Entry]]:
         """A run as of one commit, and with `history` the entries of all its iterations."""
-        with self._connect() as connection:
+        with self.transaction() as connection:
             self.database.read_one_moment(connection)
             record = self._load(connection, run_id)
             return record, _entries(connection, entries.c.run == run_id) if history else []
@@ -167,7 +186,7 @@ class Store:
 
     def entry(self, record: Record, node: str, iterations: tuple[int, ...]) -> Entry | None:
         key = entries.c.run == record.id, entries.c.iterations == dotted(iterations)
-        with self._connect() as connection:
+        with self.transaction() as connection:
             found = _entries(connection, *key, entries.c.node == record.run.program.numbers[node])
         return found[0] if found else None
 
@@ -175,19 +194,19 @@ class Store:
 
     def post(self, run_id: str, request: bytes) -> int:
         ticket, now = secrets.randbits(62), time.time()
-        with self._connect() as connection:
+        with self.transaction() as connection:
             connection.execute(insert(inbox).values(ticket=ticket, run=run_id, posted=now, request=request))
         return ticket
 
     def requests(self) -> Sequence[Row[int, str, bytes]]:
         """The ticket, run and content of each request that awaits an answer, oldest first."""
-        with self._connect() as connection:
+        with self.transaction() as connection:
             return connection.execute(_OPEN_REQUESTS, {"since": time.time() - REQUEST_SECONDS}).all()
 
     def collect(self, ticket: int, *, withdraw: bool = False) -> str | None:
         """The answer, if there is one yet. An answered or withdrawn request is removed."""
         mine = inbox.c.ticket == ticket
-        with self._connect() as connection:
+        with self.transaction() as connection:
             if not withdraw and connection.scalar(select(inbox.c.answer).where(mine)) is None:
                 return None
             answer = connection.scalar(delete(inbox).where(mine).returning(inbox.c.answer))
@@ -215,13 +234,13 @@ class Store:
         return Record(run_id, row.created, run, row.crew, row.epoch, row.parked_at)
 
     def _read_program(self, digest: str) -> Program:
-        with self._connect() as connection:
+        with self.transaction() as connection:
             data = connection.execute(select(plans.c.data).where(plans.c.digest == digest)).scalar_one()
         return Program(decode_plan(data))
 
     def _lines(self, record: Record, query: Select[*tuple[Any, ...]]) -> list[Line]:
         ids = record.run.program.ids
-        with self._connect() as connection:
+        with self.transaction() as connection:
             return [
                 Line(number, at, None if node is None else ids[node], _undotted(iterations), kind, text.decode())
                 for _, number, at, node, iterations, kind, text in connection.execute(
@@ -230,7 +249,7 @@ class Store:
             ]
 
     @contextlib.contextmanager
-    def _connect(self) -> Iterator[Connection]:
+    def transaction(self) -> Iterator[Connection]:
         with self._errors(), self.database.engine.begin() as connection:
             yield connection
 
@@ -243,7 +262,8 @@ class Store:
 
     def _error(self, error: Exception) -> StoreError:
         cause = error.orig if isinstance(error, exc.DBAPIError) else error
-        return StoreError(f"cannot use the run database {self.database.name}: {cause}. Put that right, or use --db")
+        said = one_line(str(cause), 400).rstrip(".?")
+        return StoreError(f"cannot use the run database {self.database.name}: {said}. Put that right, or use --db")
 
 
 _OPEN_REQUESTS = (

@@ -1,7 +1,10 @@
 """The tables. Text from recipes and agents is stored as bytes, which every database keeps exactly."""
 
-from sqlalchemy import BigInteger, Double, MetaData
+from sqlalchemy import BigInteger, Double, MetaData, String
 from sqlmodel import Field, SQLModel
+
+# Ids are searched by range, which takes byte order. A server's default order is that of some language.
+RunId = String().with_variant(String(collation="C"), "postgresql")
 
 
 class Row(SQLModel):
@@ -20,7 +23,7 @@ class RunRow(Row, table=True):
 
     __tablename__ = "wfc_runs"
 
-    id: str = Field(primary_key=True)
+    id: str = Field(primary_key=True, sa_type=RunId)
     created: float = Field(sa_type=Double, index=True)
     recipe: str
     workspace: str
@@ -33,7 +36,7 @@ class RunRow(Row, table=True):
 class LaunchRow(Row, table=True):
     __tablename__ = "wfc_launches"
 
-    run: str = Field(primary_key=True)
+    run: str = Field(primary_key=True, sa_type=RunId)
     plan: str
     settings: bytes
     crew: bytes
@@ -42,7 +45,7 @@ class LaunchRow(Row, table=True):
 class EntryRow(Row, table=True):
     __tablename__ = "wfc_entries"
 
-    run: str = Field(primary_key=True)
+    run: str = Field(primary_key=True, sa_type=RunId)
     iterations: str = Field(primary_key=True)  # Such as "2.1".
     node: int = Field(primary_key=True)  # Its number in declaration order.
     output_line: int | None = Field(sa_type=BigInteger)
@@ -52,7 +55,7 @@ class EntryRow(Row, table=True):
 class MemoryRow(Row, table=True):
     __tablename__ = "wfc_memories"
 
-    run: str = Field(primary_key=True)
+    run: str = Field(primary_key=True, sa_type=RunId)
     node: int = Field(primary_key=True)
     data: bytes
 
@@ -60,7 +63,7 @@ class MemoryRow(Row, table=True):
 class LineRow(Row, table=True):
     __tablename__ = "wfc_log"
 
-    run: str = Field(primary_key=True)
+    run: str = Field(primary_key=True, sa_type=RunId)
     number: int = Field(primary_key=True, sa_type=BigInteger)
     time: float = Field(sa_type=Double)
     node: int | None
@@ -75,15 +78,26 @@ class RequestRow(Row, table=True):
     __tablename__ = "wfc_inbox"
 
     ticket: int = Field(primary_key=True, sa_type=BigInteger, sa_column_kwargs={"autoincrement": False})
-    run: str
+    run: str = Field(sa_type=RunId)
     posted: float = Field(sa_type=Double)
     request: bytes
     answer: bytes | None
 
 
-plans, runs, launches, entries, memories, log, inbox = (
+class WorkerRow(Row, table=True):
+    """A workspace that a worker serves."""
+
+    __tablename__ = "wfc_workers"
+
+    id: int = Field(primary_key=True, sa_type=BigInteger)  # The worker's, in Procrastinate.
+    queue: str = Field(primary_key=True)
+    client: str  # The name on its connections.
+    timeout: float = Field(sa_type=Double)  # Of its heartbeat.
+
+
+plans, runs, launches, entries, memories, log, inbox, workers = (
     Row.metadata.tables[str(row.__tablename__)]
-    for row in (PlanRow, RunRow, LaunchRow, EntryRow, MemoryRow, LineRow, RequestRow)
+    for row in (PlanRow, RunRow, LaunchRow, EntryRow, MemoryRow, LineRow, RequestRow, WorkerRow)
 )
 
 

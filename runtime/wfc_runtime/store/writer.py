@@ -1,16 +1,19 @@
 """The commit path. An ORM session would triple its cost, so it runs statements compiled once from the same tables."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Table, bindparam, delete, or_, update
+from sqlalchemy import Connection, Table, bindparam, delete, false, or_, update
 
 from wfc_compiler.text import inert
 from wfc_runtime.core.state import Entry
 from wfc_runtime.record import Commit, Record
 from wfc_runtime.store.database import Database
 from wfc_runtime.store.tables import dotted, entries, inbox, launches, log, memories, plans, runs
+
+IDLE_SECONDS = 0.2  # A connection that has been idle for longer goes back to the pool, which checks it.
 
 _encode = msgspec.json.Encoder().encode
 
@@ -19,9 +22,10 @@ class Writer:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._connection: Connection | None = None
+        self._last_used = 0.0
         self._insert_run = self._compile(database.insert(runs))
         self._insert_line = self._compile(database.insert(log))
-        self._insert_plan = self._compile(database.insert(plans).on_conflict_do_nothing())
+        self._insert_plan = self._upsert(plans, where=false())  # Locks a plan that is there already against deletion.
         self._put_launch = self._upsert(launches)
         self._put_entry = self._upsert(entries)
         self._put_memory = self._upsert(memories)
@@ -29,12 +33,14 @@ class Writer:
         self._update_run = self._compile(fenced, column_keys=["status", "parked_at", "state"])
 
     def commit(self, commits: Sequence[Commit]) -> set[str]:
+        if time.monotonic() > self._last_used + IDLE_SECONDS:
+            self.close()
         connection = self._connection = self._connection or self._database.engine.connect()
         raw = connection.connection.dbapi_connection
         assert raw is not None
         try:
             cursor = raw.cursor()
-            lost = {commit.record.id for commit in commits if not self._write_run(cursor, commit)}
+            lost = {commit.record.id for commit in commits if not self._write_run(connection, cursor, commit)}
             self._write_rows(connection, cursor, [commit for commit in commits if commit.record.id not in lost])
             if connection.in_transaction():
                 connection.commit()
@@ -45,6 +51,7 @@ class Writer:
             connection.invalidate()  # Closing it rolls back, whatever state it is in.
             connection.close()
             raise
+        self._last_used = time.monotonic()
         for commit in commits:
             commit.record.epoch = commit.record.epoch or 1
         return lost
@@ -54,17 +61,27 @@ class Writer:
             self._connection.close()
             self._connection = None
 
-    def _write_run(self, cursor: Any, commit: Commit) -> bool:
+    def _write_run(self, connection: Connection, cursor: Any, commit: Commit) -> bool:
         """False if the run has passed to a newer owner."""
         record, state = commit.record, commit.record.run.state
-        record.parked_at = None if commit.hand_over is None else state.clock
+        was_parked = record.parked_at is not None
+        if commit.hand_over is not None:
+            record.parked_at = state.clock
+        elif was_parked and not (self._database.shared and record.run.has_more_to_do()):
+            record.parked_at = None
         if record.epoch:
             cursor.execute(self._update_run, (state.status, record.parked_at, _encode(state), record.id, record.epoch))
         else:
             names = inert(record.run.program.recipe.name), inert(record.run.settings.roots[0])
             row = (record.id, record.created, *names, state.status, 1, record.parked_at, _encode(state))
             cursor.execute(self._insert_run, row)
-        return bool(cursor.rowcount)
+        if not cursor.rowcount:
+            return False
+        if commit.hand_over is not None:
+            self._database.hand_over(connection, record, commit.hand_over)
+        elif was_parked and record.parked_at is None:
+            self._database.take_back(connection, record)
+        return True
 
     def _write_rows(self, connection: Connection, cursor: Any, commits: Sequence[Commit]) -> None:
         entry_rows, memory_rows, line_rows, launch_rows, plan_rows = [], [], [], [], {}
@@ -86,10 +103,8 @@ class Writer:
                 self._purge(connection, record, numbers[node], dotted(iterations))
             for ticket, answer in commit.answers:
                 connection.execute(update(inbox).where(inbox.c.ticket == ticket).values(answer=answer.encode()))
-            if commit.hand_over is not None:
-                self._database.hand_over(connection, record, commit.hand_over)
         for statement, rows in (
-            (self._insert_plan, list(plan_rows.items())),
+            (self._insert_plan, sorted(plan_rows.items())),
             (self._put_launch, launch_rows),
             (self._put_entry, entry_rows),
             (self._put_memory, memory_rows),
@@ -102,10 +117,11 @@ class Writer:
         inside = or_(entries.c.iterations == within, entries.c.iterations.startswith(within and f"{within}."))
         connection.execute(delete(entries).where(entries.c.run == record.id, entries.c.node == node, inside))
 
-    def _upsert(self, table: Table) -> str:
+    def _upsert(self, table: Table, **options: Any) -> str:
         insert = self._database.insert(table)
         changed = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
-        return self._compile(insert.on_conflict_do_update(index_elements=table.primary_key.columns, set_=changed))
+        key = table.primary_key.columns
+        return self._compile(insert.on_conflict_do_update(index_elements=key, set_=changed, **options))
 
     def _compile(self, statement: Any, **options: Any) -> str:
         """SQL whose parameters come in the order of the table's columns, then of its conditions."""

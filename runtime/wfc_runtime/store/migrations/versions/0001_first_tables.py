@@ -6,6 +6,8 @@ from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, String
 revision = "0001"
 down_revision = None
 
+RunId = String().with_variant(String(collation="C"), "postgresql")
+
 
 def upgrade() -> None:
     op.create_table(
@@ -15,7 +17,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "wfc_runs",
-        Column("id", String, primary_key=True),
+        Column("id", RunId, primary_key=True),
         Column("created", Double, nullable=False, index=True),
         Column("recipe", String, nullable=False),
         Column("workspace", String, nullable=False),
@@ -26,14 +28,14 @@ def upgrade() -> None:
     )
     op.create_table(
         "wfc_launches",
-        Column("run", String, primary_key=True),
+        Column("run", RunId, primary_key=True),
         Column("plan", String, nullable=False),
         Column("settings", LargeBinary, nullable=False),
         Column("crew", LargeBinary, nullable=False),
     )
     op.create_table(
         "wfc_entries",
-        Column("run", String, primary_key=True),
+        Column("run", RunId, primary_key=True),
         Column("iterations", String, primary_key=True),
         Column("node", Integer, primary_key=True),
         Column("output_line", BigInteger),
@@ -41,13 +43,13 @@ def upgrade() -> None:
     )
     op.create_table(
         "wfc_memories",
-        Column("run", String, primary_key=True),
+        Column("run", RunId, primary_key=True),
         Column("node", Integer, primary_key=True),
         Column("data", LargeBinary, nullable=False),
     )
     op.create_table(
         "wfc_log",
-        Column("run", String, primary_key=True),
+        Column("run", RunId, primary_key=True),
         Column("number", BigInteger, primary_key=True),
         Column("time", Double, nullable=False),
         Column("node", Integer),
@@ -58,8 +60,15 @@ def upgrade() -> None:
     op.create_table(
         "wfc_inbox",
         Column("ticket", BigInteger, primary_key=True, autoincrement=False),
-        Column("run", String, nullable=False),
+        Column("run", RunId, nullable=False),
         Column("posted", Double, nullable=False),
         Column("request", LargeBinary, nullable=False),
         Column("answer", LargeBinary),
+    )
+    op.create_table(
+        "wfc_workers",
+        Column("id", BigInteger, primary_key=True),
+        Column("queue", String, primary_key=True),
+        Column("client", String, nullable=False),
+        Column("timeout", Double, nullable=False),
     )

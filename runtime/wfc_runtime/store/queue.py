@@ -1,0 +1,96 @@
+"""Procrastinate's side of a Postgres database: a queue for each workspace, and at most one waiting job for each run.
+
+A job only asks a worker to look at a run. The run's lock and epoch decide who drives it.
+"""
+
+import functools
+import hashlib
+import time
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from procrastinate import App, SyncPsycopgConnector
+from sqlalchemy import Connection, column, delete, func, insert, select, table, tuple_
+
+from wfc_runtime.record import Record
+from wfc_runtime.store.tables import runs, workers
+
+TASK = "wfc.drive"
+LONGEST_DELAY = 365 * 86400  # A run that is woken too early is only handed over again.
+
+_jobs = table("procrastinate_jobs", column("queueing_lock"))
+_heartbeats = table("procrastinate_workers", column("id"), column("last_heartbeat"))
+_connections = table("pg_stat_activity", column("pid"), column("application_name"))
+_is_registered = select(_heartbeats).where(_heartbeats.c.id == workers.c.id).exists()
+
+
+def name_for(workspace: str) -> str:
+    """A digest, because a queue's name becomes that of a channel, which has room for 63 bytes."""
+    return f"wfc-{hashlib.sha256(workspace.encode()).hexdigest()[:32]}"
+
+
+def install(connection: Connection) -> None:
+    if connection.scalar(select(func.to_regclass(_jobs.name))) is None:
+        _raw(connection).execute(_app().schema_manager.get_schema())
+
+
+def enqueue(connection: Connection, record: Record, when: float) -> None:
+    """Replace the run's waiting job. Only the holder of the run's lock may."""
+    delay = min(when - time.time(), LONGEST_DELAY)
+    now = dequeue(connection, record.id)
+    _app().configure_task(
+        TASK,
+        queue=name_for(record.home),
+        queueing_lock=record.id,
+        schedule_at=now + timedelta(seconds=delay) if delay > 0 else None,
+        connection=_raw(connection),
+    ).defer(run=record.id)
+
+
+def dequeue(connection: Connection, run_id: str) -> datetime:
+    """Remove the run's waiting job. Returns the time on the server, by whose clock jobs fall due."""
+    removal = "DELETE FROM procrastinate_jobs WHERE queueing_lock = %s AND status = 'todo'"
+    now: datetime = _raw(connection).execute(f"WITH _ AS ({removal}) SELECT clock_timestamp()", [run_id]).fetchone()[0]
+    return now
+
+
+def runs_without_a_job(connection: Connection) -> Sequence[str]:
+    """Those that were handed over and have lost theirs. Jobs are deleted as they end, so any job counts."""
+    has_job = select(_jobs).where(_jobs.c.queueing_lock == runs.c.id).exists()
+    return connection.scalars(select(runs.c.id).where(runs.c.parked_at.is_not(None), ~has_job)).all()
+
+
+def enlist(connection: Connection, worker_id: int, client: str, workspaces: Iterable[str], timeout: float) -> None:
+    rows = [{"id": worker_id, "queue": name_for(each), "client": client, "timeout": timeout} for each in workspaces]
+    connection.execute(insert(workers), rows)
+
+
+def is_enlisted(connection: Connection, worker_id: int) -> bool:
+    return bool(connection.scalar(select(select(workers).where(workers.c.id == worker_id, _is_registered).exists())))
+
+
+def is_served(connection: Connection, workspace: str) -> bool:
+    silence = func.extract("epoch", func.now() - _heartbeats.c.last_heartbeat)
+    alive = select(workers).join(_heartbeats, _heartbeats.c.id == workers.c.id).where(silence < workers.c.timeout)
+    return bool(connection.scalar(select(alive.where(workers.c.queue == name_for(workspace)).exists())))
+
+
+def disconnect_unregistered(connection: Connection) -> None:
+    """Cut off the workers that Procrastinate has given up on. One that is frozen still has its locks until then."""
+    # A row that is locked is being seen to by another worker, which may have frozen in its turn.
+    gone = select(workers.c.client, workers.c.queue).where(~_is_registered).with_for_update(skip_locked=True)
+    if rows := connection.execute(gone).all():
+        theirs = _connections.c.application_name.in_({row.client for row in rows})
+        connection.execute(select(func.pg_terminate_backend(_connections.c.pid)).where(theirs))
+        connection.execute(delete(workers).where(tuple_(workers.c.client, workers.c.queue).in_(rows)))
+
+
+def _raw(connection: Connection) -> Any:
+    return connection.connection.dbapi_connection
+
+
+@functools.cache
+def _app() -> App:
+    """It is never opened: every call brings the connection of the transaction that it belongs in."""
+    return App(connector=SyncPsycopgConnector())
