@@ -69,8 +69,14 @@ class Owner:
     def _serve_inbox(self) -> None:
         loop, drivers = asyncio.get_running_loop(), self.engine.drivers
         self._inbox_timer = loop.call_later(INBOX_SECONDS, self._serve_inbox) if drivers else None
-        # A database that is gone for good will fail the next commit, which is where that is dealt with.
-        with contextlib.suppress(StoreError):
+        try:
+            self._store.check_locks()
+        except StoreError as error:  # Another process may take these runs now, and a turn can last for hours.
+            for lost in drivers.values():
+                if not lost.ending:
+                    lost.abandon(error)
+            return
+        with contextlib.suppress(StoreError):  # A database that stays unreadable fails the next commit.
             for ticket, run_id, request in self._store.requests() if drivers else ():
                 driver = drivers.get(run_id)
                 if driver and not (driver.run.parked or driver.ending or ticket in self._handling):
