@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Callable, Mapping
 
 import msgspec
@@ -41,6 +42,9 @@ class Owner:
         except BaseException:
             release()
             raise
+        if self._store.database.shared and request is not None:
+            # A control does not take a run from the workers, or move it to a machine that lacks its files.
+            drive = drive and record.parked_at is None and os.path.isdir(record.run.settings.roots[0])
         crashed = record.run.state.status == "running" and not self._store.awaits_owner(record.parked_at)
         await self._own(record, release, request, interrupted=crashed and request is not None, drive=drive)
 
@@ -79,7 +83,8 @@ class Owner:
         with contextlib.suppress(StoreError):  # A database that stays unreadable fails the next commit.
             for ticket, run_id, request in self._store.requests() if drivers else ():
                 driver = drivers.get(run_id)
-                if driver and not (driver.run.parked or driver.ending or ticket in self._handling):
+                # One that is parked is about to leave, unless it is letting its turns finish.
+                if driver and (driver.work or not driver.run.parked) and ticket not in self._handling:
                     self._handling[ticket] = loop.create_task(self._handle(driver, ticket, request))
 
     async def _handle(self, driver: Driver, ticket: int, request: bytes) -> None:

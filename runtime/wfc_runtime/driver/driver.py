@@ -179,7 +179,7 @@ class Driver:
     def _hand_over_time(self) -> float | None:
         """When another process will be needed, if this one is leaving a run that has more to do."""
         run = self.run
-        if self._holds or not run.has_more_to_do():
+        if self._holds or self.work or not run.has_more_to_do():
             return None
         if self.linger is not None and run.deadlines and run.is_only_waiting():
             run.parked |= min(run.deadlines.values()) > run.state.clock + self.linger
