@@ -75,7 +75,11 @@ class Runs:
             state.status, state.interrupted = "paused", True
         if files and state.changed_files is None and state.status not in FINAL and os.path.isdir(settings.roots[0]):
             state.changed_files = git.changed_files(settings.roots[0], settings.since)
-        return describe(record, entries if history else None, self.flags)
+        view = describe(record, entries if history else None, self.flags)
+        if self.store.lacks_worker(record):
+            command = f"wfc worker --workspace {shlex.quote(record.home)}{self.flags}"
+            view.notes.append(f"No worker serves this run's workspace, so it waits. To start one: {command}")
+        return view
 
     def log(
         self, run: str, node: str | None = None, *, start: int = 0, end: int | None = None, last: int | None = None

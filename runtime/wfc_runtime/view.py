@@ -64,6 +64,7 @@ class RunView(Struct):
     artifacts: dict[str, str]
     summary: Summary
     nodes: list[NodeView]  # In tree order.
+    notes: list[str] = []  # What keeps it from moving, other than its pauses.
 
 
 def describe(record: Record, history: Iterable[Entry] | None = None, flags: str = "") -> RunView:

@@ -34,10 +34,11 @@ async def _drive(db: str | None, begin: Begin, detach: bool, as_json: bool) -> i
             follow = Terminal(runs).follow
         elif not detach:
             runs.owner.engine.listeners.append(_print_progress)
-        stop, driven = stop_requested(), set()
-        runs.owner.engine.listeners.append(lambda commit: driven.add(commit.record.id))
+        stop = stop_requested()
+        kept: dict[str, bool] = {}  # Whether the run stayed with this process at its last commit here.
+        runs.owner.engine.listeners.append(lambda commit: kept.update({commit.record.id: commit.hand_over is None}))
         run_id = await begin(runs)
-        if detach or run_id not in driven:
+        if detach or not kept.get(run_id):
             return _report_handed_over(runs, run_id, detach, as_json)
         try:
             await first_of(follow(run_id), stop.wait())
@@ -56,7 +57,8 @@ def _report_handed_over(runs: Runs, run_id: str, detach: bool, as_json: bool) ->
         report.print_run(runs, run_id, as_json)
     elif detach:
         print_result(run_id)
-    print_note(f"Another process drives the run. To follow it: wfc wait {run_id}{runs.flags}")
+    driver = runs.view(run_id).notes or ["Another process drives the run."]
+    print_note("\n".join([*driver, f"To follow it: wfc wait {run_id}{runs.flags}"]))
     return 0
 
 

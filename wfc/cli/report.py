@@ -65,6 +65,7 @@ def way_on(view: RunView) -> Iterator[Text]:
             yield Text.assemble(
                 "\n", (f"{wording.place(node.id, node.iterations)} {node.status}: ", "red"), _block(node.error)
             )
+    yield from (Text(f"\n{_block(note)}", "yellow") for note in view.notes)
     for pause in view.pauses:
         who = "paused" if pause.node is None else f"{one_line(pause.node, 60)} is paused"
         yield Text.assemble("\n", (f"{who} ({pause.reason}): ", "yellow"), _block(pause.message))
