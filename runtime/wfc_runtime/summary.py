@@ -29,8 +29,9 @@ class Summary(Struct):
 def summarise(run: Run) -> Summary:
     state = run.state
     memories = [run.memories[node] for node in run.program.nodes if node in run.memories]
-    # A dry run's scratch folder is gone.
-    missing = [name for name, path in run.artifacts().items() if not run.settings.dry and not os.path.exists(path)]
+    # A dry run's scratch folder is gone, and a shared run's workspace may be on other machines only.
+    can_look = not run.settings.dry and os.path.isdir(run.settings.roots[0])
+    missing = [name for name, path in run.artifacts().items() if can_look and not os.path.exists(path)]
     caveats = [caveat for memory in memories for caveat in _caveats(run, memory)]
     caveats += [f"the artifact {name!r} was declared, but there is no such file" for name in missing]
     loops = (node for node in run.program.nodes.values() if isinstance(node, ir.Repeat) and node.id in run.entries)
