@@ -4,7 +4,7 @@
 one, pass a `model` that has the guards and actions named below as methods.
 """
 
-# ruff: noqa: E501, RUF001, RUF003
+# ruff: noqa: E501
 # fmt: off
 from transitions import Machine
 

@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.sandbox import Sandbox  # noqa: E402
+from tests.support.stage import Stage  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -22,3 +23,33 @@ def sandbox(tmp_path):
     box = Sandbox(tmp_path)
     yield box
     box.close()
+
+
+@pytest.fixture
+def runs(tmp_path_factory):
+    """The control API on a real database. Its crashes are simulated, so it need not wait for the disk."""
+    from sqlalchemy import event
+
+    from wfc_runtime.control import Runs
+
+    with Runs(str(tmp_path_factory.mktemp("store") / "runs.db")) as opened:
+        engine = opened.store.database.engine
+        engine.dispose()
+        event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = OFF"))
+        yield opened
+
+
+@pytest.fixture
+def stage(tmp_path):
+    box = Stage(tmp_path)
+    yield box
+    box.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import Server
+
+    server = Server()
+    yield server
+    server.close()

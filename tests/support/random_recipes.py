@@ -38,7 +38,7 @@ def random_recipe(rng, latches=True):
         found += [{"stopWhen": f"{{{{{leaf}.output}}}} contains YES"} for leaf in leaves(body)[:1]]
         found += [{"stopWhen": f"{each['id']}.terminal"} for each in body if each["type"] == "watch" and latches]
         writes_first = body and body[0]["type"] == "step"
-        return found + [{"stopCondition": stop_file(f"{body[0]['id']}.json")}] if writes_first else found
+        return [*found, {"stopCondition": stop_file(f"{body[0]['id']}.json")}] if writes_first else found
 
     while True:
         nodes = chain(0, [], False)

@@ -1,0 +1,70 @@
+"""`wfc run` on a real pseudo-terminal."""
+
+import contextlib
+import os
+import pty
+import re
+import subprocess
+import sys
+
+from tests.support.recipes import parallel, repeat, step
+from tests.support.sandbox import until
+
+
+class Screen:
+    def __init__(self, stage, *arguments):
+        self.keyboard, terminal = pty.openpty()
+        os.set_blocking(self.keyboard, False)
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "wfc", *arguments],
+            cwd=stage.root,
+            env=stage.env | {"TERM": "xterm", "COLUMNS": "100", "LINES": "30"},
+            stdin=terminal,
+            stdout=terminal,
+            stderr=terminal,
+        )
+        os.close(terminal)
+        stage.started.append(self.process)
+        self.raw = b""
+
+    def shows(self, pattern):
+        def look():
+            with contextlib.suppress(OSError):
+                self.raw += os.read(self.keyboard, 65536)
+            return re.search(pattern, re.sub(r"\x1b\[[\d;?]*\w", "", self.raw.decode(errors="replace")))
+
+        return until(look)
+
+    def answer(self, pattern, text):
+        self.shows(pattern)
+        os.write(self.keyboard, f"{text}\n".encode())
+
+
+def test_a_form_a_live_tree_and_a_question_answered_while_a_sibling_runs(stage):
+    del stage.env["WFC_TRUST"]
+    sibling = repeat("r", step("b", "await gate"), times=1, at_cap="continue")
+    nodes = step("first", "await start"), parallel("p", "all", step("a", "ask {{question}}"), sibling)
+    screen = Screen(stage, "run", stage.recipe(*nodes, inputs={"question": "prompt"}))
+    screen.answer(r"question \(prompt\):", "Which file?")
+    screen.answer("Do you trust this folder", "y")
+    screen.shows(r"first +running +scripted +\d\.\ds[^$]*r +pending +up to 1 times")
+    stage.write("start", "")
+    screen.answer(r"a asks:\s+│ Which file\?[^>]*> ", "touch gate")
+    screen.shows(r"completed  3 steps, 4 turns[^$]*r +completed +iteration 1 of 1")
+    assert screen.process.wait(30) == 0
+
+
+def test_a_question_can_be_left_for_later(stage):
+    screen = Screen(stage, "run", stage.recipe(step("a", "ask Well?")))
+    screen.answer(r"leave it paused\)\s+> ", "")
+    screen.shows("wfc reply")
+    assert screen.process.wait(30) == 3
+
+
+def test_permission_is_asked_for_in_place_and_can_cover_the_run(stage):
+    settings = (stage.root / "wfc.toml").read_text()
+    stage.write("wfc.toml", settings + '[[permissions.rules]]\ncapability = "shell"\neffect = "ask"\n')
+    screen = Screen(stage, "run", stage.recipe(step("a"), step("b")))
+    screen.answer(r"a asks for permission:\s+│ shell:[^>]*> ", "a")
+    screen.shows("completed  2 steps")
+    assert screen.process.wait(30) == 0

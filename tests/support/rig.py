@@ -1,0 +1,191 @@
+"""The real control API, driver, core and store on a virtual clock, in a "process" that can be made to crash."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+from unittest import mock
+
+from wfc_compiler.analysis import Context, analyse_data, analyse_revision
+from wfc_compiler.errors import Refusal
+from wfc_compiler.plan import make_plan
+from wfc_compiler.source import Source
+from wfc_runtime.config import Limits
+from wfc_runtime.core.apply import apply
+from wfc_runtime.core.events import Control, Retry, Revised
+from wfc_runtime.core.program import Program
+from wfc_runtime.core.state import Settings
+from wfc_runtime.launch import new_record
+from wfc_runtime.owner import Owner
+from wfc_runtime.record import StoreError
+
+
+class Crash(StoreError):
+    pass
+
+
+class Rig:
+    """Stands between the driver and the store, and in for the world, so it sees every commit and every effect.
+
+    `actor` has `turn(turn, link)` and `poll(poll)`. `crashes` maps a commit's number to "before" or "after".
+    """
+
+    def __init__(self, runs, folder, actor, crashes=()):
+        self.runs, self.folder, self.actor, self.crashes = runs, Path(folder), actor, dict(crashes)
+        self.commits = 0
+        self.statuses = {}  # As committed, by node and iterations.
+        self.held = None  # Whether a pause was requested, as committed.
+        self.cursors = {}
+        self.processes = {}  # By serial.
+        self.handed_over = False
+        self.dead = False
+        self.turns = []
+        self.accepted = []  # Controls whose effect was committed.
+        runs.store.database.hand_over = lambda *_: None
+        runs.store.database.expects_owner = lambda _: True
+        self._boot()
+
+    def __enter__(self):
+        self._patch = mock.patch("wfc_runtime.driver.driver.apply", self._apply)
+        self._patch.start()
+        return self
+
+    def __exit__(self, *error):
+        self._patch.stop()
+
+    def _boot(self):
+        self.dead, self._uncommitted = False, []
+        owner = self.runs.owner = Owner(self.runs.store, {})
+        owner.engine.journal, owner.engine.clock = self, asyncio.get_running_loop().time
+        owner.world_for = lambda record: self
+        owner._serve_inbox = lambda: None  # Every control comes from this process.
+
+    # What a user does.
+
+    async def start(self, recipe, inputs=None, **limits):
+        program = self.program = Program(make_plan(analyse_data(recipe).require()))
+        settings = Settings((str(self.folder),), inputs or {}, limits=Limits(**limits))
+        while self.held is None:
+            record = new_record(program, settings, asyncio.get_running_loop().time())
+            self.id, self.limits = record.id, settings.limits
+            async with self._surviving():
+                await self.runs.start(record)
+
+    async def send(self, control, detach=False):
+        """Whether it was accepted. A crash loses the answer, but the commit tells."""
+        before = len(self.accepted)
+        with contextlib.suppress(Refusal):
+            async with self._surviving():
+                await self.runs.send(self.id, control, detach=detach)
+        return len(self.accepted) > before
+
+    async def interrupt(self):
+        async with self._surviving():
+            await self.runs.owner.stop()
+
+    async def rest(self, seconds=None):
+        """The run once nothing drives it, or after `seconds`."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.handed_over or self.runs.is_driving(self.id):
+                    async with self._surviving():
+                        if not self.runs.is_driving(self.id):
+                            adopt = self.runs.owner.adopt(self.id, self.runs.store.lock(self.id), None, drive=True)
+                            await asyncio.shield(adopt)
+                        await self.runs.rest(self.id)
+        async with self._surviving():
+            pass
+        return self.runs.view(self.id)
+
+    def history(self):
+        return self.runs.view(self.id, history=True)
+
+    @contextlib.asynccontextmanager
+    async def _surviving(self):
+        await self._reboot_if_dead()
+        with contextlib.suppress(Crash):
+            yield
+        await self._reboot_if_dead()
+
+    async def _reboot_if_dead(self):
+        if self.dead:
+            await asyncio.gather(*(d.rested for d in self.runs.owner.engine.drivers.values()), return_exceptions=True)
+            self._boot()
+
+    # The journal.
+
+    def commit(self, commits):
+        self.commits += 1
+        when = self.crashes.get(self.commits)
+        if when != "before":
+            assert not self.runs.store.commit(commits)
+            for commit in commits:
+                self._observe(commit)
+        if when:
+            self.dead = True
+            raise Crash
+        return ()
+
+    def lines_of(self, record, entry):
+        return self.runs.store.lines_of(record, entry)
+
+    def _observe(self, commit):
+        changes, state = commit.changes, commit.record.run.state
+        retried = any(isinstance(control, Retry) for control in self._uncommitted)
+        self.accepted += self._uncommitted
+        self._uncommitted = []
+        for node, within in changes.purges:
+            assert retried
+            self.statuses = {k: v for k, v in self.statuses.items() if (k[0], k[1][: len(within)]) != (node, within)}
+        for key, entry in changes.entries.items():
+            was = self.statuses.get(key)
+            assert was != "completed" or entry.status == "completed", f"{key} was completed, and is {entry.status}"
+            assert was not in ("failed", "aborted") or was == entry.status or retried, f"{key} came back by itself"
+            assert was or not (self.held and state.pause_requested), f"{key} began in a pause"
+            self.statuses[key] = entry.status
+        self.cursors |= {node: memory.cursor for node, memory in changes.memories.items()}
+        self.held = state.pause_requested
+        self.handed_over = commit.hand_over is not None
+        self.limits = commit.record.run.settings.limits
+
+    def _apply(self, run, event, now):
+        apply(run, event, now)
+        if isinstance(event, Control | Revised):
+            self._uncommitted.append(event)
+
+    # The world.
+
+    async def take_turn(self, turn, link):
+        with self._process(turn):
+            turns = [work for work in self.processes.values() if hasattr(work, "agent")]
+            assert len(turns) <= self.limits.max_parallel
+            self.turns.append(turn)
+            return await self.actor.turn(turn, link)
+
+    async def poll(self, poll, link):
+        with self._process(poll):
+            assert poll.cursor == self.cursors.get(poll.node)
+            return await self.actor.poll(poll)
+
+    async def kill(self, run_id, serials):
+        if not self.dead:  # A crashed wfc kills nothing.
+            await asyncio.sleep(0.03)
+            self.processes = {s: w for s, w in self.processes.items() if serials is not None and s not in serials}
+
+    async def prepare(self, record, request, keep):
+        source = Source.of(request.control.name, request.control.text)
+        return make_plan(analyse_revision(record.run.program.recipe, keep, source, Context()).require()), record.crew
+
+    def changed_files(self, record):
+        return None
+
+    async def announce(self, record):
+        pass
+
+    @contextlib.contextmanager
+    def _process(self, work):
+        """Stays behind when its work is cancelled, as a real one would, until it is killed."""
+        assert self.statuses.get((work.node, work.iterations)) in ("running", "aborted"), "it began before its commit"
+        assert all(other.node != work.node for other in self.processes.values()), "its last attempt still lives"
+        self.processes[work.serial] = work
+        yield
+        self.processes.pop(work.serial, None)
