@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: demo test lint generated sweep bench
+.PHONY: demo test lint generated sweep sweep-postgres bench
 
 demo: .venv/.installed  ## Compile the example and run it in a scratch folder.
 	@PATH="$(BIN):$$PATH" sh examples/demo.sh
@@ -21,6 +21,10 @@ generated: .venv/.installed  ## Compile the examples again.
 
 sweep: .venv/.installed  ## The long simulations, and killing real processes.
 	$(BIN)/pytest -q -n auto -m sweep tests/durability tests/bundled
+
+sweep-postgres: .venv/.installed  ## 500 runs on workers that are killed and frozen, and 5,000 parked runs.
+	.ci/install-postgres
+	$(BIN)/pytest -q -s -m sweep tests/worker
 
 bench: .venv/.installed  ## Time wfc beside its peers.
 	$(BIN)/python -m benchmarks

@@ -108,9 +108,9 @@ class Store:
     def find(self, prefix: str) -> str:
         found = []
         if prefix.isascii() and prefix.isalnum():
-            starts_so = runs.c.id.between(prefix.lower(), prefix.lower() + "z")
+            starts_so = runs.c.id >= prefix.lower(), runs.c.id <= prefix.lower() + "z"
             with self.transaction() as connection:
-                found = list(connection.scalars(select(runs.c.id).where(starts_so).limit(5)))
+                found = list(connection.scalars(select(runs.c.id).where(*starts_so).limit(5)))
         if len(found) > 1:
             raise Refusal(f"several runs start with {prefix!r}, such as {', '.join(found)}; give more of the id")
         if not found:

@@ -1,0 +1,1 @@
+"""`wfc worker`: takes runs from Procrastinate's queues, and drives them within its own limits."""

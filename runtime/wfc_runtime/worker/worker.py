@@ -1,0 +1,158 @@
+"""Drives one run for each job, and outlasts the loss of its database."""
+
+import asyncio
+import contextlib
+import os
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+import psycopg
+from msgspec import Struct
+from procrastinate import App, PsycopgConnector
+from procrastinate.exceptions import ConnectorException
+
+from wfc_compiler.errors import Refusal
+from wfc_runtime.core.events import Tick
+from wfc_runtime.driver.driver import Driver
+from wfc_runtime.owner import Owner
+from wfc_runtime.record import StoreError
+from wfc_runtime.signals import first_of
+from wfc_runtime.store import queue
+from wfc_runtime.store.database import Release
+from wfc_runtime.store.postgres import Postgres
+from wfc_runtime.store.store import Store
+from wfc_runtime.worker.post import CappedWorld, Post
+from wfc_runtime.worker.roster import Roster
+
+HEARTBEAT_SECONDS = 1  # The same for all, so that workers with different timeouts can judge each other.
+FETCH_SECONDS = 0.5  # How late a scheduled job can be. A shorter wait is not worth a job.
+RECONNECT_SECONDS = 1
+POOL_SECONDS = 3
+LOCK_ATTEMPTS = 50
+LOCK_RETRY_SECONDS = 0.02
+
+
+class Worker(Struct, frozen=True, kw_only=True):
+    db: str
+    post: Post
+    concurrency: int
+    heartbeat_timeout: float
+    drain_timeout: float
+    report: Callable[[str], None]
+
+    async def serve(self, stop: asyncio.Event) -> None:
+        """Until `stop` is set and the runs are handed over. Setting it again cuts their turns short."""
+        shift = _Shift(self, None)  # A database that is out of reach from the start is more likely a mistake.
+        while not await shift.work(stop):
+            self.report("lost the database, and stopped its agents; connecting again")
+            while True:
+                await first_of(stop.wait(), asyncio.sleep(RECONNECT_SECONDS))
+                if stop.is_set():
+                    return
+                with contextlib.suppress(StoreError):
+                    shift = _Shift(self, shift.roster.worker_id or shift.roster.predecessor)
+                    break
+
+
+class _Shift:
+    """A worker from one registration to its end. To the others, a shift that fails is a worker that died."""
+
+    def __init__(self, worker: Worker, predecessor: int | None) -> None:
+        self._worker = worker
+        client = f"wfc worker {os.getpid()} {secrets.token_hex(6)}"
+        self._store = store = Store(worker.db, client)
+        assert isinstance(store.database, Postgres)
+        self._owner = Owner(store, worker.post.agents)
+        self._owner.world_for = lambda record: CappedWorld(record, worker.post)
+        connector = PsycopgConnector(
+            kwargs=store.database.parameters, configure=_autocommit, min_size=1, max_size=2, timeout=POOL_SECONDS
+        )
+        self._app = App(connector=connector)
+        self.roster = Roster(connector, store, client, worker.post.workspaces, worker.heartbeat_timeout, worker.report)
+        self.roster.predecessor = predecessor
+        self._app.job_manager = self.roster
+        self._app.task(name=queue.TASK)(self._do_job)
+        self._draining = asyncio.Event()
+
+    async def work(self, stop: asyncio.Event) -> bool:
+        """True if it ended because it was asked to."""
+        try:
+            with contextlib.suppress(ConnectorException, psycopg.Error, StoreError):
+                await first_of(self._take_jobs(), self._drain(stop), self.roster.broken.wait())
+        finally:
+            self._store.close()
+        return self._draining.is_set()
+
+    async def _take_jobs(self) -> None:
+        """As it ends, for whatever reason, it cancels the jobs in progress."""
+        try:
+            await self._app.open_async()
+            await self._app.run_worker_async(
+                queues=[queue.name_for(workspace) for workspace in self._worker.post.workspaces],
+                concurrency=self._worker.concurrency,
+                fetch_job_polling_interval=FETCH_SECONDS,
+                update_heartbeat_interval=HEARTBEAT_SECONDS,
+                stalled_worker_timeout=self._worker.heartbeat_timeout,
+                shutdown_graceful_timeout=0,
+                delete_jobs="always",
+                install_signal_handlers=False,
+            )
+        finally:
+            await self._app.close_async()  # Also if it was still opening.
+
+    async def _drain(self, stop: asyncio.Event) -> None:
+        # Procrastinate's own graceful stop ends the heartbeat first, so the others would take the runs in mid-turn.
+        await stop.wait()
+        stop.clear()
+        self.roster.taking_jobs = False
+        self._draining.set()
+        if resting := [driver.rested for driver in self._owner.engine.drivers.values()]:
+            seconds = self._worker.drain_timeout
+            self._worker.report(f"draining: turns have {seconds:g} s to end; a second signal stops them now")
+            await first_of(stop.wait(), asyncio.wait(resting, timeout=seconds))
+
+    async def _do_job(self, run: str) -> None:
+        try:
+            if not (release := await self._claim(run)):
+                return
+            await self._owner.adopt(run, release, None, drive=not self._draining.is_set())
+            if driver := self._owner.engine.drivers.get(run):
+                await self._follow(driver)
+        except asyncio.CancelledError:
+            if driver := self._owner.engine.drivers.get(run):
+                with contextlib.suppress(StoreError):
+                    await driver.stop(interrupted=False)
+            raise
+        except Exception as error:  # The run stands as last committed, and a sweep will queue it again.
+            self._worker.report(f"{run}: {error if isinstance(error, Refusal) else repr(error)}")
+
+    async def _claim(self, run_id: str) -> Release | None:
+        # The process that queued the job, or one that is passing the run a control, may hold it for a moment yet.
+        for _ in range(LOCK_ATTEMPTS):
+            if release := self._store.lock(run_id):
+                with contextlib.ExitStack() as unless_wanted:
+                    unless_wanted.callback(release)
+                    if not self._store.is_handed_over(run_id):
+                        return None
+                    unless_wanted.pop_all()
+                return release
+            await asyncio.sleep(LOCK_RETRY_SECONDS)
+        self.roster.sweep_at = 0
+        return None
+
+    async def _follow(self, driver: Driver) -> None:
+        driver.linger = FETCH_SECONDS
+        driver.post(Tick(), urgent=False)
+        await first_of(asyncio.shield(driver.rested), self._draining.wait())
+        if not driver.ending:
+            driver.run.parked = True
+            driver.post(Tick())
+        await asyncio.shield(driver.rested)
+        if (status := driver.run.state.status) != "running":
+            self._worker.report(f"{driver.record.id} {status}")
+
+
+async def _autocommit(connection: psycopg.AsyncConnection[Any]) -> None:
+    """So that a worker which freezes holds no job's row."""
+    await connection.set_autocommit(True)

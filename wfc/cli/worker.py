@@ -1,0 +1,79 @@
+"""`wfc worker`."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wfc.cli import options as common
+from wfc.cli import run_options as flags
+from wfc.cli.output import print_note
+from wfc_compiler.errors import Refusal
+from wfc_runtime.agents.crew import Choices
+from wfc_runtime.signals import stop_requested
+from wfc_runtime.store.database import default_location, open_database
+from wfc_runtime.worker.post import Post
+
+SHORTEST_HEARTBEAT_TIMEOUT = 3
+
+
+def worker(
+    workspace: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", exists=True, file_okay=False, help="A workspace to serve (the current folder)."),
+    ] = None,
+    add_dir: common.AddDirs = None,
+    concurrency: Annotated[int, typer.Option(min=1, metavar="N", help="Runs to drive at once (8).")] = 8,
+    heartbeat_timeout: Annotated[
+        float, typer.Option(parser=flags.seconds, metavar="TIME", help="Take over from a worker so long silent (30s).")
+    ] = 30,
+    drain_timeout: Annotated[
+        float, typer.Option(parser=flags.seconds, metavar="TIME", help="How long turns may go on after SIGTERM (10m).")
+    ] = 600,
+    allow: flags.Allow = None,
+    allow_all: flags.AllowAll = False,
+    trust: common.Trust = False,
+    db: common.Database = None,
+) -> None:
+    """Drive the runs that were detached into a Postgres database, until Ctrl-C or SIGTERM.
+
+    A run must be launched in a workspace that this worker has at the same path, as on a shared volume. It may do
+    unasked only what both its own rules and this worker's allow. --workspace can be given several times.
+
+    \b
+    Example:
+      WFC_DB=postgresql://wfc@db.example.com/wfc wfc worker --allow 'shell:npm test*'
+    """
+    location = db or default_location()
+    if not open_database(location, "wfc").shared:
+        raise Refusal("a worker needs Postgres: set WFC_DB=postgresql://… On SQLite, `--detach` works without one")
+    if heartbeat_timeout < SHORTEST_HEARTBEAT_TIMEOUT:
+        raise Refusal(f"--heartbeat-timeout must be at least {SHORTEST_HEARTBEAT_TIMEOUT}s")
+    from wfc_runtime.worker.worker import Worker  # Only now is the `postgres` extra known to be there.
+
+    choices = Choices(allow=tuple(allow or ()), allow_all=allow_all)
+    serving = Worker(
+        db=location,
+        post=Post(workspace or [Path()], add_dir or (), choices, trust=trust),
+        concurrency=concurrency,
+        heartbeat_timeout=heartbeat_timeout,
+        drain_timeout=drain_timeout,
+        report=_report,
+    )
+    for library in ("procrastinate", "psycopg"):  # They log a traceback for each connection that is lost.
+        logging.getLogger(library).addHandler(logging.NullHandler())
+
+    async def serve() -> None:
+        await serving.serve(stop_requested())
+
+    asyncio.run(serve())
+    _report("stopped")
+
+
+def _report(news: str) -> None:
+    with contextlib.suppress(OSError):  # A closed pipe must not stop the runs.
+        print_note(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {news}")
