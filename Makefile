@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: demo test lint generated sweep sweep-postgres bench
+.PHONY: demo test test-agents lint generated sweep sweep-postgres bench
 
 demo: .venv/.installed  ## Compile the example and run it in a scratch folder.
 	@PATH="$(BIN):$$PATH" sh examples/demo.sh
 
 test: .venv/.installed  ## Every test but the sweeps.
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+test-agents: .venv/.installed  ## Install Codex and Gemini, and run the agents' contract suite on them.
+	.ci/install-agents codex gemini
+	WFC_TESTS_NEED_ALL=1 $(BIN)/pytest -q -m sweep tests/agents
 
 lint: .venv/.installed  ## Style, types, the direction of imports, and whether generated/ is current.
 	$(BIN)/ruff check
