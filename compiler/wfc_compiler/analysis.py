@@ -43,7 +43,7 @@ class Analysis(Struct, frozen=True):
 def analyse(source: Source, context: Context = _NO_CONTEXT) -> Analysis:
     reading = Reading([])
     document = read_document(source, reading.findings)
-    return _finish(source, context, document and RECIPE.read(document, "a recipe", reading), reading)
+    return _finish(source, context, reading.read(RECIPE, document, "a recipe"), reading)
 
 
 def analyse_data(data: Any, context: Context = _NO_CONTEXT, name: str = "<recipe>") -> Analysis:
@@ -59,9 +59,9 @@ def analyse_revision(recipe: ir.Recipe, keep: int, source: Source, context: Cont
     """`recipe`'s first `keep` top-level nodes, followed by the `steps` of `source`."""
     reading = Reading([])
     document = read_document(source, reading.findings)
-    revision = document and REVISION.read(document, "a revision", reading)
+    revision = reading.read(REVISION, document, "a revision")
     kept = Value.unplaced(recipe_data(structs.replace(recipe, children=recipe.children[:keep])))
-    whole = revision and RECIPE.read(kept, "a recipe", reading)
+    whole = revision and reading.read(RECIPE, kept, "a recipe")
     if revision and whole and "steps" in revision.data:
         whole.data["steps"].data += revision.data["steps"].data
     return _finish(source, context, whole, reading)

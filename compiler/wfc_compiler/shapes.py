@@ -6,7 +6,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
-from wfc_compiler.rule import Finding, Rule, Span, either, nearest, quote
+from wfc_compiler.documents import limits
+from wfc_compiler.rule import Finding, Rule, Span, Unreadable, either, nearest, quote
 from wfc_compiler.shape_rules import INVALID_VALUE, WRONG_TYPE
 from wfc_compiler.source import Value
 
@@ -21,7 +22,17 @@ class Reading:
         self.ignored: frozenset[str] = frozenset()
         self.rejected: list[Value] = []  # So that later checks need not complain of what these would have supplied.
 
+    def read(self, shape: "Shape", document: Value | None, name: str) -> Value | None:
+        """A whole document, or None if it is past helping."""
+        try:
+            return document and shape.read(document, name, self)
+        except Unreadable as error:
+            self.findings.append(error.finding)
+            return None
+
     def report(self, rule: Rule, span: Span, message: str, help: str) -> None:
+        if len(self.findings) >= limits.MAX_MISTAKES:
+            raise limits.past(limits.MISTAKES, span[0])
         self.findings.append(Finding(rule, span, message, help, silenced=rule.code in self.ignored))
 
     def reject(self, rule: Rule, value: Value, message: str, help: str) -> None:

@@ -24,7 +24,9 @@ def test_each_stop_prints_the_command_that_goes_on_from_any_folder(stage):
         done = follow_hint(stage, done, choice)
     assert done.returncode == 1 and "z failed" in done.stdout
     stage.write("key", "")
-    assert follow_hint(stage, done).returncode == 0 and stage.order() == "-it's a -it's a b z z"
+    done = follow_hint(stage, done)
+    assert "max_turns of 4" in done.stdout and follow_hint(stage, done).returncode == 0
+    assert stage.order() == "-it's a -it's a b z z"
 
 
 def test_controls_reach_a_run_that_another_process_drives(stage):

@@ -163,6 +163,7 @@ def test_each_limit_is_exact(name, monkeypatch):
     assert not refused(recipe(*nodes[:2000])) and refused(recipe(*nodes))
     assert not refused(nested(100)) and refused(nested(101))
     assert refused(recipe(_data="x" * MAX_BYTES))
+    assert refused(recipe(*[1] * 10_001)) and refused(recipe(**{f"k{n}": 1 for n in range(10_001)}))
     monkeypatch.setattr(limits, "MAX_VALUES", 1000)
     assert not refused(recipe(_data=[0] * 993)) and refused(recipe(_data=[0] * 994))
 

@@ -67,7 +67,7 @@ class Play:
         self.order = " ".join(self.script.order)
 
     async def _play(self, runs, folder, data, then, inputs, limits):
-        """Each of `then` is a control, sent once the run rests; or `(seconds, control)`; or `(seconds, "interrupt")`."""
+        """Each of `then` is a control, sent once the run rests, or `(seconds, control)`, which may be "interrupt"."""
         with Rig(runs, folder, self.script) as rig:
             await rig.start(data, inputs, **limits)
             for seconds, control in (each if isinstance(each, tuple) else (None, each) for each in then):

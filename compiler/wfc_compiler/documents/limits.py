@@ -7,6 +7,7 @@ from wfc_compiler.source import MAX_BYTES
 MAX_LEVELS = 100
 MAX_VALUES = 1_000_000
 MAX_NODES = 2_000
+MAX_MISTAKES = 10_000
 # The quick pass knows a node by one of these after the key `type`. The exact count is taken later.
 NODE_TYPES = frozenset({"step", "sequence", "repeat", "parallel", "watch"})
 
@@ -14,6 +15,7 @@ BYTES = f"{MAX_BYTES // 2**20} MB"
 LEVELS = f"{MAX_LEVELS} levels of nesting"
 VALUES = f"{MAX_VALUES:,} values"
 NODES = f"{MAX_NODES:,} nodes"
+MISTAKES = f"{MAX_MISTAKES:,} mistakes"
 
 
 def past(limit: str, offset: int) -> Unreadable:
