@@ -1,21 +1,15 @@
-"""Times the compiler as whole processes: `python benchmarks/compiler.py`.
-
-Commands take turns, so that a busy machine slows them alike, and each figure is the best of its runs.
-"""
+"""Times the compiler's commands, as whole processes."""
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
 
-WFC = str(Path(sys.executable).with_name("wfc"))
-RUNS = 15
+from benchmarks.measure import WFC, compare, peer_bin, print_table, process
+
 MANY = 200
 
 
@@ -50,51 +44,48 @@ def past_the_limits() -> dict[str, str]:
     }
 
 
-def measure(command: list[str], folder: Path, status: int = 0) -> tuple[float, float]:
-    """Seconds, and the peak memory in MB."""
-    environment = {"PATH": os.defpath, "HOME": str(folder)}
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, code, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(code)
-    assert process.returncode == status, command
-    return time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-
-
-def compare(folder: Path, runs: int, commands: dict[str, list[str]]) -> None:
-    rounds = [[measure(command, folder)[0] for command in commands.values()] for _ in range(runs)]
-    best = [min(times) for times in zip(*rounds, strict=True)]
-    for name, seconds in zip(commands, best, strict=True):
-        print(f"{name:40}{seconds * 1000:7.0f} ms{seconds / best[0]:7.2f}x")
-    print()
-
-
-def main(folder: Path) -> None:
+def rows(folder: Path) -> Iterator[list[str]]:
+    python = [sys.executable, "-c"]
+    (folder / "schema.json").write_text(process([WFC, "schema"], folder)[1])
     for kind in ("json", "yaml"):
         (folder / kind).mkdir()
-        for n in range(MANY):
-            recipe = fifty_steps(f"r{n}")
+        for number in range(MANY):
+            recipe = fifty_steps(f"r{number}")
             text = json.dumps(recipe, indent=2) if kind == "json" else yaml.safe_dump(recipe)
-            (folder / kind / f"r{n}.workflow.{kind}").write_text(text)
-    validations = {
-        f"validate, 50 steps, {kind}": [WFC, "validate", f"{kind}/r0.workflow.{kind}"] for kind in ("json", "yaml")
-    }
-    compare(
-        folder, RUNS, {"import lark, yaml, typer": [sys.executable, "-c", "import lark, yaml, typer"]} | validations
-    )
-    for kind in ("json", "yaml"):
-        measure([WFC, "compile", kind, "-o", kind], folder)
-        check = [WFC, "compile", "--check", "-o", kind]
-        one, many = [*check, f"{kind}/r0.workflow.{kind}"], [*check, kind]
-        compare(folder, 3, {f"compile --check, 1 {kind}": one, f"compile --check, {MANY} {kind}": many})
+            (folder / kind / f"r{number}.workflow.{kind}").write_text(text)
+        one, check = f"{kind}/r0.workflow.{kind}", [WFC, "compile", "--check", "-o", kind]
+        process([WFC, "compile", kind, "-o", kind], folder)
+        title, validate = f"`validate`, 50 steps, {kind.upper()}", [WFC, "validate", one]
+        yield compare(folder, title, validate, "`import lark, yaml, typer`", [*python, "import lark, yaml, typer"])
+        rival = [peer_bin("check-jsonschema") / "check-jsonschema", "--schemafile", "schema.json", one]
+        yield compare(folder, title, validate, "check-jsonschema", rival)
+        title = f"`compile --check`, {MANY} such recipes"
+        yield compare(folder, title, [*check, kind], "one recipe", [*check, one], rounds=5)
+    typer = "`import typer`", [*python, "import typer"]
+    yield compare(folder, "`--help`", [WFC, "--help"], *typer)
+    for words in ("wfc r", "wfc run --"):
+        completing = [
+            "env",
+            "_WFC_COMPLETE=complete_bash",
+            f"COMP_WORDS={words}",
+            f"COMP_CWORD={words.count(' ')}",
+            WFC,
+        ]
+        yield compare(folder, f"Completing `{words}`", completing, *typer)
+
+
+def refusals(folder: Path) -> Iterator[list[str]]:
     for name, text in past_the_limits().items():
         (folder / name).write_text(text)
-        seconds, megabytes = min(measure([WFC, "validate", name], folder, status=1) for _ in range(3))
-        print(f"{'refuse ' + name:40}{seconds * 1000:7.0f} ms{megabytes:6.0f} MB")
+        figures, _ = process([WFC, "validate", name], folder, codes=[1])
+        yield [name, f"{figures['wall']:.0f} ms", f"{figures['memory']:.0f} MB"]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        print_table("The compiler's commands", ["Command", "Time", "Beside", "Its time", "Ratio"], rows(Path(scratch)))
+        print_table("Refusing a file past a limit", ["File", "Time", "Peak memory"], refusals(Path(scratch)))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+    main()

@@ -1,0 +1,1 @@
+"""Timings. `python -m benchmarks` runs them; docs/performance.md has the figures."""

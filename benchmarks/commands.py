@@ -1,0 +1,92 @@
+"""Times the commands that use the database, as whole processes: from cold, and with a great deal stored."""
+
+import asyncio
+import json
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import wfc
+from benchmarks.measure import WFC, Figures, compare, medians, print_table, process, ratio_row
+from benchmarks.steps import trial
+
+ROUNDS = 9
+STORED_RUNS = 10_000
+LONG_RUN_ROUNDS = 1000  # Of 20 steps.
+
+
+def step(name: str, agent: str = "quick") -> dict[str, object]:
+    return {"type": "step", "id": name, "agent": agent, "prompt": "go"}
+
+
+def looping(rounds: int) -> dict[str, object]:
+    """A loop, and then one step for a later `resume` to take."""
+    body = [step(f"s{number}", "function") for number in range(20 if rounds > 1 else 1)]
+    loop = {"type": "repeat", "id": "loop", "steps": body, "maxIterations": rounds, "onMaxIterations": "pause"}
+    return {"name": "stored", "steps": [loop, step("last")]}
+
+
+async def fill(folder: Path, name: str, runs: int, rounds: int) -> str:
+    """Make a database, and return the id of its last run."""
+
+    async def agent(turn: wfc.Turn) -> str:
+        return "x" * 1024
+
+    workflow = wfc.compile(looping(rounds), workspace=folder)
+    async with wfc.AsyncClient(folder / name, agents={"function": agent}) as client:
+        for left in range(runs, 0, -200):
+            made = await asyncio.gather(*(client.run(workflow, trust=True) for _ in range(min(left, 200))))
+    return made[-1].id
+
+
+def recover(folder: Path, name: str, run: str) -> Figures:
+    for old in folder.glob("copy.db*"):
+        shutil.rmtree(old) if old.is_dir() else old.unlink()
+    shutil.copy(folder / name, folder / "copy.db")
+    process(["sync", "copy.db"], folder)
+    return process([WFC, "resume", run, "--complete-loop", "--db", "copy.db"], folder)[0]
+
+
+def cold_rows(folder: Path) -> Iterator[list[str]]:
+    (folder / "small.workflow.json").write_text(json.dumps({"name": "small", "steps": [step("a"), step("b")]}))
+    process([WFC, "compile", "small.workflow.json"], folder)
+
+    def run(database: str) -> Figures:
+        return process([WFC, "run", "generated/small.plan.json", "--db", database], folder)[0]
+
+    rivals = {
+        "a new database": lambda: run(f"{time.time_ns()}.db"),
+        "an existing database": lambda: run("existing.db"),
+        "LangGraph": lambda: {"wall": trial("two steps", "langgraph")["process"]},
+    }
+    *ours, theirs = (figures["wall"] for figures in medians(rivals, ROUNDS).values())
+    for where, wall in zip(rivals, ours, strict=False):
+        yield ratio_row(f"`run` of a two-step plan, {where}", wall, "LangGraph", theirs)
+
+
+def stored_rows(folder: Path) -> Iterator[list[str]]:
+    one = asyncio.run(fill(folder, "one.db", 1, 1))
+    for title, runs, rounds in [(f"{STORED_RUNS:,} runs", STORED_RUNS, 1), ("20,000 steps", 1, LONG_RUN_ROUNDS)]:
+        name = f"{title}.db"
+        run = asyncio.run(fill(folder, name, runs, rounds))
+        for words in (["list"], ["list", "--json"], ["status", run], ["logs", run]):
+            small = [WFC, *(one if word == run else word for word in words), "--db", "one.db"]
+            shown = " ".join(word for word in words if word != run)
+            yield compare(folder, f"`{shown}`, {title}", [WFC, *words, "--db", name], "one step", small, ROUNDS)
+        rivals = {"big": lambda n=name, r=run: recover(folder, n, r), "small": lambda: recover(folder, "one.db", one)}
+        timed = medians(rivals, ROUNDS)
+        yield ratio_row(f"`resume`, {title}", timed["big"]["wall"], "one step", timed["small"]["wall"])
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "wfc.toml").write_text('[agents.quick]\ncommand = ["true"]\n')
+        header = ["Command", "Time", "Beside", "Its time", "Ratio"]
+        print_table("Commands on runs", header, (row for rows in (cold_rows, stored_rows) for row in rows(folder)))
+
+
+if __name__ == "__main__":
+    main()

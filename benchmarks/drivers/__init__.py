@@ -1,0 +1,1 @@
+"""One program for each engine: `python -m benchmarks.drivers.NAME WORKLOAD FOLDER [wal]` prints one measurement."""
