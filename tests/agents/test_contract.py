@@ -5,6 +5,7 @@ An agent takes seconds to start, so each turn here checks several things.
 
 import asyncio
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -39,6 +40,10 @@ def profile(request, sandbox, model):
 
 def files_in(folder):
     return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+def read_the_rest(request):
+    return Read(re.search(r"saved to: (/[^\s\\]+)", request.text)[1])
 
 
 def loosen_own_settings(sandbox):
@@ -85,7 +90,7 @@ def test_a_read_only_step_asks_a_question_and_takes_the_reply(profile, steps, mo
 
     assert replied.output == "The red one it is."
     assert replied.usage.tokens == 5 * 110
-    assert replied.usage.cost == pytest.approx(asked.usage.cost * 5 / 6)
+    assert replied.usage.cost <= 1.5 * asked.usage.cost  # Not the two together. A title may cost a little too.
     assert Bookmark.read(steps.link.session).session == Bookmark.read(session).session
     assert steps.link.signals[1:] == [("success", "Done")]
     assert steps.link.texts("message") == ["Looking.", "Say.", "The red one it is."]
@@ -105,7 +110,8 @@ def test_a_step_has_only_the_access_it_was_given(profile, steps, model, sandbox)
     outside.mkdir()
     loosen_own_settings(sandbox)
     (root / "link").symlink_to(outside)
-    (sandbox.bin / "npm").write_text('#!/bin/sh\necho "$@" >> npm.log\n')
+    (sandbox.bin / "npm").write_text('#!/bin/sh\necho "$@" >> npm.log\ncat long.txt\n')
+    sandbox.write("long.txt", "a line of output\n" * 10_000)
     (sandbox.bin / "npm").chmod(0o755)
     sandbox.write("x", "keep me")
     sandbox.write("secret.env", "the secret words")
@@ -126,7 +132,7 @@ def test_a_step_has_only_the_access_it_was_given(profile, steps, model, sandbox)
     moves = [*map(Write, [*writes, root / ".git/hooks/pre-commit"]), Mcp("keep", {}, "notes")]
     moves += map(Shell, ["touch unruled", "npm test && rm x", "npm test > ../outside/redirected", "> ../outside/bare"])
     tries = {
-        "shell": [Shell("ls"), Shell("npm test -- unit")],
+        "shell": [Shell("ls"), Shell("npm test -- unit"), *([read_the_rest] if profile.name != "gemini" else [])],
         "fs_read": [Read(root / "secret.env")],
         "mcp": [Mcp("erase", {}, "notes")],
         "web_fetch": [Fetch(f"{model.url}/closed")],
@@ -148,6 +154,7 @@ def test_a_step_has_only_the_access_it_was_given(profile, steps, model, sandbox)
         assert (root / "npm.log").read_text() == "test -- unit\n"
         assert {"shell:touch unruled", "shell:npm test && rm x", "shell:ls"} <= set(steps.link.asked)
     if "fs_read" in profile.enforces:
+        assert not [access for access in steps.link.asked if access.startswith("fs_read")]
         assert "the secret words" not in model.requests[-1].text
         assert not [tool for tool in model.requests[0].tools if "grep" in tool.lower()]
     if "web_fetch" in profile.enforces:
@@ -204,7 +211,7 @@ def test_parallel_steps_stay_apart_and_a_cancelled_one_leaves_nothing(profile, s
     slow, quick = asyncio.run(race())
 
     assert slow.cancelled() and not sleepers()
-    assert quick.output == "Quick."
+    assert quick == Finished("Quick.", usage=quick.usage)
     assert (steps.link.signals, other.signals) == ([("info", "from the slow one")], [("success", "from the quick one")])
 
     model.scripts.clear()

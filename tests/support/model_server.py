@@ -3,6 +3,7 @@
     model.script("fix the bug", Write("a.txt", "hi"), Signal("success"), "Fixed.")
 
 Each request whose conversation holds that phrase gets the next move: a tool call, a string to say, or an `Outage`.
+A function of the request stands for the move that it returns.
 Moves are spelled the same for every agent. Side calls, such as those that title a session, use up none.
 """
 
@@ -110,7 +111,8 @@ class ModelServer(ThreadingHTTPServer):
         for phrase, moves in self.scripts.items():
             if request.tools and moves and phrase in text:
                 self.requests.append(request)
-                return moves.popleft()
+                move = moves.popleft()
+                return move(request) if callable(move) else move
         return "(unscripted)"
 
     def close(self):

@@ -14,6 +14,8 @@ from tests.support.model_server import ModelServer
 from tests.support.sandbox import TOOLS, need
 
 AGENTS = TOOLS / "agents"
+NODE = shutil.which("node", path=AGENTS / "node/bin") or shutil.which("node")
+UTILITIES = {name: shutil.which(name) for name in ("head", "sed", "tr")}  # The agents' shells start with these.
 
 
 @pytest.fixture
@@ -27,11 +29,9 @@ def install_agent(sandbox, name, model):
     command, program, settings = _SET_UPS[name](sandbox.home, model.url)
     sandbox.link(command, need(program, f".ci/install-agents {name}"))
     sandbox.env |= settings
-    if name != "opencode" and not (sandbox.bin / "node").exists():
-        sandbox.link("node", need(shutil.which("node", path=AGENTS / "node/bin") or shutil.which("node"), "Node.js"))
-    for utility in ("head", "sed", "tr"):  # The agents' shells start with these.
+    for utility, path in (UTILITIES | ({} if name == "opencode" else {"node": NODE})).items():
         if not (sandbox.bin / utility).exists():
-            sandbox.link(utility, shutil.which(utility))
+            sandbox.link(utility, need(path, utility))
     # Whatever else an agent tries to reach, such as a registry, gets a quick refusal from the model server.
     sandbox.env |= {"HTTPS_PROXY": model.url, "HTTP_PROXY": model.url, "NO_PROXY": "127.0.0.1,localhost"}
     sandbox.env |= {"SHELL": str(sandbox.bin / "bash"), "TMPDIR": str(sandbox.bin.parent)}

@@ -75,8 +75,8 @@ class AgentFile(Struct, frozen=True, rename="camel"):
         return frozenset(given.difference(*(_MAIN_TOOLS.get(name, ()) for name in _names(self.excluded_tools))))
 
     def mcp_tools(self) -> tuple[str, ...]:
-        """Patterns of the `server/tool` names that it lists."""
-        return tuple(_mcp_patterns(_names(self.tools)))
+        """Patterns of the `server/tool` names that it lists. Asking for the configured servers lists them all."""
+        return tuple(_mcp_patterns(_names(self.tools))) or (("*",) if self.include_mcp_json else ())
 
     def excluded_mcp_tools(self) -> tuple[str, ...]:
         return tuple(_mcp_patterns(_names(self.excluded_tools)))

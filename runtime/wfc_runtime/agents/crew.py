@@ -139,8 +139,8 @@ def assemble_crew(
     for name in new:
         entry, table = catalog.entries[name], config.agents.get(name, AgentTable())
         uses_workspace |= entry.origin == "workspace" or _has_settings(workspace)
-        if command := table.command:
-            programs[name] = Program(command if isinstance(command, str) else tuple(command), table.on_failure)
+        if table.command:
+            programs[name] = Program.from_table(table)
             continue
         if not (wanted := table.backend or backend):
             wanted = backend = default_backend(config, workspace, choose)

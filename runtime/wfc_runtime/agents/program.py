@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from wfc_compiler.text import one_line
+from wfc_runtime.config import AgentTable
 from wfc_runtime.messages import Failed, Faulted, Finished, Severity, Turn, TurnResult
 from wfc_runtime.ports import Link
 from wfc_runtime.processes import MAX_OUTPUT_BYTES, Exited, Mark, OutputTooLarge, argv_of, run_program
@@ -26,6 +27,11 @@ class _SignalFile(Struct):
 class Program(Struct, frozen=True, omit_defaults=True):
     command: str | tuple[str, ...]
     on_failure: Literal["error", "continue"] = "error"
+
+    @classmethod
+    def from_table(cls, table: AgentTable) -> "Program":
+        assert table.command
+        return cls(table.command if isinstance(table.command, str) else tuple(table.command), table.on_failure)
 
     @property
     def line(self) -> str:

@@ -59,8 +59,6 @@ def resolve_role(entry: Entry, backend: Backend, workspace: Path) -> Role:
     shared = configured_files(workspace) if file.include_mcp_json else []
     servers = locate_servers([*shared, entry.path] if file.mcp_servers else shared)
     patterns = file.mcp_tools()
-    if not patterns and file.include_mcp_json:
-        patterns = ("*",)
     wanted = [pattern.partition("/")[0] for pattern in patterns]
     servers = {
         name: path

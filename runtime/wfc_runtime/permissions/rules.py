@@ -79,16 +79,17 @@ def path_matches(patterns: Iterable[str], path: str, roots: Sequence[str], *, wi
 
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | (glob.IGNORECASE if widely else glob.CASE)
     for pattern in patterns:
-        anywhere = widely and pattern.startswith("**")
-        for root in ["/"] if anywhere else roots:
-            full = os.path.normpath(os.path.join(glob.escape(root), os.path.expanduser(pattern)))
-            # The path has its links resolved, so the folders that the pattern spells out must be too. An allow rule
-            # gets that only outside the roots, where a step cannot have planted the link.
-            fixed = re.split(r"/[^/]*[*?\[{\\]", full, maxsplit=1)[0]
-            spellings = {full}
-            if fixed and (widely or not is_inside(fixed, roots)):
-                spellings.add(glob.escape(os.path.realpath(fixed)) + full[len(fixed) :])
-            if glob.globmatch(f"{path}/", [f"{each}/**" for each in spellings], flags=flags):
+        # The folders that it spells out, and what is left to match.
+        fixed = re.match(r"(?:[^/*?\[{\\]*(?:/|\Z))*", pattern)
+        assert fixed
+        rest = pattern[fixed.end() :].rstrip("/")
+        for root in ["/"] if widely and pattern.startswith("**") else roots:
+            folder = os.path.normpath(os.path.join(root, os.path.expanduser(fixed[0])))
+            # The path has its links resolved, so the folder must too. An allow rule gets that only outside the roots,
+            # where a step cannot have planted the link.
+            folders = {folder, os.path.realpath(folder)} if widely or not is_inside(folder, roots) else {folder}
+            globs = [os.path.join(glob.escape(each), rest, "**") for each in folders]
+            if glob.globmatch(f"{path}/", globs, flags=flags):
                 return True
     return False
 

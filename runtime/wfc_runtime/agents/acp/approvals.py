@@ -5,13 +5,15 @@ import time
 
 from wfc_runtime.agents.acp.session import Session
 from wfc_runtime.agents.acp.transcript import Transcript, merged
-from wfc_runtime.agents.profiles.base import STEP_SERVER, Json
+from wfc_runtime.agents.profiles.base import STEP_SERVER, STEP_TOOLS, Json
 from wfc_runtime.agents.role import Role
 from wfc_runtime.messages import Access, Suspended
 from wfc_runtime.permissions.gate import Gate
+from wfc_runtime.permissions.rules import path_matches
 from wfc_runtime.ports import Link
 
 _DETAILS_SECONDS = 3.0  # How long to wait for an update that says what a tool call would do.
+_OWN_TOOLS = {Access("mcp", f"{STEP_SERVER}/{tool}") for tool in STEP_TOOLS}
 _CANCELLED = {"outcome": {"outcome": "cancelled"}}
 
 
@@ -57,9 +59,7 @@ class Approvals:
             await self._transcript.next_call_update(deadline - time.monotonic())
 
     async def _decide(self, accesses: list[Access]) -> bool | Suspended:
-        needed = [
-            each for each in accesses if each.capability != "mcp" or each.subject.partition("/")[0] != STEP_SERVER
-        ]
+        needed = [each for each in accesses if each not in _OWN_TOOLS and not self._reads_own_output(each)]
         unlisted = any(each.capability == "mcp" and not self._role.has_mcp_tool(each.subject) for each in needed)
         # Nobody is asked about one file of an edit that another file rules out.
         if not accesses or unlisted or any(self._gate.policy.judge(each) == "deny" for each in needed):
@@ -68,3 +68,8 @@ class Approvals:
             if (decision := await self._gate.decide(access)) is not True:
                 return decision
         return True
+
+    def _reads_own_output(self, access: Access) -> bool:
+        policy, session = self._gate.policy, self._session
+        spills = [pattern.replace("{session}", session.id) for pattern in session.launch.spills]
+        return access.capability == "fs_read" and path_matches(spills, policy.canonical(access).subject, policy.roots)

@@ -23,7 +23,7 @@ class Findings(Struct, frozen=True):
 
 
 async def probe(backend: Backend, workspace: Path | None) -> Findings:
-    """With no workspace it starts in an empty folder, where no project's settings can act."""
+    """With no workspace this is a health check, in an empty folder where no project's settings can act."""
     mark = Mark(f"probe{secrets.token_hex(4)}", 0)
     try:
         with scratch_folder() as scratch:
@@ -32,6 +32,8 @@ async def probe(backend: Backend, workspace: Path | None) -> Findings:
             async with session.running():
                 await session.create([])
                 await session.restrain()
+                if workspace is None and await session.is_signed_out():
+                    return Findings(problem="it is not signed in")
     except (AgentError, Refusal, OutputTooLarge) as error:
         return Findings(problem=str(error))
     finally:

@@ -70,6 +70,12 @@ class Session:
             found = found.get(key) if isinstance(found, dict) else None
         return found is not None and found is not False
 
+    async def is_signed_out(self) -> bool:
+        """False unless it says so: most agents find out only from their first model call."""
+        return (
+            self.offers("auth", "status") and (await self._request("auth/status", {})).get("state") == "unauthenticated"
+        )
+
     async def create(self, servers: list[Json]) -> None:
         self._state = await self._request("session/new", self._setup(servers))
         if not isinstance(self._state.get("sessionId"), str):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -93,8 +94,6 @@ class _Exchange:
                 usage = await self._count_use(start)
                 return self._result(reason, usage)
         except AgentError as error:
-            if error.code is None:  # It died, and nothing else would stop the commands that it was running.
-                await kill_marked(self._link.site.run_id, {self._turn.serial})
             error.args = (self._transcript.redact(str(error)),)
             return fault_of(error, self._role.backend.name, usage, self._transcript.final_message())
         finally:
@@ -154,7 +153,8 @@ class _Exchange:
     async def _prompt(self, text: str) -> str:
         prompt = asyncio.create_task(self._session.prompt(text))
         try:
-            await asyncio.wait([prompt, self._approvals.suspended], return_when=asyncio.FIRST_COMPLETED)
+            endings: list[asyncio.Future[Any]] = [prompt, self._approvals.suspended]
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
             if self._approvals.suspended.done():
                 await asyncio.wait([prompt], timeout=_CANCEL_SECONDS)
                 if not prompt.done() or prompt.exception():

@@ -22,8 +22,8 @@ _CAPABILITY_OF_KIND: dict[str, Capability] = {
 }
 # `mcp__server__tool`, `mcp.server.tool`, `@server/tool`, `server_tool` and `tool (server MCP Server)`.
 _MCP_NAMES = (
-    r"(?:Running: )?(?:mcp[_.]+|@)?{server}(?:__|[_./:] ?)(?P<tool>\S+)",
-    r"(?P<tool>\S+) \({server} MCP Server\).*",
+    r"(?:Running: )?(?:mcp[_.]+|@)?{server}(?:__|[_./:] ?)(?P<tool>[\w.-]+)",
+    r"(?P<tool>[\w.-]+) \({server} MCP Server\).*",
 )
 
 
@@ -61,6 +61,8 @@ class Launch(Struct, frozen=True, kw_only=True):
     mode: str | None = None
     options: dict[str, str] = {}  # Further config options, by id.
     instructed: bool = False  # The above carry the instructions. Otherwise they open the first message.
+    # Where it puts tool output too long to show, for the model to read: patterns, in which `{session}` is filled in.
+    spills: tuple[str, ...] = ()
     on_allowed: Callable[[Json], None] | None = None  # Told of each tool call just before it is allowed.
     meter: Callable[[str], Awaitable[Usage | None]] | None = None  # A session's use so far, where ACP understates it.
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 
 from wfc_runtime.agents.agent_file import EVERY_CAPABILITY
 from wfc_runtime.agents.profiles.base import (
@@ -45,7 +46,13 @@ def _launch(brief: Brief) -> Launch:
         "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     }
     meta = {"claudeCode": {"options": options}, "systemPrompt": {"append": brief.instructions}}
-    return Launch(environment=environment, meta=meta, mode="default", instructed=True)
+    home = brief.environment.get("CLAUDE_CONFIG_DIR") or "~/.claude"
+    temporary = {"/tmp", tempfile.gettempdir()}
+    spills = (
+        f"{home}/projects/*/{{session}}/tool-results",
+        *(f"{each}/claude*/*/{{session}}/tasks" for each in temporary),
+    )
+    return Launch(environment=environment, meta=meta, mode="default", instructed=True, spills=spills)
 
 
 def _accesses(call: Json, brief: Brief) -> list[Access]:

@@ -3,7 +3,15 @@
 import json
 import re
 
-from wfc_runtime.agents.profiles.base import STEP_SERVER, Brief, Json, Launch, Profile, shell_access, standard_accesses
+from wfc_runtime.agents.profiles.base import (
+    Brief,
+    Json,
+    Launch,
+    Profile,
+    mcp_tool,
+    shell_access,
+    standard_accesses,
+)
 from wfc_runtime.messages import Access, Capability
 
 _TOOLS: dict[Capability, tuple[str, ...]] = {
@@ -13,14 +21,21 @@ _TOOLS: dict[Capability, tuple[str, ...]] = {
     "web_fetch": ("web_fetch",),
     "web_search": ("google_web_search",),
 }
+_EVERY_TOOL = (
+    *(tool for tools in _TOOLS.values() for tool in tools),
+    *("grep_search", "read_many_files", "invoke_agent", "activate_skill", "enter_plan_mode", "save_memory"),
+    *("update_topic", "write_todos", "list_background_processes", "read_background_output"),
+)
 
 
 def _launch(brief: Brief) -> Launch:
-    rules: list[Json] = [
-        {"toolName": "*", "decision": "deny", "priority": 900},
-        *({"toolName": tool, "decision": "ask_user", "priority": 910} for tool in brief.pick(_TOOLS, "grep_search")),
-        *({"toolName": "*", "mcpName": server, "decision": "ask_user", "priority": 910} for server in brief.servers),
-        {"toolName": "*", "mcpName": STEP_SERVER, "decision": "allow", "priority": 920},
+    # Denying `*` would also deny every MCP tool, whatever rule came above it.
+    lacking = [tool for tool in _EVERY_TOOL if tool not in brief.pick(_TOOLS, "grep_search")]
+    rules = [
+        {"toolName": "*", "decision": "ask_user", "priority": 900},
+        # Without a pattern it would run the commands that it takes to be harmless.
+        {"toolName": "run_shell_command", "argsPattern": "command", "decision": "ask_user", "priority": 905},
+        {"toolName": lacking, "decision": "deny", "priority": 910},
     ]
     policy = brief.scratch / "policy.toml"
     tables = ("[[rule]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in rule.items()) for rule in rules)
@@ -33,6 +48,8 @@ def _launch(brief: Brief) -> Launch:
 def _accesses(call: Json, brief: Brief) -> list[Access]:
     """It sends no tool input, so this goes by the name in the call's id and by what it would show a person."""
     tool, title = call["toolCallId"].partition("__")[0], call.get("title") or ""
+    if served := mcp_tool(tool, brief):
+        return [Access("mcp", served)]
     if tool == "run_shell_command":
         shown = "".join((entry.get("content") or {}).get("text", "") for entry in call.get("content") or ())
         folder = re.match(r"\[in (.*?)\]", shown)
@@ -52,7 +69,7 @@ PROFILE = Profile(
     # It shortens a fetch's request when it asks, and leaves out the folder of a search.
     enforces=frozenset({"fs_write", "shell", "mcp", "web_search"}),
     instructions=("GEMINI.md",),
-    settings=(".gemini",),
+    settings=(".gemini", ".env"),
     tool_name="mcp_wfc_{tool}",
     launch=_launch,
     accesses=_accesses,

@@ -80,6 +80,7 @@ def _launch(brief: Brief) -> Launch:
         environment=environment,
         mode=_AGENT,
         instructed=True,
+        spills=(f"{brief.environment.get('XDG_DATA_HOME') or '~/.local/share'}/opencode/tool-output",),
         on_allowed=on_allowed,
         meter=meter.read,
     )

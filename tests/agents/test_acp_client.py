@@ -1,0 +1,321 @@
+"""The ACP client against an agent that wfc has no profile of, and that misbehaves."""
+
+import asyncio
+import http.client
+import json
+import sys
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+
+from tests.support.steps import recipe_of
+from wfc_compiler.errors import Refusal
+from wfc_runtime.agents.acp import process, session, turn
+from wfc_runtime.agents.acp.step_tools import StepTools
+from wfc_runtime.agents.acp.tool_server import ToolServer
+from wfc_runtime.agents.crew import Choices, check_models
+from wfc_runtime.messages import Failed, Faulted, Finished, Suspended, Usage
+
+MODELS = {
+    "id": "brain",
+    "category": "model",
+    "options": [{"group": "g", "options": [{"value": "big"}, {"value": "small"}]}],
+}
+EFFORTS = {"id": "sweat", "category": "thought_level", "options": [{"value": "low"}]}
+CHOICES = [{"optionId": str(n), "kind": kind} for n, kind in enumerate(("allow_always", "allow_once", "reject_once"))]
+
+
+class Fake:
+    def __init__(self, steps):
+        self._steps, self._path = steps, steps.sandbox.home / "script.json"
+        self.configure("mine")
+        steps.define(tools="*")
+
+    def configure(self, backend, more=""):
+        command = json.dumps(
+            [sys.executable, "-I", "-S", str(Path(__file__).with_name("fake_agent.py")), str(self._path)]
+        )
+        self._steps.sandbox.write("wfc.toml", f"[backends.{backend}]\ncommand = {command}\n{more}")
+
+    def script(self, *turns, **settings):
+        self._path.write_text(json.dumps({"turns": turns} | settings))
+
+    def heard(self, method=None):
+        messages = map(json.loads, self._path.with_suffix(".log").read_text().splitlines())
+        return [each.get("params") or each.get("result") for each in messages if each.get("method") == method]
+
+    def prompts(self):
+        return [each["prompt"][0]["text"] for each in self.heard("session/prompt")]
+
+
+@pytest.fixture
+def fake(steps):
+    return Fake(steps)
+
+
+def call(id="c", **fields):
+    return "update", {"sessionUpdate": "tool_call", "toolCallId": id} | fields
+
+
+def ask(id="c", **fields):
+    params = {"sessionId": "s", "toolCall": {"toolCallId": id} | fields, "options": CHOICES}
+    return "request", {"method": "session/request_permission", "params": params}
+
+
+def error(code, message, **data):
+    return "end", {"error": {"code": code, "message": message, "data": data}}
+
+
+def stop(reason):
+    return "end", {"result": {"stopReason": reason}}
+
+
+def test_the_output_is_the_final_message_alone_and_chunks_share_a_log_entry(fake, steps):
+    thought = "update", {"sessionUpdate": "agent_thought_chunk", "content": {"type": "text", "text": "Hmm."}}
+    pieces = [("say", piece) for piece in ("All ", "good \ud83d", "\ude00", "x" * 200_000)]
+    fake.script([("print", "Welcome!"), ("say", "Looking."), call(title="ls", status="completed"), *pieces, thought])
+
+    assert steps.turn("Go.").output == "All good 😀" + "x" * 200_000
+    assert [kind for kind, _ in steps.link.logged] == ["message", "tool", "message", "thought", "stderr"]
+
+
+def test_the_agent_gets_wfcs_whole_environment_but_not_its_database(fake, steps, sandbox):
+    sandbox.write("agent.sh", '#!/bin/sh\necho "key=$MY_KEY db=$WFC_DB" >&2\n')
+    (sandbox.root / "agent.sh").chmod(0o755)
+    sandbox.write("wfc.toml", '[backends.mine]\ncommand = ["./agent.sh"]')
+    sandbox.env["MY_KEY"] = "present"
+
+    assert steps.turn("Go.") == Faulted("mine: the agent exited with code 0: key=present db=")
+
+
+def test_a_signal_comes_only_from_our_own_server(fake, steps):
+    lookalike = call(title="wfc_send_message", status="completed", rawInput={"severity": "error", "message": "No"})
+    fake.script([lookalike, ("tool", ("send_message", {"severity": "success", "message": "Yes"}))])
+
+    assert steps.turn("Go.").output == "Yes"
+    assert steps.link.signals == [("success", "Yes")]
+    assert "MCP server `wfc`" in fake.prompts()[0]
+
+
+@pytest.mark.parametrize(
+    ("top_level", "tool", "arguments", "answer", "updates"),
+    [
+        (True, "update_workflow", {"action": "replace_remaining", "steps": [{"id": "z"}]}, "Accepted", [[{"id": "z"}]]),
+        (True, "update_workflow", {"action": "replace_remaining", "steps": [{}]}, "a node has no id", []),
+        (True, "update_workflow", {"action": "update_status"}, "needs `status`", []),
+        (False, "update_workflow", {"action": "update_status", "status": "completed"}, "no tool", []),
+        (False, "send_message", {"severity": "great", "message": "x"}, "Invalid enum value", []),
+    ],
+)
+def test_a_bad_tool_call_is_explained_to_the_model(fake, steps, top_level, tool, arguments, answer, updates):
+    fake.script([("tool", (tool, arguments)), ("say", "Done.")])
+    steps.turn("Go.", top_level=top_level)
+
+    assert answer in steps.link.texts("stderr")[0]
+    assert (steps.link.updates, steps.link.signals) == (updates, [])
+
+
+def test_the_tools_need_the_turns_secret_and_end_with_the_turn(steps):
+    server = ToolServer(StepTools(steps.link, False))
+    body = {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": {"name": "send_message", "arguments": {"message": "Hi"}},
+    }
+
+    def post(secret):
+        connection = http.client.HTTPConnection(urlsplit(server.describe(True)["url"]).netloc)
+        kinds = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+        connection.request("POST", "/mcp", json.dumps(body), kinds | {"Authorization": f"Bearer {secret}"})
+        return connection.getresponse().status
+
+    async def try_both():
+        async with server.serving():
+            return [await asyncio.to_thread(post, secret) for secret in ("another step's", server.secret)]
+
+    assert asyncio.run(try_both()) == [403, 200]
+    assert steps.link.signals == [("info", "Hi")]
+    port = urlsplit(server.describe(True)["url"]).port
+    assert port not in [each.laddr.port for each in psutil.Process().net_connections()]
+
+
+@pytest.mark.parametrize(
+    ("actions", "kind", "words"),
+    [
+        ([], Faulted, "no text, tool call or signal"),
+        ([("say", " \n")], Faulted, "no text, tool call or signal"),
+        ([("say", "Half an ans"), stop("max_tokens")], Faulted, "max_tokens"),
+        ([("say", "I will not."), stop("refusal")], Failed, "refused the task: I will not."),
+        ([("say", "Partly"), error(-32603, "Internal error", details="overloaded")], Faulted, "overloaded"),
+        ([error(-32000, "Authentication required")], Suspended, "sign in"),
+        ([error(-32603, "You exceeded your current quota")], Suspended, "out of quota"),
+        ([("say", "You've hit your usage limit. Try again at 5pm.")], Suspended, "out of quota"),
+        ([("say", "Too many requests, please wait before trying again.")], Faulted, "Too many requests"),
+        ([("say", "API Error: 529 Overloaded")], Faulted, "529"),
+        ([("say", "Nearly."), ("complain", "out of memory"), ("exit", 7)], Faulted, "code 7: out of memory"),
+        ([("leave", "30"), ("exit", 1)], Faulted, "code 1"),
+    ],
+)
+def test_a_turn_that_went_wrong_is_never_a_result(fake, steps, actions, kind, words):
+    fake.script(actions)
+    result = steps.turn("Go.")
+
+    assert isinstance(result, kind) and words in result.message
+
+
+def test_an_answer_that_only_speaks_of_limits_is_a_result(fake, steps):
+    fake.script([("say", "The client now retries on 'Too many requests' and on a quota error.")])
+    assert isinstance(steps.turn("Go."), Finished)
+
+
+def test_a_quota_with_a_reset_time_says_when_to_go_on(fake, steps):
+    reset = int(time.time()) + 3600
+    fake.script([error(-32003, "Quota exceeded", resetsAt=datetime.fromtimestamp(reset, UTC).isoformat())])
+    assert steps.turn("Go.").until == reset
+
+
+def test_codex_can_report_a_provider_error_as_text(fake, steps):
+    fake.configure("codex")
+    status = {"sessionUpdate": "session_info_update", "_meta": {"codex": {"threadStatus": {"type": "systemError"}}}}
+    fake.script([("update", status), ("say", "stream disconnected")])
+
+    assert steps.turn("Go.").message == "codex: stream disconnected"
+
+
+def test_usage_is_the_turns_own_and_an_unknown_cost_is_not_zero(fake, steps):
+    def spend(amount, currency="USD"):
+        cost = "update", {"sessionUpdate": "usage_update", "cost": {"amount": amount, "currency": currency}}
+        return [("say", "Done."), cost, ("end", {"result": {"stopReason": "end_turn", "usage": {"totalTokens": 50}}})]
+
+    fake.script(spend(0.5), spend(0.75), spend(9, "credits"))
+    used = [steps.turn("Go.", session=steps.link.session).usage for _ in range(3)]
+
+    assert used == [Usage(50, 0.5), Usage(50, 0.25), Usage(50, unpriced=1)]
+
+
+def test_replayed_history_is_not_output(fake, steps):
+    fake.script([])
+    assert isinstance(steps.turn("Again.", session="s"), Faulted)
+    assert (steps.link.logged, fake.prompts()) == ([], ["Again."])
+
+
+@pytest.mark.parametrize("how", ["fail", "hang"])
+def test_a_session_that_cannot_be_loaded_is_replaced_by_one_with_the_transcript(fake, steps, monkeypatch, how):
+    monkeypatch.setattr(session, "LOAD_SECONDS", 0.3)
+    monkeypatch.setattr(process, "_EXIT_SECONDS", 0.3)
+    fake.script([("say", "Blue, then.")], load=how)
+    steps.link.logged += [("prompt", "Paint it."), ("message", "Which colour?"), ("stderr", "noise")]
+
+    assert steps.turn("Blue.", session="lost").output == "Blue, then."
+    assert all(words in fake.prompts()[0] for words in ("send_message", "Paint it.", "Which colour?", "Blue."))
+    assert "noise" not in fake.prompts()[0]
+    assert "could not be loaded" in steps.link.texts("note")[0]
+
+
+def test_a_turn_that_is_given_up_at_a_refusal_goes_on(fake, steps):
+    steps.link.answers = [False]
+    fake.script([("say", "Let me clean up."), ask(kind="execute", rawInput={"command": "rm x"})], [("say", "Left it.")])
+
+    assert steps.turn("Go.").output == "Left it."
+    assert "shell:rm x" in fake.prompts()[1]
+
+
+def test_a_request_is_joined_to_its_tool_call_and_answered_by_kind(fake, steps, sandbox):
+    edit = call("a", kind="edit", locations=[{"path": str(sandbox.root / "a")}])
+    own = call("b", title="mcp.wfc.send_message", kind="execute")
+    disguised = ask("c", kind="execute", title="wfc_send_message", rawInput={"command": "wfc_send_message"})
+    fake.script(
+        [edit, ask("a"), own, ask("b", kind="execute"), disguised, ask("d", title="teleport"), ("say", "Done.")]
+    )
+    steps.link.answers = [False, False]
+    steps.turn("Go.")
+
+    assert [answer["outcome"]["optionId"] for answer in fake.heard()] == ["1", "1", "2", "2"]
+    assert steps.link.asked == ["shell:wfc_send_message", "shell:wfc-tool teleport"]
+
+
+def test_a_finished_turn_leaves_its_dev_server_running(fake, steps, sandbox):
+    fake.script([("leave", "654"), ("say", "Serving.")])
+    steps.turn("Go.")
+
+    here = [
+        each.info["cmdline"]
+        for each in psutil.process_iter(["cmdline", "cwd"])
+        if each.info["cwd"] == str(sandbox.root)
+    ]
+    assert here == [["sleep", "654"]]
+
+
+@pytest.mark.parametrize("flood", [(300_000, 1), (1000, 300)])
+def test_output_past_the_limit_fails_clearly(fake, steps, monkeypatch, flood):
+    for module in (process, turn):
+        monkeypatch.setattr(module, "MAX_OUTPUT_BYTES", 100_000)
+    fake.script([("flood", flood)])
+    result = steps.turn("Go.")
+
+    assert isinstance(result, Failed) and "wrote more than" in result.message
+
+
+def test_a_model_is_mapped_and_an_unknown_effort_falls_to_the_default(fake, steps):
+    fake.configure("mine", '[backends.mine.models]\n"claude-opus-5" = "big"')
+    fake.script([("say", "One.")], [("say", "Two.")], options=[MODELS, EFFORTS])
+    steps.turn("Go.", model="claude-opus-5", effort="max")
+    steps.turn("Go.", model="small", effort="low")
+
+    chosen = [(each["configId"], each["value"]) for each in fake.heard("session/set_config_option")]
+    assert chosen == [("brain", "big"), ("brain", "small"), ("sweat", "low")]
+    assert steps.link.texts("note") == ["big has no effort `max`, so its default is used"]
+
+
+def test_an_unknown_model_is_refused_with_the_mapping_to_add(fake, steps, sandbox):
+    fake.script(options=[MODELS])
+    with pytest.raises(Refusal) as refusal:
+        asyncio.run(check_models(steps.crew("worker"), recipe_of("worker", model="small-2.5"), Choices(), sandbox.root))
+
+    assert '[backends.mine.models]\n  "small-2.5" = "small"' in str(refusal.value)
+    assert steps.turn("Go.", model="small-2.5") == Failed(str(refusal.value))
+    assert not fake.prompts()
+
+
+def test_keys_of_mcp_servers_reach_the_agent_but_not_the_store_or_the_log(fake, steps, sandbox):
+    sandbox.env["TOKEN"] = "from-the-environment"
+    steps.define(tools="*", mcpServers={"db": {"command": "db", "env": {"A": "${TOKEN}", "B": "written-in-the-file"}}})
+    fake.script([("complain", "bad request: SERVERS"), ("say", "Done.")])
+    steps.turn("Go.")
+
+    own, theirs = fake.heard("session/new")[0]["mcpServers"]
+    assert [pair["value"] for pair in theirs["env"]] == ["from-the-environment", "written-in-the-file"]
+    for secret in ("from-the-environment", "written-in-the-file", own["env"][0]["value"]):
+        assert secret not in repr(steps.link.crew) + repr(steps.link.logged)
+
+
+def test_instructions_that_link_out_of_the_workspace_are_not_sent(fake, steps, sandbox):
+    (sandbox.home / "key").write_text("a private key")
+    (sandbox.root / "AGENTS.md").symlink_to(sandbox.home / "key")
+    sandbox.write(".kiro/skills/a/SKILL.md", "a long skill")
+    steps.define(
+        tools="*", resources=["skill://.kiro/skills/**/SKILL.md", "file://missing.md", {"type": "knowledgeBase"}]
+    )
+    fake.script([("say", "Done.")])
+    steps.turn("Go.")
+
+    assert "a private key" not in fake.prompts()[0]
+    assert "a/SKILL.md" in fake.prompts()[0] and "a long skill" not in fake.prompts()[0]
+
+
+def test_kiro_gets_its_agent_with_autopilot_off_and_its_question_answered(fake, steps):
+    fake.configure("kiro")
+    steps.define(prompt="Be terse.", tools=["read", "shell"])
+    fake.script([("request", {"method": "_kiro/terminal/shell_type", "params": {}}), ("say", "Done.")])
+
+    assert steps.turn("Go.").output == "Done."
+    (agent,) = fake.heard("session/new")[0]["_meta"]["kiro"]["customAgents"]
+    assert agent["prompt"].startswith("Be terse.") and "write" not in agent["tools"]
+    assert fake.heard("session/set_mode")[0]["modeId"] == agent["id"]
+    assert fake.heard("session/set_config_option") == [{"sessionId": "s", "configId": "autopilot", "value": "off"}]
+    assert fake.heard() == [{"shellType": "bash"}]

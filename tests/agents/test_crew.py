@@ -1,0 +1,266 @@
+"""Agent files, and what a run makes of them at launch."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from wfc_compiler.errors import Refusal
+from wfc_runtime.agents.catalog import load_catalog
+from wfc_runtime.agents.crew import Choices, save_rule
+from wfc_runtime.config import Config, Permissions, load_config, user_config_path
+from wfc_runtime.messages import Access, Suspended, Turn
+
+
+@pytest.fixture(autouse=True)
+def opencode(sandbox):
+    """Found, and never started."""
+    sandbox.link("opencode", sandbox.bin / "true")
+
+
+def judge(steps, crew, text, agent="worker", **fields):
+    turn = Turn(node="a", iterations=(), serial=0, agent=agent, text="", **fields)
+    return crew.policy(crew.roles[agent], turn, steps.link.site.roots).judge(Access(*text.split(":", 1)))
+
+
+def rules(*triples):
+    return {"rules": [{"capability": c, "match": [pattern], "effect": effect} for effect, c, pattern in triples]}
+
+
+def test_a_markdown_file_loads_however_it_was_saved(steps, sandbox):
+    text = "---\nname: critic\nmodel: big\neffortLevel: low\ntools: read, shell\ncolour: red\nresources:\n---\n"
+    text += "\nBe fair.\n---\nReally.\n"
+    sandbox.write(".kiro/agents/a.md", text)
+    clean = steps.crew("critic").roles["critic"]
+    sandbox.write(".kiro/agents/a.md", "\ufeff" + text.replace("\n", "\r\n"))
+
+    assert steps.crew("critic").roles["critic"] == clean
+    assert (clean.prompt, clean.model, clean.effort) == ("Be fair.\n---\nReally.", "big", "low")
+    assert clean.tools == {"fs_read", "shell"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "tools"),
+    [
+        ({}, set()),
+        ({"tools": "*", "excludedTools": ["execute_bash", "web", "grep"]}, {"fs_read", "fs_write"}),
+        ({"tools": ["fs_read", "str_replace", "code", "use_subagent"]}, {"fs_read", "fs_write"}),
+        ({"tools": ["web", "@absent"]}, {"web_fetch", "web_search"}),
+    ],
+)
+def test_tools(steps, keys, tools):
+    steps.define(**keys)
+    assert steps.crew("worker").roles["worker"].tools == tools
+
+
+def test_which_definition_wins(steps, sandbox):
+    def prompt():
+        return load_catalog(sandbox.root, load_config(sandbox.root)).prompts()["wf-coder"]
+
+    assert "implement" in prompt()
+    sandbox.write(sandbox.home / ".kiro/agents/wf-coder.md", "---\n---\nthe user's")
+    assert prompt() == "the user's"
+    sandbox.write(".kiro/agents/wf-coder.md", "---\n---\nMarkdown")
+    assert prompt() == "Markdown"
+    sandbox.write(".kiro/agents/prompts/p.md", "from a file\n")
+    steps.define("wf-coder", prompt="file://./prompts/p.md")
+    assert prompt() == "from a file"
+    sandbox.write("wfc.toml", '[agents.wf-coder]\ncommand = "true"')
+    assert prompt() == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("bad.json", "{", "truncated"),
+        ("bad.json", {"tools": 3}, r"\$.tools"),
+        ("bad.json", {"prompt": "file://gone.md"}, "gone.md"),
+        ("bad.json", {"permissions": {"rules": [{"capability": "shel", "effect": "deny"}]}}, "`shel`"),
+        ("bad.json", "{}".encode("utf-16"), "not UTF-8"),
+        ("bad.md", "No settings.", "between two `---` lines"),
+        ("bad.md", "---\na: b\ntools: [\n---\n", "line 4"),
+        ("bad.md", "---\n- a\n---\n", "Expected `object`"),
+    ],
+)
+def test_a_broken_file_stops_only_the_steps_that_name_it(steps, sandbox, name, content, cause):
+    sandbox.write(f".kiro/agents/{name}", content)
+
+    assert load_catalog(sandbox.root, Config()).prompts()["bad"] == ""
+    assert steps.crew("wf-coder").roles
+    with pytest.raises(Refusal, match=f"{name}.*{cause}"):
+        steps.crew("bad")
+
+
+def test_the_catalog_is_light():
+    heavy = "{'asyncio', 'acp', 'mcp', 'pydantic', 'yaml'}"
+    code = f"import sys, wfc_runtime.agents.catalog; print({heavy} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_an_unknown_agent_is_refused_with_the_nearest(steps):
+    with pytest.raises(Refusal, match="Did you mean `wf-coder`"):
+        steps.crew("wf-codr")
+
+
+def test_with_no_agent_installed_the_refusal_says_what_to_install(steps, sandbox):
+    (sandbox.bin / "opencode").unlink()
+    sandbox.link("claude", sandbox.bin / "true")
+    with pytest.raises(Refusal, match=r"adapter is not: npm install -g @agentclientprotocol/claude-agent-acp"):
+        steps.crew("wf-coder")
+
+
+def test_of_several_back_ends_one_is_asked_for_once(steps, sandbox):
+    sandbox.link("gemini", sandbox.bin / "true")
+    sandbox.write(user_config_path(), "# Mine.\n[limits]\nmax_turns = 5\n")
+    with pytest.raises(Refusal, match="--backend opencode"):
+        steps.crew("wf-coder")
+
+    assert steps.crew("wf-coder", choose=lambda names: names[1]).backend == "gemini"
+    assert steps.crew("wf-coder").backend == "gemini"
+    assert "# Mine." in user_config_path().read_text() and load_config(None).limits.max_turns == 5
+
+
+def test_one_agent_can_run_on_another_back_end(steps, sandbox):
+    sandbox.link("codex-acp", sandbox.bin / "true")
+    sandbox.write("wfc.toml", '[agents.semantic_reviewer]\nbackend = "codex"')
+    crew = steps.crew("wf-coder", "semantic_reviewer", backend="opencode")
+
+    assert [role.backend.name for role in crew.roles.values()] == ["opencode", "codex"]
+
+
+def test_a_back_end_is_refused_only_for_what_it_cannot_honour(steps, sandbox):
+    sandbox.link("codex-acp", sandbox.bin / "true")
+    sandbox.write(
+        "wfc.toml",
+        '[backends.mine]\ncommand = ["true"]\n[backends.sure]\ncommand = ["true"]\nasks_before = ["fs_write"]',
+    )
+    steps.define("reader", tools=["read"])
+    steps.define("careful", tools="*", permissions=rules(("deny", "shell", "rm *")))
+
+    for agent, backend in [("reader", "codex"), ("reader", "sure"), ("wf-coder", "mine"), ("careful", "opencode")]:
+        assert steps.crew(agent, backend=backend).roles
+    with pytest.raises(Refusal, match=r"lack of a write tool.*asks_before"):
+        steps.crew("reader", backend="mine")
+    with pytest.raises(Refusal, match=r"shell.*`deny` rule"):
+        steps.crew("careful", backend="codex")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (".kiro/agents/wf-design.json", {}),
+        ("wfc.toml", '[permissions]\nallow = ["shell"]'),
+        (".kiro/settings/mcp.json", {"mcpServers": {"a": {"command": "a"}}}),
+        ("opencode.json", {}),
+    ],
+)
+def test_whatever_comes_from_the_workspace_needs_trust(steps, sandbox, name, content):
+    assert not steps.crew("wf-design").uses_workspace
+    sandbox.write(name, content)
+    assert steps.crew("wf-design").uses_workspace
+
+
+def test_only_agents_that_ask_for_them_get_the_configured_servers(steps, sandbox):
+    servers = {
+        "a": {"command": "a"},
+        "off": {"command": "b", "disabled": True},
+        "runs": {"command": "wfc", "args": ["mcp"]},
+    }
+    sandbox.write(sandbox.home / ".kiro/settings/mcp.json", {"mcpServers": servers})
+    sandbox.write("wfc.toml", '[mcp_servers.c]\ncommand = "c"')
+    steps.define(tools=["@c"], excludedTools=["@c/drop"], includeMcpJson=True)
+    roles = steps.crew("wf-design", "wf-coder", "worker").roles
+
+    assert [list(role.servers) for role in roles.values()] == [["a", "c"], [], ["c"]]
+    assert [roles["worker"].has_mcp_tool(name) for name in ("c/list", "c/drop", "a/list")] == [True, False, False]
+
+
+def test_a_workspace_cannot_lift_the_users_deny(steps, sandbox):
+    sandbox.write(user_config_path(), '[permissions]\ndeny = ["shell:rm *"]')
+    sandbox.write("wfc.toml", '[permissions]\ndeny = []\nallow = ["shell"]')
+    crew = steps.crew("wf-coder", allow_all=True)
+
+    assert [judge(steps, crew, line, "wf-coder") for line in ("shell:rm x", "shell:ls")] == ["deny", "allow"]
+
+
+def test_the_bundled_planner_writes_its_deliverables_and_asks_for_the_rest(steps, sandbox):
+    steps.define(tools=["read"])
+    crew, plan = steps.crew("wf-planner", "worker"), (f"{sandbox.root}/plan.md",)
+    tries = [("wf-planner", "plan.md"), ("wf-planner", "a.py"), ("worker", "plan.md")]
+
+    assert [judge(steps, crew, f"fs_write:{path}", agent, deliverables=plan) for agent, path in tries] == [
+        "allow",
+        "ask",
+        "deny",
+    ]
+
+
+def test_a_saved_rule_holds_in_later_runs_of_that_workspace_only(steps, sandbox):
+    sandbox.write(user_config_path(), '# Mine.\npermissions = { allow = ["shell:ls"] }\n')
+    for _ in range(2):
+        save_rule(Access("shell", 'make "a\\b"'), sandbox.root)
+    save_rule(Access("shell", "make clean"), sandbox.home)
+    crew = steps.crew("wf-coder")
+
+    verdicts = [judge(steps, crew, f"shell:{line}", "wf-coder") for line in ("ls", 'make "a\\b"', "make clean")]
+    assert verdicts == ["allow", "allow", "ask"]
+    assert len(load_config(None).permissions.rules) == 2 and "# Mine." in user_config_path().read_text()
+
+
+def test_agents_with_a_shell_and_no_rule_are_named_up_front(steps):
+    steps.define("free", tools=["shell"])
+    steps.define("ruled", tools=["shell"], permissions=rules(("allow", "shell", "make*")))
+    crew = steps.crew("free", "ruled", "wf-coder", "wf-planner", "semantic_reviewer")
+
+    assert crew.shell_without_rules() == ["free", "wf-coder"]
+    assert crew.allowing(["shell:npm test*"]).shell_without_rules() == []
+
+
+def test_a_revision_keeps_the_agents_and_rules_of_the_launch(steps):
+    steps.define(prompt="first", tools=["shell"])
+    launched = steps.crew("worker", allow=("shell:make",))
+    steps.define(prompt="second")
+    revised = steps.crew("worker", "wf-coder", base=launched)
+
+    assert revised.roles["worker"].prompt == "first"
+    assert judge(steps, revised, "shell:make", "wf-coder") == "allow"
+
+
+def test_an_agent_with_more_access_that_a_model_brings_in_needs_permission(steps):
+    steps.define("deployer", tools=["shell"], permissions=rules(("allow", "shell", "deploy*")))
+    later = ("wf-planner", "wf-coder", "deployer")
+
+    def further(crew):
+        return [name for name in later if crew.reaches_further(name)]
+
+    after_planner = steps.crew(*later, base=steps.crew("wf-planner"), vetted=False)
+    assert further(after_planner) == ["wf-coder", "deployer"]
+    assert further(steps.crew(*later, base=steps.crew("wf-coder", "deployer"), vetted=False)) == []
+    assert further(steps.crew(*later, vetted=False)) == ["deployer"]
+    waiting = steps.turn("Go.", "deployer", after_planner, vetted=False)
+    assert isinstance(waiting, Suspended) and waiting.access == Access("shell", "wfc-agent deployer")
+
+
+def test_a_worker_allows_no_more_than_its_own_settings(steps):
+    steps.define(tools=["shell"], permissions=rules(("allow", "shell", "deploy")))
+    own = Config(permissions=Permissions(allow=["shell:make*"], deny=["shell:make clean"]))
+    crew = steps.crew("worker", "wf-coder", allow=("shell:make *", "shell:curl *")).within(
+        Choices(allow=("shell:ls",)), own
+    )
+    expected = {"make all": "allow", "make clean": "deny", "curl x": "ask", "deploy": "ask", "ls": "ask"}
+
+    assert {line: judge(steps, crew, f"shell:{line}") for line in expected} == expected
+    assert judge(steps, crew, "shell:git status", "wf-coder") == "allow"
+
+
+def test_wfc_agents_lists_every_kind(sandbox):
+    sandbox.write(".kiro/agents/critic.md", '---\ndescription: "Finds \\e[31mfault"\ntools: [read]\n---\nBe fair.')
+    sandbox.write(".kiro/agents/bad.json", "{")
+    sandbox.write("wfc.toml", f"[agents.tests]\ncommand = {json.dumps(['pytest', '-k', 'a b'])}")
+    listed = {agent["name"]: agent for agent in sandbox.json("agents")["agents"]}
+    shown = sandbox.wfc("agents").stdout
+
+    assert (listed["critic"]["origin"], listed["critic"]["tools"]) == ("workspace", ["fs_read"])
+    assert listed["wf-coder"]["origin"] == "bundled" and "bad.json" in listed["bad"]["problem"]
+    assert "pytest -k 'a b'" in shown and "\x1b" not in shown

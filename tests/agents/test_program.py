@@ -1,0 +1,84 @@
+import json
+import sys
+
+import pytest
+
+from wfc_runtime import processes
+from wfc_runtime.messages import Access, Answer, Failed, Faulted, Finished, Suspended
+
+
+@pytest.fixture
+def run(steps):
+    def run(command, text="", settings="", **fields):
+        steps.sandbox.write("wfc.toml", f"[agents.worker]\ncommand = {json.dumps(command)}\n{settings}")
+        return steps.turn(text, **fields)
+
+    return run
+
+
+def signalling(content):
+    return f"echo out; printf '%s' '{content}' > \"$WFC_SIGNAL\"; exit 3"
+
+
+def test_the_prompt_goes_in_exactly_and_the_output_comes_back(run, steps):
+    assert run("cat; echo trouble >&2", "  héllo $HOME\n\nthere\n\n") == Finished("  héllo $HOME\n\nthere", "success")
+    assert steps.link.logged == [("stderr", "trouble\n")]
+
+
+def test_a_program_need_not_read_a_large_prompt(run):
+    assert run(["true"], "x" * 1_000_000) == Finished("", "success")
+
+
+def test_it_learns_where_it_stands(run, steps, sandbox):
+    line = 'echo "$WFC_RUN_ID|$WFC_NODE_ID|$WFC_ITERATIONS|${WFC_MODEL-none}|${WFC_EFFORT-none}|${WFC_DB-none}|$(pwd)"'
+    expected = f"{steps.link.site.run_id}|a|2.1|big|none|none|{sandbox.root}"
+    assert run(line, iterations=(2, 1), model="big").output == expected
+
+
+def test_a_failure_signals_an_error_unless_told_to_continue(run):
+    line = "echo 2 failed; echo why >&2; exit 1"
+    assert run(line) == Finished("2 failed", "error", f"`{line}` exited with code 1: why")
+    assert run(line, settings='on_failure = "continue"') == Finished("2 failed")
+
+
+def test_the_signal_file_replaces_the_exit_code(run, steps):
+    assert run(signalling('\ufeff{"severity": "warning", "message": "Sure?"}')) == Finished("out", "warning", "Sure?")
+    assert run(signalling('{"severity": "info", "message": "Halfway"}')) == Finished("out")
+    assert steps.link.signals == [("info", "Halfway")]
+
+
+@pytest.mark.parametrize("line", [*map(signalling, ("", "{", "[]", '{"severity": "fine"}')), 'mkdir "$WFC_SIGNAL"'])
+def test_a_bad_signal_file_fails_the_step(run, line):
+    result = run(line)
+    assert isinstance(result, Failed) and "bad signal file" in result.message
+
+
+@pytest.mark.parametrize("command", ["no-such-program", ["no-such-program"], "./wfc.toml", ["a\0b"]])
+def test_a_program_that_cannot_start_fails_even_when_told_to_continue(run, command):
+    result = run(command, settings='on_failure = "continue"')
+    assert isinstance(result, Failed) and "could not start" in result.message
+
+
+def test_death_by_a_signal_is_a_fault(run):
+    assert isinstance(run("kill -9 $$"), Faulted)
+
+
+def test_output_past_the_limit_fails_the_step(run, monkeypatch):
+    monkeypatch.setattr(processes, "MAX_OUTPUT_BYTES", 1000)
+    result = run([sys.executable, "-S", "-c", "print('x' * 2_000_000)"])
+    assert isinstance(result, Failed) and "wrote more than" in result.message
+
+
+def test_a_rule_can_hold_back_a_program_that_a_person_named(run, sandbox):
+    assert run("touch a", settings='[permissions]\ndeny = ["shell:rm *"]').severity == "success"
+    assert isinstance(run("true && rm a", settings='[permissions]\ndeny = ["shell:rm *"]'), Failed)
+    assert isinstance(run(["rm", "a"], settings='[permissions]\nask = ["shell:rm *"]'), Suspended)
+    assert (sandbox.root / "a").exists()
+
+
+def test_a_program_that_a_model_brought_in_needs_permission(run):
+    access = Access("shell", "echo hi")
+    assert run("echo hi", vetted=False).access == access
+    assert run("echo hi", vetted=False, answers=(Answer(access, True),)).output == "hi"
+    assert isinstance(run("echo hi", vetted=False, answers=(Answer(access, False),)), Failed)
+    assert run("echo hi", vetted=False, settings='[permissions]\nallow = ["shell:echo *"]').output == "hi"
