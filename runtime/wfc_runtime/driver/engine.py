@@ -24,6 +24,7 @@ class Engine:
         self.drivers: dict[str, Driver] = {}
         self.listeners: list[Callable[[Commit], None]] = []  # Told of each commit once it is durable.
         self.asker: Asker | None = None
+        self.patience = 0.0  # Seconds that a commit waits for other runs to share it.
         self._dirty: dict[Driver, None] = {}
         self._soon: asyncio.Handle | None = None
         self._later: asyncio.Handle | None = None
@@ -31,7 +32,9 @@ class Engine:
     def schedule(self, driver: "Driver", *, urgent: bool = True) -> None:
         """Commit the driver's changes, along with any others that come in the same turn of the event loop."""
         self._dirty[driver] = None
-        if urgent:
+        if urgent and self.patience:
+            self._soon = self._soon or driver.loop.call_later(self.patience, self._commit)
+        elif urgent:
             self._soon = self._soon or driver.loop.call_soon(self._commit)
         else:
             self._later = self._later or driver.loop.call_later(TRANSCRIPT_DELAY, self._commit)
