@@ -23,13 +23,13 @@ from wfc_runtime import messages
 from wfc_runtime.agents.crew import Choices
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.core.program import Program
-from wfc_runtime.core.reports import SIGNALS
 from wfc_runtime.core.state import Line
 from wfc_runtime.discovery import find_recipe
 from wfc_runtime.launch import Options, Target, find_target, prepare_run
 from wfc_runtime.ports import Link
 from wfc_runtime.project import Project
 from wfc_runtime.requests import AnyControl, Revise
+from wfc_runtime.scripted.world import SEVERITIES
 from wfc_runtime.view import RunView as RunView
 from wfc_runtime.view import describe
 
@@ -40,8 +40,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 Recipe = StrPath | Mapping[str, Any]
-
-_SEVERITIES = {signal: severity for severity, signal in SIGNALS.items()}
 
 
 class Workflow:
@@ -141,7 +139,7 @@ class _FunctionAgent:
             case str():
                 return messages.Finished(result, "success")
             case Result(str(output), "success" | "need_input" | "error" | None as signal, str(message)):
-                return messages.Finished(output, signal and _SEVERITIES[signal], message)
+                return messages.Finished(output, signal and SEVERITIES[signal], message)
         return messages.Failed(f"the agent {turn.agent!r} returned {result!r:.200}, not text or a valid wfc.Result")
 
 

@@ -1,0 +1,139 @@
+"""Agents and watches that follow a scenario. Nothing here starts a program."""
+
+import asyncio
+import itertools
+import json
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, cast
+
+from wfc_compiler.analysis import analyse_revision
+from wfc_compiler.errors import Refusal
+from wfc_compiler.plan import Plan, make_plan
+from wfc_compiler.rule import quote
+from wfc_compiler.source import Source
+from wfc_runtime.core.reports import SIGNALS
+from wfc_runtime.messages import (
+    Access,
+    Capability,
+    Failed,
+    Faulted,
+    Finished,
+    Poll,
+    Polled,
+    PollResult,
+    Suspended,
+    Turn,
+    TurnResult,
+    Usage,
+    Work,
+)
+from wfc_runtime.ports import Link
+from wfc_runtime.record import Record
+from wfc_runtime.requests import Request, Revise
+from wfc_runtime.roots import confine
+from wfc_runtime.scripted.scenario import DEFAULT_POLL, DEFAULT_TURN, Scenario, ScriptedPoll, ScriptedTurn
+
+Scripted = TypeVar("Scripted", ScriptedTurn, ScriptedPoll)
+SEVERITIES = {signal: severity for severity, signal in SIGNALS.items()}
+
+
+def result_of_turn(turn: ScriptedTurn) -> TurnResult:
+    usage = Usage(turn.tokens, turn.cost) if turn.tokens or turn.cost else None
+    if turn.asks:
+        capability, _, subject = turn.asks.partition(":")
+        access = Access(cast(Capability, capability), subject)
+        return Suspended("permission", turn.message or f"it asks for {access}", access, usage=usage)
+    match turn.fault:
+        case "crash":
+            return Faulted(turn.message or "the agent crashed", usage)
+        case "provider":
+            return Suspended("provider", turn.message or "the provider refused the request", usage=usage)
+        case "fatal":
+            return Failed(turn.message or "the agent could not work")
+    return Finished(turn.output, turn.signal and SEVERITIES[turn.signal], turn.message, usage)
+
+
+def result_of_poll(poll: ScriptedPoll) -> PollResult:
+    match poll.fault:
+        case "provider":
+            return Suspended("provider", "the provider refused the request")
+        case "fatal":
+            return Failed("the handler could not work")
+    return Polled(poll.outcome or "idle", None, poll.payload)
+
+
+def write_files(files: Mapping[str, Any], workspace: str) -> None:
+    """Text is written as it is, and any other value as JSON."""
+    for name, content in files.items():
+        path = confine(name, [workspace])
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
+        except OSError as error:
+            raise Refusal(f"the scenario cannot write {quote(name)}: {error.strerror}") from None
+
+
+def _in_order(script: Sequence[Scripted]) -> Iterator[tuple[Scripted, bool]]:
+    """Each item for as long as it lasts, and whether it is the last, which lasts for ever."""
+    for item in script[:-1]:
+        yield from itertools.repeat((item, False), item.times)
+    yield from itertools.repeat((script[-1], True))
+
+
+class ScriptedWorld:
+    def __init__(self, scenario: Scenario, on_work: Callable[[str], Awaitable[None]]) -> None:
+        """`on_work` is awaited, with the node's id, as each turn or poll begins."""
+        self.prompts: defaultdict[str, list[str]] = defaultdict(list)  # What each step's turns were sent.
+        self.idle_for_good: set[str] = set()  # Watches whose script has nothing more to bring.
+        self.problems: list[str] = []  # Faults of the scenario, which must not pass for faults of a step.
+        self._on_work = on_work
+        self._turns = {node: _in_order(script) for node, script in scenario.steps.items()}
+        self._polls = {node: _in_order(script) for node, script in scenario.watches.items()}
+
+    async def take_turn(self, turn: Turn, link: Link) -> TurnResult:
+        scripted, _ = next(self._turns[turn.node]) if turn.node in self._turns else (DEFAULT_TURN, True)
+        self.prompts[turn.node].append(turn.text)
+        await self._perform(scripted, turn, link)
+        return result_of_turn(scripted)
+
+    async def poll(self, poll: Poll, link: Link) -> PollResult:
+        scripted, last = next(self._polls[poll.node]) if poll.node in self._polls else (DEFAULT_POLL, True)
+        await self._perform(scripted, poll, link)
+        result = result_of_poll(scripted)
+        if last and isinstance(result, Polled) and result.outcome == "idle":
+            self.idle_for_good.add(poll.node)
+        return result
+
+    async def _perform(self, scripted: ScriptedTurn | ScriptedPoll, work: Work, link: Link) -> None:
+        await self._on_work(work.node)
+        if scripted.duration:
+            await asyncio.sleep(scripted.duration)
+        try:
+            write_files(scripted.writes, link.site.workspace)
+        except Refusal as refusal:
+            self.problems.append(str(refusal))
+            raise
+
+    async def prepare(self, record: Record, request: Request, keep: int) -> tuple[Plan | None, bytes]:
+        revise = request.control
+        assert isinstance(revise, Revise)
+        analysis = analyse_revision(record.run.program.recipe, keep, Source.of(revise.name, revise.text))
+        return make_plan(analysis.require()), record.crew
+
+    # With no programs, rules or repository, the rest of a world has nothing to do.
+
+    async def admit(self, command: str, work: Work, link: Link) -> None:
+        pass
+
+    async def kill(self, run_id: str, serials: Collection[int] | None) -> None:
+        pass
+
+    def employ(self, crew: bytes) -> None:
+        pass
+
+    def changed_files(self, record: Record) -> None:
+        pass
+
+    async def announce(self, record: Record) -> None:
+        pass

@@ -1,0 +1,117 @@
+"""`wfc explore`."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wfc.cli.options import Json, Workspace
+from wfc.cli.output import print_json, print_note, print_result
+from wfc.wording import counted
+from wfc_compiler.errors import Refusal
+from wfc_compiler.plan import make_plan
+from wfc_compiler.text import one_line
+from wfc_runtime.core.program import Program
+from wfc_runtime.discovery import Found, find_recipe, shown
+from wfc_runtime.explore.explorer import Explorer, Finding, Topic
+from wfc_runtime.explore.witness import dump_scenario, scenario_data
+from wfc_runtime.project import Project
+
+HEADINGS: dict[Topic, str] = {
+    "ending": "How it can end",
+    "wait": "Where it can wait for a person",
+    "forever": "Where it can wait for ever",
+    "unmet": "What can run after a loop that never met its condition",
+    "unresolved": "References that can be left without a value",
+}
+
+
+def explore(
+    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="A file or a name.")],
+    witness: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Print a shortest scenario for the finding with this number.")
+    ] = None,
+    write_scenarios: Annotated[
+        Path | None, typer.Option(metavar="DIR", file_okay=False, help="Write a small suite with full coverage.")
+    ] = None,
+    as_json: Json = False,
+    workspace: Workspace = Path(),
+) -> None:
+    """List every way a recipe can end or wait, whatever its agents and watches do. Nothing is run.
+
+    \b
+    Example:
+      wfc explore feature-pipeline --write-scenarios scenarios
+    """
+    found = find_recipe(Project(workspace), recipe, fall_back=False)
+    program = Program(make_plan(found.analysis.require()))
+    explorer = Explorer(program)
+    findings, reference = explorer.findings, _reference(found, Path())
+    if witness and witness > len(findings):
+        raise Refusal(f"there is no finding {witness}; the last is {len(findings)}")
+    written = _write_suite(explorer, found, write_scenarios) if write_scenarios else []
+    if witness:
+        data = scenario_data(reference, explorer.witness(findings[witness - 1]))
+        return print_json(data) if as_json else print_result(dump_scenario(data).rstrip("\n"))
+    if as_json:
+        described = [_describe(explorer, number, finding, reference) for number, finding in enumerate(findings, 1)]
+        return print_json({"recipe": program.recipe.name, "findings": described, "written": written})
+    print_result("\n".join([one_line(program.recipe.name), *_sections(findings)]))
+    if write_scenarios:
+        return print_note(f"\nWrote {counted(len(written), 'scenario')} to {shown(write_scenarios)}.")
+    return print_note("\nAdd --witness N to see a finding as a scenario.")
+
+
+def _sections(findings: Sequence[Finding]) -> Iterator[str]:
+    for topic, heading in HEADINGS.items():
+        lines = [
+            f"{number:4}  {finding.message}" for number, finding in enumerate(findings, 1) if finding.topic == topic
+        ]
+        yield from ("", heading, *(lines or ["      none"]))
+
+
+def _describe(explorer: Explorer, number: int, finding: Finding, reference: str) -> dict[str, object]:
+    outcome = finding.outcome
+    return {
+        "number": number,
+        "topic": finding.topic,
+        "message": finding.message,
+        "status": finding.status,
+        "node": outcome and outcome.node,
+        "outcome": outcome and outcome.kind,
+        "reference": (outcome and outcome.reference) or None,
+        "steps": finding.steps,
+        "length": finding.way.length,
+        "witness": scenario_data(reference, explorer.witness(finding)),
+    }
+
+
+def _reference(found: Found, folder: Path) -> str:
+    """How a scenario in `folder` names the recipe. A path to a bundled or personal one would suit only this machine."""
+    if found.origin in ("file", "project"):
+        return Path(os.path.relpath(found.path.resolve(), folder.resolve())).as_posix()
+    return found.name
+
+
+def _write_suite(explorer: Explorer, found: Found, folder: Path) -> list[str]:
+    files: dict[Path, str] = {}
+    for outcome, scenario in explorer.suite():
+        words = f"{outcome.node[:40]} {outcome.kind}" if outcome else "completes"
+        stem = f"{found.name}-{re.sub(r'[^a-z0-9]+', '-', words.lower()).strip('-')}"
+        names = (folder / f"{stem}{f'-{n}' if n > 1 else ''}.scenario.yaml" for n in range(1, len(files) + 2))
+        files[next(name for name in names if name not in files)] = dump_scenario(
+            scenario_data(_reference(found, folder), scenario)
+        )
+    try:
+        for path, text in files.items():
+            if os.path.lexists(path) and path.read_text(encoding="utf-8", errors="replace") != text:
+                raise Refusal(f"{shown(path)} is there already, and differs; remove it, or name another folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, text in files.items():
+            path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise Refusal(f"cannot write {error.filename}: {error.strerror}") from None
+    return [shown(path) for path in files]
