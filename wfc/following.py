@@ -112,7 +112,8 @@ def centre(view: RunView) -> NodeView | None:
 
 def failures(view: RunView) -> list[NodeView]:
     """The nodes that say why the run failed or was aborted."""
-    return [node for node in view.nodes if node.error] if view.status in ("failed", "aborted") else []
+    found = [node for node in view.nodes if node.error and view.status in ("failed", "aborted")]
+    return [node for node in found if node.type != "parallel"] or found  # A join only points at its branch.
 
 
 def result(view: RunView) -> NodeView | None:

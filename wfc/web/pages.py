@@ -148,13 +148,13 @@ def _timeline(view: RunView, query: Query) -> Context:
 
 def _files(view: RunView, files: dict[str, str], query: Query) -> Context:
     path = query.get("path", next(iter(files.values()), None))
-    context: Context = {"files": files, "path": path, "text": None, "size": 0, "cut": False, "trouble": None}
+    context: Context = {"files": files, "path": path, "content": None, "size": 0, "cut": False, "trouble": None}
     if path is not None:
         try:
             with (found := locate(view, path)).open("rb") as file:
                 data, size = file.read(FILE_BYTES_SHOWN), found.stat().st_size
         except Refusal as refusal:
             return context | {"trouble": str(refusal)}
-        context |= {"text": None if b"\0" in data else data.decode("utf-8-sig", "replace"), "size": size}
+        context |= {"content": None if b"\0" in data else data.decode("utf-8-sig", "replace"), "size": size}
         context["cut"] = size > FILE_BYTES_SHOWN
     return context

@@ -8,7 +8,8 @@ const page = document.getElementById("page");
 const toast = document.getElementById("toast");
 const drafts = new Map(); // By run and step: a box can go and come back as its step moves on.
 let shown = location.href;
-let latest = 0;
+let asked = 0;
+let answered = 0;
 let toastTimer;
 
 function patch(old, fresh) {
@@ -49,12 +50,13 @@ function scrollToTail() {
 }
 
 async function refresh() {
-  const mine = ++latest;
+  const mine = ++asked;
   const address = location.href;
   const headers = address === shown ? { "If-None-Match": page.dataset.version } : {};
   const response = await fetch(address, { headers }).catch(() => null);
   const html = await response?.text().catch(() => null);
-  if (mine !== latest) return;
+  if (mine < answered || address !== location.href) return;
+  answered = mine;
   const lost = html == null || response.status === 403;
   document.getElementById("offline").hidden = !lost;
   if (lost || response.status === 304) return;
@@ -95,7 +97,7 @@ page.addEventListener("click", async (event) => {
   await refresh();
   if (elsewhere) scrollTo(0, 0);
   if (inDiagram) page.querySelector(".panel header").scrollIntoView({ block: "nearest" });
-  if (!link.isConnected) document.getElementById("main").focus({ preventScroll: true });
+  if (elsewhere || !link.isConnected) document.getElementById("main").focus({ preventScroll: true });
 });
 
 page.addEventListener("submit", (event) => {
