@@ -1,0 +1,103 @@
+"""The monitor, and its first screen: the runs."""
+
+import time
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.widgets import Footer, Static
+
+from wfc import following, wording
+from wfc.monitor.rows import Rows, columns
+from wfc.monitor.run_screen import RunScreen
+from wfc_compiler.errors import Refusal
+from wfc_compiler.text import inert, one_line
+from wfc_runtime.control import Runs
+from wfc_runtime.store.store import Listing
+
+POLL_SECONDS = 0.25
+NO_RUNS = "No runs yet.\n\nStart one with `wfc run`, and it appears here.\n`wfc recipes` lists what you can run."
+
+
+class ListScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "Open")]
+
+    def __init__(self, runs: Runs) -> None:
+        super().__init__()
+        self._runs = runs
+        self._rows: Rows[Listing] = Rows(_draw_row, "runs")
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="heading")
+        yield Static(id="empty", markup=False)
+        yield self._rows
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self.set_interval(POLL_SECONDS, self._poll)
+
+    def on_screen_resume(self) -> None:
+        self._poll()
+
+    def on_click(self, event: events.Click) -> None:
+        if event.chain == 2:
+            self.action_open()
+
+    def action_open(self) -> None:
+        if run := self._rows.selected:
+            try:
+                self.app.push_screen(RunScreen(self._runs, run.id))
+            except Refusal as refusal:
+                self.notify(inert(str(refusal)), severity="error", markup=False)
+
+    def _poll(self) -> None:
+        if not self.is_active:
+            return
+        try:
+            listings, instead = self._runs.listing(), NO_RUNS
+        except Refusal as refusal:
+            listings, instead = [], inert(str(refusal))
+        empty = self.query_one("#empty", Static)
+        empty.display = not listings
+        if listings and listings == self._rows.items:
+            return
+        empty.update(instead)
+        chosen, ids = self._rows.selected, [run.id for run in listings]
+        self._rows.show(listings, ids.index(chosen.id) if chosen and chosen.id in ids else 0)
+        heading = Text.assemble(("wfc", "bold"), f"  {wording.counted(len(listings), 'run')}")
+        for status in ("running", "paused", "failed"):
+            if count := sum(run.status == status for run in listings):
+                heading.append(f"  {count:,} {status}", wording.COLOURS[status])
+        self.query_one("#heading", Static).update(heading)
+
+
+class Monitor(App[None]):
+    CSS_PATH = "monitor.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "quit", "Quit"), Binding("ctrl+c", "quit", show=False)]
+
+    def __init__(self, runs: Runs, run_id: str | None = None) -> None:
+        super().__init__()
+        self._runs, self._run_id = runs, run_id
+
+    def get_default_screen(self) -> ListScreen:
+        return ListScreen(self._runs)
+
+    def on_mount(self) -> None:
+        if self._run_id:
+            self.push_screen(RunScreen(self._runs, self._run_id))
+
+
+def _draw_row(run: Listing, width: int) -> Text:
+    folder = [(one_line(following.from_home(run.workspace)), width // 4, "dim")] if width >= 100 else []
+    return columns(
+        width,
+        (f"{wording.MARKS[run.status]} {run.status}", 11, wording.COLOURS[run.status]),
+        (one_line(run.label), 0, ""),
+        *folder,
+        (run.id, 13, "dim"),
+        (time.strftime("%b %d %H:%M", time.localtime(run.created)), 13, "dim"),
+    )
