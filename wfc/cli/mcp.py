@@ -1,0 +1,43 @@
+"""`wfc mcp`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wfc.cli import options as common
+from wfc.cli import run_options as flags
+from wfc.mcp.server import make_server
+from wfc.mcp.tools import Tools
+from wfc_runtime.agents.crew import Choices, Crew
+from wfc_runtime.control import Runs
+from wfc_runtime.launch import Options
+from wfc_runtime.project import Project
+
+
+def mcp(
+    backend: Annotated[str | None, typer.Option(metavar="NAME", help="The coding agent for its runs.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="ID", help="For steps whose recipe names no model.")] = None,
+    effort: Annotated[str | None, typer.Option(metavar="LEVEL", help="For steps whose recipe names none.")] = None,
+    allow: flags.Allow = None,
+    allow_all: flags.AllowAll = False,
+    workspace: common.Workspace = Path(),
+    add_dir: common.AddDirs = None,
+    trust: common.Trust = False,
+    db: common.Database = None,
+) -> None:
+    """Let a chat client start, follow and steer this workspace's runs, as an MCP server on standard input and output.
+
+    These flags hold for every run that the chat starts. Its model cannot add to them.
+
+    \b
+    Example:
+      claude mcp add wfc -- wfc mcp --allow 'shell:npm test*'
+    """
+    Crew().allowing(allow or ())  # A bad rule is the person's to fix, so it is refused now and not in the chat.
+    options = Options(choices=Choices(backend, model, effort, tuple(allow or ()), allow_all), trust=trust)
+    with Runs(db) as runs:
+        project = Project(workspace, add_dir)
+        os.chdir(project.workspace)  # A client starts its servers anywhere, and a model's paths are the workspace's.
+        make_server(Tools(runs, project, options)).run()

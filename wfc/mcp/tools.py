@@ -1,0 +1,242 @@
+"""The tools. Each method's docstring and annotations are what the model reads."""
+
+import asyncio
+import contextlib
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec.structs import replace
+from pydantic import Field
+
+from wfc import following, wording
+from wfc.mcp import results
+from wfc.mcp.provenance import Provenance
+from wfc_compiler.analysis import Analysis, analyse
+from wfc_compiler.diagnostics import render_text
+from wfc_compiler.errors import Refusal
+from wfc_compiler.plan import make_plan
+from wfc_compiler.recipe_format import json_schema
+from wfc_compiler.source import Source
+from wfc_runtime.agents.agent_file import read_agent_file, read_prompt
+from wfc_runtime.agents.catalog import BUNDLED_AGENTS, load_catalog
+from wfc_runtime.agents.crew import Crew
+from wfc_runtime.control import Runs
+from wfc_runtime.core.events import Cancel, PauseRun, Reply, Resume, Retry
+from wfc_runtime.core.program import Program
+from wfc_runtime.discovery import find_recipe, list_recipes
+from wfc_runtime.launch import Options, Target, find_target, prepare_run
+from wfc_runtime.project import Project
+from wfc_runtime.requests import AnyControl, Revise
+from wfc_runtime.roots import confine
+from wfc_runtime.store.store import Listing
+from wfc_runtime.view import RunView
+
+RunId = Annotated[str, Field(description="A run's id.")]
+Node = Annotated[str, Field(description="A node's id. Leave it out if only one can be meant.")]
+Recipe = Annotated[str, Field(description="A name from list_recipes, or a recipe's or plan's file in the workspace.")]
+Inline = Annotated[str, Field(description="A whole recipe, as YAML or JSON, in place of `recipe`.")]
+Offset = Annotated[int, Field(ge=0, description="The `next_offset` of the part before.")]
+
+NOTES_SHOWN = 15
+
+
+class Tools:
+    def __init__(self, runs: Runs, project: Project, options: Options) -> None:
+        """`options` are the person's flags. No tool can add to them."""
+        self._runs, self._roots, self._options = runs, project.roots, options
+        self._provenance = Provenance(project)
+        self._told: dict[str, int] = defaultdict(int)  # How much of each run's log `wait_for_workflow` has covered.
+
+    async def list_recipes(self) -> str:
+        """List the recipes that can be run by name, with the inputs that each needs."""
+        listed = []
+        for found in list_recipes(self._project()):
+            about: dict[str, object] = {"error": "not valid; validate_workflow says why"}
+            if recipe := found.analysis.recipe:
+                about = {"description": results.clip(recipe.description, results.EXCERPT), "inputs": recipe.inputs}
+            listed.append({"name": found.name, "origin": found.origin, **about})
+        return results.dump(recipes=listed)
+
+    async def list_agents(self) -> str:
+        """List the agents that a recipe's steps can name."""
+        project, about = self._project(), {}
+        for name, entry in load_catalog(project.workspace, project.config).entries.items():
+            program = "A program, not a model: the prompt is its input, and exit code 0 signals success."
+            described = entry.problem or (read_agent_file(entry.path).description if entry.path else program)
+            about[name] = results.clip(described, results.EXCERPT)
+        return results.dump(agents=about)
+
+    async def authoring_guide(self) -> str:
+        """Read this before writing a recipe: the whole format on one page, and what makes a recipe good."""
+        path = BUNDLED_AGENTS / "wf-workflow-creator.md"
+        prompt = read_prompt(read_agent_file(path), path)
+        return f"{prompt[prompt.index('## ') :]}\n\n{(Path(__file__).parent / 'example.md').read_text('utf-8')}"
+
+    async def recipe_schema(self) -> str:
+        """The JSON Schema of recipes. It is long; authoring_guide is usually enough."""
+        return msgspec.json.encode(json_schema()).decode()
+
+    async def validate_workflow(self, recipe: Recipe = "", text: Inline = "") -> str:
+        """Check a recipe without running anything. Each diagnostic has its place and a way to fix it."""
+        project = self._project()
+        if _is_inline(recipe, text):
+            analysis = _analyse(text, project)
+        else:
+            analysis = find_recipe(project, self._inside(recipe), fall_back=False).analysis
+        diagnostics = results.clip(render_text(analysis.diagnostics), results.PAGE)
+        return results.dump(valid=analysis.recipe is not None, diagnostics=diagnostics or None)
+
+    async def run_workflow(
+        self,
+        recipe: Recipe = "",
+        text: Inline = "",
+        inputs: Annotated[dict[str, str], Field(description="A value for each of the recipe's inputs.")] = {},  # noqa: B006
+        label: Annotated[str, Field(description="What to call the run in lists.")] = "",
+    ) -> str:
+        """Start a run and return at once. It goes on in the background, even after this chat ends.
+
+        Follow it with wait_for_workflow. Programs named by a recipe that you wrote wait for the user's permission.
+        """
+        self._provenance.require_same_settings()
+        project = self._project()
+        if _is_inline(recipe, text):
+            target = Target(Program(make_plan(_analyse(text, project).require())), vetted=False)
+        else:
+            target = self._provenance.judge(find_target(project, self._inside(recipe)))
+        record = await prepare_run(target, project, replace(self._options, inputs=inputs, label=label))
+        notes = list(target.notes)
+        if agents := msgspec.json.decode(record.crew, type=Crew).shell_without_rules():
+            notes.append(
+                f"No rule says which commands {', '.join(agents)} may run, so the run will stop to ask the user."
+            )
+        return results.dump(run=await self._runs.start(record, detach=True), status="running", notes=notes)
+
+    async def list_runs(self) -> str:
+        """List this workspace's runs, newest first."""
+        own = (run for run in self._runs.listing() if run.workspace == self._roots[0])
+        return results.dump(
+            runs=results.first({"run": r.id, "label": r.label, "status": r.status} for r in own) or "none"
+        )
+
+    async def inspect_workflow(self, run: RunId) -> str:
+        """Where a run stands: each node's status, what the run waits for, its artifacts and the files that it wrote."""
+        view = self._view(run, files=True)
+        return results.dump(**results.standing(view), nodes=results.tree(view.nodes))
+
+    async def wait_for_workflow(
+        self, run: RunId, seconds: Annotated[float, Field(ge=0, le=3600, description="The longest to wait.")] = 45
+    ) -> str:
+        """Wait until a step sends a note or asks something, or the run pauses or ends. Each note is given once."""
+        run_id = self._view(run).id
+        seen, news = self._told[run_id], []
+
+        def has_news(now: Listing) -> bool:
+            nonlocal seen
+            if now.lines > seen:
+                for line in self._runs.log(run_id, start=seen, end=now.lines):
+                    if line.kind == "note" or (line.kind == "status" and line.text.startswith("paused")):
+                        news.append(line)
+                seen = now.lines
+            return bool(news) or now.status != "running"
+
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._runs.wait(run_id, has_news)
+        self._told[run_id] = seen
+        notes = [f"{wording.speaker(n)}: {results.clip(n.text, results.EXCERPT)}" for n in news if n.kind == "note"]
+        earlier = max(len(notes) - NOTES_SHOWN, 0) or None
+        return results.dump(**results.standing(self._view(run_id)), notes=notes[-NOTES_SHOWN:], earlier_notes=earlier)
+
+    async def read_output(self, run: RunId, node: str, offset: Offset = 0) -> str:
+        """A step's or watch's latest output in full, a part at a time."""
+        for each in self._view(run).nodes:
+            if each.id == node and each.output is not None:
+                return results.page(each.output, offset)
+        raise Refusal(f"the run has no node {node!r} with an output; inspect_workflow lists the nodes")
+
+    async def read_transcript(
+        self,
+        run: RunId,
+        node: str,
+        iterations: Annotated[list[int], Field(description="Of each loop around it; by default the latest.")] = [],  # noqa: B006
+        offset: Offset = 0,
+    ) -> str:
+        """A node's prompt, messages, tool calls and output, a part at a time."""
+        lines = self._runs.transcript(self._view(run).id, node, tuple(iterations) or None)
+        return results.page(following.as_text(lines), offset)
+
+    async def send_message(
+        self,
+        run: RunId,
+        text: Annotated[str, Field(min_length=1)],
+        node: Node = "",
+        turn: Annotated[int, Field(ge=0, description="The `turn` of the question that this answers.")] = 0,
+    ) -> str:
+        """Answer a step's question, or give a running step guidance for its next turn."""
+        return await self._send(run, Reply(text, node or None, turn or None))
+
+    async def pause_workflow(self, run: RunId) -> str:
+        """Let running turns finish, and start nothing more."""
+        return await self._send(run, PauseRun())
+
+    async def resume_workflow(
+        self,
+        run: RunId,
+        node: Node = "",
+        extend: Annotated[int, Field(ge=0, le=1000, description="More iterations for a loop at its cap.")] = 0,
+        complete_loop: Annotated[bool, Field(description="Go on past a paused loop.")] = False,
+    ) -> str:
+        """Go on with a paused run."""
+        return await self._send(run, Resume(node or None, extend or None, complete_loop))
+
+    async def cancel_workflow(self, run: RunId) -> str:
+        """End all of a run's processes now. Files that it changed stay changed."""
+        await self._runs.wait(await self._runs.send(self._view(run).id, Cancel(), detach=True))
+        return results.dump(**results.standing(self._view(run)))
+
+    async def retry_workflow(self, run: RunId, node: Annotated[str, Field(description="Only this one.")] = "") -> str:
+        """Try the unsuccessful work of a failed or aborted run again. Completed work stays, and so do files."""
+        return await self._send(run, Retry(node or None))
+
+    async def update_workflow(
+        self, run: RunId, text: Annotated[str, Field(description="YAML or JSON with one key, `steps`.")]
+    ) -> str:
+        """Replace a run's top-level nodes that have not started. A paused run stays paused."""
+        self._provenance.require_same_settings()
+        await self._send(run, Revise(_file_name(text), text, vetted=False, trusted=self._options.trust))
+        return await self.inspect_workflow(run)
+
+    async def _send(self, run: str, control: AnyControl) -> str:
+        run_id = await self._runs.send(self._view(run).id, control, detach=True)
+        return results.dump(**results.standing(self._runs.view(run_id)))
+
+    def _project(self) -> Project:
+        return Project(Path(self._roots[0]), self._roots[1:])
+
+    def _inside(self, recipe: str) -> str:
+        """Diagnostics quote the file, so it must be one that the chat may read. A name passes as a path would."""
+        confine(recipe, self._roots)
+        return recipe
+
+    def _view(self, run: str, *, files: bool = False) -> RunView:
+        view = self._runs.view(run, files=files)
+        if self._roots[0] not in (view.project, view.workspace):
+            raise Refusal(f"the run {view.id} belongs to another workspace")
+        return view
+
+
+def _is_inline(recipe: str, text: str) -> bool:
+    if bool(recipe) == bool(text):
+        raise Refusal("give either `recipe` or `text`")
+    return bool(text)
+
+
+def _analyse(text: str, project: Project) -> Analysis:
+    return analyse(Source.of(_file_name(text), text), project.context)
+
+
+def _file_name(text: str) -> str:
+    return "text.json" if re.match(r'\s*\{\s*"', text) else "text.yaml"
