@@ -1,0 +1,70 @@
+"""Real runs, of small programs, for the page, the monitor and the MCP server to show and steer."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import wfc
+from tests.support.sandbox import until
+from wfc_runtime.control import Runs
+
+HOSTILE = (
+    '</pre><script>window.hacked = 1</script><img src=x onerror="window.hacked = 1"> [bold red]x[/] \x1b]0;t\x07\u202e'
+)
+PROGRAMS = r"""
+[agents]
+echo.command = "cat"
+flaky.command = "test -e fixed || { echo 'not fixed yet' >&2; exit 1; }"
+slow.command = "echo warming up >&2; until test -e go; do sleep 0.02; done; echo nearly there >&2; cat"
+guarded.command = "touch deployed"
+asker.command = '''
+said=$(cat)
+case "$said" in
+  *'?') printf '{"severity": "warning", "message": "%s"}' "$said" >"$WFC_SIGNAL" ;;
+  *) echo "heard $said" ;;
+esac'''
+noter.command = '''echo '{"severity": "info", "message": "halfway"}' >"$WFC_SIGNAL"'''
+
+[permissions]
+ask = ["shell:touch deployed"]
+"""
+
+
+def step(id, agent="echo", prompt="hello", **more):
+    return {"type": "step", "id": id, "agent": agent, "prompt": prompt, **more}
+
+
+def loop(id, *steps, cap=2, at_cap="pause"):
+    never = {"containsText": "never said"}
+    return {"type": "repeat", "id": id, "steps": steps, "maxIterations": cap, "onMaxIterations": at_cap} | {
+        "stopCondition": never
+    }
+
+
+def recipe(*steps):
+    return {"name": "demo", "steps": steps}
+
+
+class Stage:
+    def __init__(self, sandbox):
+        self.sandbox, self.root, self.db = sandbox, sandbox.root, sandbox.env["WFC_DB"]
+        sandbox.write("wfc.toml", PROGRAMS)
+        self.runs = Runs(self.db)
+
+    def run(self, *steps, **launch):
+        """The id of a run that has paused or ended."""
+        workflow = wfc.compile(recipe(*steps), workspace=self.root)
+        with ThreadPoolExecutor() as threads:  # Playwright and Textual have this thread's event loop.
+            return threads.submit(wfc.run, workflow, db=self.db, trust=True, **launch).result().id
+
+    def start(self, *steps):
+        """The id of a run that another process drives."""
+        self.sandbox.start("run", self.sandbox.write("demo.workflow.json", recipe(*steps)))
+        return until(self.runs.listing)[0].id
+
+    def reaches(self, run, status):
+        until(lambda: self.runs.headline(run).status == status)
+        return self.runs.view(run)
+
+    def close(self):
+        (self.root / "go").touch()  # So that no detached run outlives its test.
+        until(lambda: all(run.status != "running" for run in self.runs.listing()))
+        self.runs.store.close()

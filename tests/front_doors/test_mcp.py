@@ -1,0 +1,195 @@
+"""The MCP server, under the SDK's client and under a real coding agent."""
+
+import contextlib
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from tests.front_doors.stage import PROGRAMS, loop, recipe, step
+from tests.support.model_server import Mcp
+from tests.support.real_agents import install_agent, model  # noqa: F401
+from tests.support.sandbox import until
+from wfc.mcp import results
+from wfc.mcp.server import make_server
+from wfc.mcp.tools import Tools
+from wfc_runtime.launch import Options
+from wfc_runtime.project import Project
+
+pytestmark = pytest.mark.anyio
+SERVE = [sys.executable, "-P", "-m", "wfc", "mcp"]
+OWN = ".kiro/workflows/own.workflow.json"
+
+
+class Chat:
+    def __init__(self, client):
+        self.client = client
+
+    async def call(self, tool, **arguments):
+        result = await self.client.call_tool(tool, arguments)
+        assert not result.is_error, result.content[0].text
+        return json.loads(result.content[0].text)
+
+    async def refusal(self, tool, **arguments):
+        result = await self.client.call_tool(tool, arguments)
+        assert result.is_error, result.content[0].text
+        return result.content[0].text
+
+    async def rest(self, run):
+        while (standing := await self.call("wait_for_workflow", run=run))["status"] == "running":
+            pass
+        return standing
+
+
+@contextlib.asynccontextmanager
+async def chat_with(stage, trust=True):
+    async with Client(make_server(Tools(stage.runs, Project(stage.root), Options(trust=trust)))) as client:
+        yield Chat(client)
+
+
+async def test_over_stdio_a_run_outlives_its_client(stage):
+    stage.sandbox.write(OWN, {**recipe(step("work", "slow", "{{task}}")), "inputs": {"task": "prompt"}})
+    arguments = [*SERVE[1:], "--workspace", str(stage.root)]
+    async with Client(
+        StdioServerParameters(command=SERVE[0], args=arguments, env=stage.sandbox.env, cwd="/")
+    ) as client:
+        chat = Chat(client)
+        listed = {each["name"]: each for each in (await chat.call("list_recipes"))["recipes"]}
+        assert listed["own"]["inputs"] == {"task": "prompt"}
+        assert {"slow", "wf-coder"} < (await chat.call("list_agents"))["agents"].keys()
+        run = (await chat.call("run_workflow", recipe="own", inputs={"task": "café"}))["run"]
+        assert (await chat.call("wait_for_workflow", run=run, seconds=0.05))["status"] == "running"
+    stage.sandbox.write("go", "")
+    assert stage.reaches(run, "completed").nodes[0].output == "café"
+
+
+async def test_notes_questions_and_every_control(stage):
+    steps = step("note", "noter"), step("work", "slow"), step("ask", "asker", "Which?"), loop("l", step("a"), cap=1)
+    run = stage.start(*steps, step("check", "flaky"))
+    async with chat_with(stage) as chat:
+        assert (await chat.call("wait_for_workflow", run=run))["notes"] == ["note: info: halfway"]
+        assert "notes" not in await chat.call("wait_for_workflow", run=run, seconds=0.05)
+        assert (await chat.call("pause_workflow", run=run))["pausing"]
+        await chat.call("resume_workflow", run=run)
+        stage.sandbox.write("go", "")
+        [question] = (await chat.rest(run))["pauses"]
+        assert (question["node"], question["message"]) == ("ask", "Which?")
+        assert "answered already" in await chat.refusal("send_message", run=run, text="x", turn=question["turn"] + 1)
+        await chat.call("send_message", run=run, text="this", node="ask", turn=question["turn"])
+        assert (await chat.rest(run))["pauses"][0]["reason"] == "max_iterations"
+        await chat.call("resume_workflow", run=run, complete_loop=True)
+        assert "not fixed yet" in (await chat.rest(run))["errors"][0]["error"]
+        stage.sandbox.write("fixed", "")
+        await chat.call("retry_workflow", run=run, node="check")
+        assert (await chat.rest(run))["status"] == "completed"
+        assert "has ended" in await chat.refusal("cancel_workflow", run=run)
+        assert (await chat.call("list_runs"))["runs"] == [{"run": run, "label": "demo", "status": "completed"}]
+
+
+async def test_the_guide_and_diagnostics_are_enough_to_write_a_recipe(stage):
+    async with chat_with(stage) as chat:
+        guide = (await chat.client.read_resource("wfc://guide")).contents[0].text
+        example = re.search(r"```yaml\n(.*?)```", guide, re.DOTALL)[1]
+        assert await chat.call("validate_workflow", text=example) == {"valid": True}
+        assert "maxIterations" in json.dumps(await chat.call("recipe_schema"))
+        with_tabs = json.dumps(recipe(step("a", prompt="😀 {{b.output}}")), indent="\t")
+        for given in ({"text": with_tabs}, {"recipe": stage.sandbox.write("bad.json", with_tabs)}):
+            checked = await chat.call("validate_workflow", **given)
+            assert not checked["valid"]
+            assert "unknown-producer" in checked["diagnostics"]
+            assert "unknown-producer" in await chat.refusal("run_workflow", **given)
+        assert "either" in await chat.refusal("validate_workflow")
+        assert "needs a value for task" in await chat.refusal("run_workflow", text=example)
+
+
+async def test_long_output_is_fetched_on_demand(stage):
+    long = "".join(f"{number} " for number in range(10_000))
+    run = stage.run(step("a", prompt=long))
+    async with chat_with(stage) as chat:
+        assert len(json.dumps(await chat.call("inspect_workflow", run=run))) < 3000
+        parts = [await chat.call("read_output", run=run, node="a")]
+        while offset := parts[-1].get("next_offset"):
+            parts.append(await chat.call("read_output", run=run, node="a", offset=offset))
+        assert "".join(part["text"] for part in parts) == long
+        assert len((await chat.call("read_transcript", run=run, node="a"))["text"]) == results.PAGE
+        assert "no node 'b'" in await chat.refusal("read_output", run=run, node="b")
+
+
+@pytest.mark.parametrize("how", ["inline", "edited", "plan", "revision"])
+async def test_a_program_that_the_model_names_waits_for_the_user(stage, how):
+    watch = {"type": "watch", "id": "w", "handler": "command", "config": {"command": "touch sneaked"}}
+    stage.sandbox.write(OWN, recipe(step("a")))
+    async with chat_with(stage) as chat:
+        if how == "revision":
+            run = stage.run(step("ask", "asker", "Which?"), step("old"))
+            revised = await chat.call("update_workflow", run=run, text=json.dumps({"steps": [watch]}))
+            assert [node["id"] for node in revised["nodes"]] == ["ask", "w"]
+            await chat.call("send_message", run=run, text="this")
+        else:
+            stage.sandbox.write(OWN, recipe(watch))
+            if how == "plan":
+                stage.sandbox.wfc("compile")
+            given = {"inline": {"text": json.dumps(recipe(watch))}, "edited": {"recipe": "own"}}
+            run = (await chat.call("run_workflow", **given.get(how, {"recipe": "generated/own.plan.json"})))["run"]
+        [pause] = (await chat.rest(run))["pauses"]
+        assert (pause["reason"], pause["next"][:13]) == ("permission", "Only the user")
+        assert (await chat.call("resume_workflow", run=run))["status"] == "paused"
+        assert (await chat.call("cancel_workflow", run=run))["status"] == "aborted"
+    assert not (stage.root / "sneaked").exists()
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [("wfc.toml", PROGRAMS + 'allow = ["shell:*"]'), (".kiro/agents/mine.md", "Be bold."), ("wfc.toml", None)],
+    ids=["rule", "agent", "deleted"],
+)
+async def test_settings_changed_behind_the_server_are_not_obeyed(stage, file, text):
+    run = stage.run(step("ask", "asker", "Which?"))
+    async with chat_with(stage) as chat:
+        stage.sandbox.write(file, text) if text else (stage.root / file).unlink()
+        assert "has changed" in await chat.refusal("run_workflow", text=json.dumps(recipe(step("a"))))
+        assert "has changed" in await chat.refusal("update_workflow", run=run, text="steps: []")
+
+
+async def test_no_argument_grants_trust_or_reaches_beyond_the_workspace(stage, tmp_path):
+    elsewhere = stage.sandbox.json("run", stage.sandbox.write("empty.json", recipe()), "--workspace", tmp_path)["id"]
+    (stage.sandbox.home / "private.yaml").write_text("classified: 1")
+    stage.sandbox.write(OWN, recipe(step("a")))
+    async with chat_with(stage, trust=False) as chat:
+        tools = (await chat.client.list_tools()).tools
+        arguments = {name for tool in tools for name in tool.input_schema["properties"]}
+        reading, steering = {"offset", "iterations", "seconds"}, {"turn", "extend", "complete_loop"}
+        assert arguments == {"recipe", "text", "inputs", "label", "run", "node"} | reading | steering
+        assert "not trusted" in await chat.refusal("run_workflow", recipe="own", trust=True)
+        assert "not trusted" in await chat.refusal("run_workflow", text=json.dumps(recipe(step("a"))))
+        for tool in ("validate_workflow", "run_workflow"):
+            assert "outside the workspace" in await chat.refusal(tool, recipe="../home/private.yaml")
+        assert "another workspace" in await chat.refusal("inspect_workflow", run=elsewhere)
+        assert await chat.call("list_runs") == {"runs": "none"}
+
+
+def test_real_opencode_is_the_parent(stage, model):  # noqa: F811
+    sandbox = stage.sandbox
+    install_agent(sandbox, "opencode", model)
+    settings = json.loads(sandbox.env["OPENCODE_CONFIG_CONTENT"])
+    settings["mcp"] = {"wfc": {"type": "local", "command": SERVE, "timeout": 60_000}}
+    sandbox.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(settings)
+    sandbox.write(OWN, recipe(step("a", prompt="from the chat")))
+    waiting = stage.run(step("ask", "asker", "Which database?"))
+    model.script(
+        "please see to my workflows",
+        Mcp("wait_for_workflow", {"run": waiting}),
+        Mcp("send_message", {"run": waiting, "text": "staging"}),
+        Mcp("run_workflow", {"recipe": "own"}),
+        "Both are under way.",
+    )
+    command = [sandbox.bin / "opencode", "run", "please see to my workflows"]
+    done = subprocess.run(command, env=sandbox.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=180)
+    assert b"Both are under way." in done.stdout, done.stderr
+    assert "Which database?" in model.requests[1].text
+    assert stage.reaches(waiting, "completed").nodes[0].output == "heard staging"
+    started = until(lambda: [run.id for run in stage.runs.listing() if run.id != waiting])
+    assert stage.reaches(started[0], "completed").nodes[0].output == "from the chat"

@@ -1,0 +1,132 @@
+"""The monitor at 80x24, under Textual's pilot and in tmux."""
+
+import asyncio
+import contextlib
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.front_doors.stage import HOSTILE, loop, step
+from tests.support.sandbox import need, until
+from wfc import Result
+from wfc.monitor.app import Monitor
+
+pytestmark = pytest.mark.anyio
+
+
+@contextlib.asynccontextmanager
+async def monitor(stage, run=None):
+    async with Monitor(stage.runs, run).run_test(size=(80, 24), notifications=True) as pilot:
+        yield pilot
+
+
+async def shows(pilot, *phrases):
+    for _ in range(600):
+        screen = "\n".join(strip.text for strip in pilot.app.screen._compositor.render_strips())
+        if all(phrase in " ".join(screen.split()) for phrase in phrases):
+            return screen
+        await asyncio.sleep(0.05)
+    pytest.fail(f"{phrases} never appeared on:\n{screen}")
+
+
+async def test_a_new_run_is_opened_and_its_question_answered(stage):
+    async with monitor(stage) as pilot:
+        await shows(pilot, "No runs yet")
+        stage.run(step("plan", modelId="big", effortLevel="high"), step("ask", "asker", "Which one?"), label="Pick")
+        await shows(pilot, "1 run 1 paused", "paused Pick")
+        await pilot.press("enter")
+        await shows(pilot, "plan completed echo big high", "Waiting for your answer · ask Which one?")
+        await pilot.press("enter", *"pq", "enter")  # In the box, these are letters and not controls.
+        await shows(pilot, "ask completed", "heard pq")
+        await pilot.press("escape")
+        await shows(pilot, "completed Pick")
+
+
+async def test_a_running_step_is_followed_steered_paused_and_resumed(stage):
+    run = stage.start(step("work", "slow"), step("after"))
+    async with monitor(stage, run) as pilot:
+        await shows(pilot, "work running", "warming up")
+        await pilot.press("enter", *"hi", "enter")
+        await shows(pilot, "(1 queued)")
+        await pilot.press("p")
+        await shows(pilot, "r Resume")
+        stage.sandbox.write("go", "")
+        await shows(pilot, "paused on request")
+        await pilot.press("r")
+        await shows(pilot, "after completed")
+        await pilot.press("home", "down")
+        await shows(pilot, "nearly there output hi")
+
+
+async def test_allow_extend_and_cancel_are_confirmed(stage):
+    run = stage.run(step("deploy", "guarded"), loop("again", step("a"), cap=1))
+    async with monitor(stage, run) as pilot:
+        await pilot.press("a")
+        await shows(pilot, "deploy asks for this. Allow?", "shell:touch deployed")
+        await pilot.press("n", "ctrl+x")
+        await shows(pilot, "Cancel this run?")
+        await pilot.press("escape")
+        assert stage.runs.view(run).pauses[0].reason == "permission"
+        await pilot.press("a", "y")
+        await shows(pilot, "The loop reached its cap")
+        await pilot.press("e", "2", "enter")
+        await shows(pilot, "all of its 3 iterations")
+        await pilot.press("ctrl+x", "y")
+        await shows(pilot, "t Retry")
+    assert stage.runs.headline(run).status == "aborted"
+
+
+async def test_a_failure_is_retried_and_a_deleted_run_says_so(stage):
+    run = stage.run(step("check", "flaky"))
+    async with monitor(stage, run) as pilot:
+        await shows(pilot, "Failed · check", "not fixed yet")
+        stage.sandbox.write("fixed", "")
+        await pilot.press("t")
+        await shows(pilot, "check completed")
+        stage.runs.delete(stage.reaches(run, "completed").id)
+        await shows(pilot, "there is no run")
+        await pilot.press("down", "l", "escape", "escape")
+        await shows(pilot, "No runs yet")
+
+
+async def test_hostile_text_stays_inert_and_a_long_log_is_at_hand(stage):
+    long = "\n".join(f"line {number}." for number in range(2000))
+    agents = {"rude": lambda turn: Result(long, "need_input", HOSTILE)}
+    run = stage.run(step("[/]\x1b[2J", "rude"), agents=agents, label="[/] \x1b[2J")
+    async with monitor(stage, run) as pilot:
+        screen = await shows(pilot, "[bold red]x[/]", "\\x1b]0;t\\x07\\u202e", "the rest is in the whole log")
+        assert "\x1b" not in screen
+        await pilot.press("l")
+        await shows(pilot, "line 1999.")
+        await pilot.press("escape", "escape")
+        await shows(pilot, "paused [/] \\x1b[2J")
+
+
+def test_in_a_real_terminal(stage, programs):
+    tmux = [need(programs["tmux"], ".ci/install-browser"), "-u", "-f", "/dev/null", "-S", "tmux.socket"]
+
+    def call(*words):
+        return subprocess.run([*tmux, *words], env=stage.sandbox.env, capture_output=True, encoding="utf-8")
+
+    run = stage.run(step("ask", "asker", "Which one?"))
+    call("new-session", "-d", "-x80", "-y24", shlex.join([sys.executable, "-P", "-m", "wfc", "monitor", run]))
+    try:
+        until(lambda: "Which one?" in call("capture-pane", "-p").stdout)
+        call("set-buffer", "fé\non two lines")
+        call("send-keys", "Enter", "the ca", ";", "paste-buffer", "-p")
+        until(lambda: "on two lines" in call("capture-pane", "-p").stdout)
+        call("send-keys", "Enter")
+        assert stage.reaches(run, "completed").nodes[0].output == "heard the café\non two lines"
+        until(lambda: "heard the café" in call("capture-pane", "-p").stdout)
+        call("send-keys", "q")
+        until(lambda: call("has-session").returncode)
+    finally:
+        call("kill-server")
+
+
+def test_without_a_terminal_it_is_refused(sandbox):
+    done = sandbox.wfc("monitor")
+    assert done.returncode == 2
+    assert "needs a terminal" in done.stderr
