@@ -42,11 +42,13 @@ class Owner:
         except BaseException:
             release()
             raise
-        if self._store.database.shared and request is not None:
+        if self._store.database.shared:
+            if request is None and record.parked_at is None:
+                return release()  # Someone else has dealt with it since its job was queued.
             # A control does not take a run from the workers, or move it to a machine that lacks its files.
-            drive = drive and record.parked_at is None and os.path.isdir(record.run.settings.roots[0])
+            drive &= request is None or (record.parked_at is None and os.path.isdir(record.run.settings.roots[0]))
         crashed = record.run.state.status == "running" and not self._store.awaits_owner(record.parked_at)
-        await self._own(record, release, request, interrupted=crashed and request is not None, drive=drive)
+        return await self._own(record, release, request, interrupted=crashed and request is not None, drive=drive)
 
     async def stop(self, *, interrupted: bool = True) -> None:
         """End the processes of every run driven here, and leave each paused, or else to another process."""
