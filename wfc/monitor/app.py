@@ -3,6 +3,8 @@
 import time
 from typing import ClassVar
 
+from rich.color import parse_rgb_hex
+from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
@@ -19,6 +21,8 @@ from wfc_runtime.control import Runs
 from wfc_runtime.store.store import Listing
 
 POLL_SECONDS = 0.25
+# Black, red, green, yellow, blue, magenta, cyan and white. In Textual's own, red and magenta are one colour.
+COLOURS = ["1a1a1a", "ff8085", "54cc86", "f0b649", "9a9dff", "d3a0f0", "63c0ff", "e7e9ee"]
 NO_RUNS = "No runs yet.\n\nStart one with `wfc run`, and it appears here.\n`wfc recipes` lists what you can run."
 
 
@@ -82,6 +86,8 @@ class Monitor(App[None]):
     def __init__(self, runs: Runs, run_id: str | None = None) -> None:
         super().__init__()
         self._runs, self._run_id = runs, run_id
+        palette = [parse_rgb_hex(colour) for colour in COLOURS]
+        self.ansi_theme_dark = TerminalTheme(palette[0], palette[-1], [*palette])
 
     def get_default_screen(self) -> ListScreen:
         return ListScreen(self._runs)

@@ -58,7 +58,7 @@ class RunScreen(Screen[None]):
         self._view = runs.view(run_id)
         self._offers: list[Offer] = []
         self._following = True  # The cursor goes where the run is, until a person moves it.
-        self._second = 0
+        self._second = self._about_width = 0
         # The first row, None, stands for the run as a whole.
         self._tree: Rows[NodeView | None] = Rows(self._draw_row, "tree")
         self._transcript = Transcript()
@@ -151,8 +151,8 @@ class RunScreen(Screen[None]):
         self.notify(done, timeout=3)
         if text:
             self._box.clear()
-            self._tree.focus()
-        self._following = True
+            self.set_focus(self._tree)
+        self.action_follow()
 
     def _poll(self) -> None:
         try:
@@ -170,8 +170,9 @@ class RunScreen(Screen[None]):
         view, chosen = self._view, self._tree.selected
         self._offers = following.offers(view)
         # A message that is being written must not change its addressee.
-        if self._following and not (self._box.has_focus or self._box.text):
+        if self._following and not (self.focused is self._box or self._box.text):
             chosen = None if view.status == "completed" else following.centre(view)
+        self._about_width = max((len(wording.about(node)) + 1 for node in view.nodes), default=1)
         rows = [None, *view.nodes]
         ids = [node and node.id for node in rows]
         self._tree.show(rows, ids.index(chosen.id) if chosen and chosen.id in ids else 0)
@@ -228,7 +229,7 @@ class RunScreen(Screen[None]):
             width,
             (f"{'  ' * node.depth}{wording.MARKS[node.status]} {one_line(node.id, 60)}", 0, colour),
             (node.status, 9, colour),
-            (wording.about(node), width * 42 // 100, "dim"),
+            (wording.about(node), min(self._about_width, width * 42 // 100), "dim"),
             (f"{wording.elapsed(node, self._view, time.time()):>7}", 8, "dim"),
         )
 
