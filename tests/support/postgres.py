@@ -1,7 +1,6 @@
 """A real Postgres server in a temporary folder, on a socket there, that asks for a password."""
 
 import contextlib
-import itertools
 import os
 import shutil
 import subprocess
@@ -22,7 +21,6 @@ class Server:
         # Not pytest's folder, which only its owner can enter and whose path may be too long for a socket.
         self.folder = Path(tempfile.mkdtemp(prefix="wfc-pg-"))
         self._user = "nobody" if os.geteuid() == 0 else None
-        self._numbers = itertools.count()
         if self._user:
             shutil.chown(self.folder, self._user)
         (self.folder / "password").write_text(PASSWORD)
@@ -38,13 +36,12 @@ class Server:
         """`immediate` is a crash, from which it recovers as it starts."""
         self._run("pg_ctl", "stop", f"--mode={mode}")
 
-    def url(self, name):
-        return f"postgresql://wfc:{quote(PASSWORD, safe='')}@/{name}?host={self.folder}"
-
     def new_database(self):
-        name = f"runs{next(self._numbers)}"
-        query(self.url("postgres"), f"CREATE DATABASE {name}")
-        return self.url(name)
+        """The one database, emptied. Each further one would be hundreds of files to copy and remove."""
+        url = f"postgresql://wfc:{quote(PASSWORD, safe='')}@/postgres?host={self.folder}"
+        query(url, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name ~ '^wfc'")
+        query(url, "DROP SCHEMA IF EXISTS public, dbos CASCADE; CREATE SCHEMA public")
+        return url
 
     def close(self):
         with contextlib.suppress(subprocess.CalledProcessError):  # A test that failed may have left it stopped.

@@ -6,8 +6,6 @@ import subprocess
 import sys
 from collections import Counter
 
-import psutil
-
 from tests.support.postgres import query
 from tests.support.recipes import recipe
 from tests.support.sandbox import until
@@ -106,10 +104,3 @@ class Team:
             for worker in self.workers:
                 worker.kill()
             self.runs.store.close()
-
-
-def is_alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

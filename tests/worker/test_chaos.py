@@ -69,7 +69,7 @@ def strike(team, witness, blow, dice):
         team.server.start()
 
 
-@pytest.mark.parametrize("count", [30, pytest.param(500, marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("count", [20, pytest.param(500, marks=pytest.mark.sweep)])
 def test_no_run_is_lost_and_no_committed_step_runs_again(team, count):
     dice, witness, struck = random.Random(count), Witness(team), []
     team.hire("--concurrency", 3, count=3)

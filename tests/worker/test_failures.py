@@ -8,7 +8,8 @@ import pytest
 from tests.support.postgres import query
 from tests.support.recipes import recipe, step
 from tests.support.sandbox import until
-from tests.worker.team import HEARTBEAT_TIMEOUT, is_alive
+from tests.support.stage import is_alive
+from tests.worker.team import HEARTBEAT_TIMEOUT
 from wfc_runtime.core.events import Cancel
 
 STEPS = step("before"), step("held", agent="held"), step("after")

@@ -1,7 +1,11 @@
 """What a worker takes, what it lets a run do, and how controls reach runs through the queue."""
 
 import asyncio
+import json
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -9,9 +13,10 @@ import pytest
 from tests.support.postgres import PASSWORD, query
 from tests.support.recipes import parallel, recipe, step, watch
 from tests.support.sandbox import until
-from tests.worker.team import AGENTS, IDLE, is_alive
+from tests.support.stage import is_alive
+from tests.worker.team import AGENTS, IDLE
 from wfc_runtime.agents.crew import Choices
-from wfc_runtime.core.events import Cancel, PauseRun, Reply, Resume
+from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume
 from wfc_runtime.requests import Revise
 
 HOURLY = {"pollIntervalSec": 3600}
@@ -58,6 +63,7 @@ def test_a_worker_keeps_to_its_workspaces_folders_and_rules(team, sandbox, tmp_p
     ("flags", "changes", "said"),
     [
         ([], {"WFC_TRUST": "0"}, "wfc trust"),
+        ([], {}, "Is the server running"),
         ([], {"WFC_DB": "runs.db"}, "needs Postgres"),
         (["--allow", "shel:ls"], {}, "shel"),
         (["--heartbeat-timeout", "1"], {}, "at least 3s"),
@@ -139,7 +145,37 @@ def test_the_password_reaches_no_output_log_agent_or_watch(team, sandbox):
     del sandbox.env["WFC_DB"]
     calls = [("status", run, "--db", team.url), ("logs", run, "--db", team.url)]
     status, logs = (done.stdout + done.stderr for done in (sandbox.wfc(*call) for call in calls))
-    assert "--db 'postgresql://wfc@/runs" in status
+    assert "--db 'postgresql://wfc@/postgres" in status
     assert logs.count("KEPT=yes") == 2
     for spelling in (PASSWORD, quote(PASSWORD, safe="")):
         assert spelling not in status + logs + worker.said()
+
+
+def test_a_run_may_work_in_its_worktree(team, sandbox):
+    for command in (["init"], ["add", "wfc.toml"], ["-c", "user.name=a", "-c", "user.email=a@b", "commit", "-m", "a"]):
+        subprocess.run(["git", *command], cwd=sandbox.root, env=sandbox.env, check=True, capture_output=True)
+    run = sandbox.json("run", sandbox.write("a.workflow.json", recipe(step("a"))), "--worktree", "--detach")
+    team.hire()
+    assert team.settled(run["id"]).summary.changed_files == ("turns",)
+
+
+def test_a_coding_agent_is_capped_and_goes_on_from_the_transcript_when_its_session_is_gone(team, sandbox):
+    def asking(command):
+        call = {"toolCallId": command, "kind": "execute", "rawInput": {"command": command}}
+        options = [{"optionId": kind, "name": kind, "kind": kind} for kind in ("allow_once", "reject_once")]
+        parameters = {"sessionId": "s", "toolCall": call, "options": options}
+        return "request", {"method": "session/request_permission", "params": parameters}
+
+    script = sandbox.home / "script.json"
+    turns = [("say", "Half done."), asking("make test"), asking("make deploy")], [("say", "All done.")]
+    script.write_text(json.dumps({"turns": turns, "load": "fail"}))
+    command = [sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "agents/fake_agent.py"), str(script)]
+    sandbox.write("wfc.toml", f"[backends.mine]\ncommand = {json.dumps(command)}")
+    team.hire("--allow", "shell:make test")
+
+    [run] = team.launch(step("a", "Ship it.", "wf-coder"), choices=Choices("mine", allow_all=True))
+    assert [pause.access.subject for pause in team.settled(run).pauses] == ["make deploy"]
+    team.send(run, Permit("allow"))
+    assert team.settled(run).nodes[0].output == "All done."
+    last_prompt = [line for line in script.with_suffix(".log").read_text().splitlines() if "session/prompt" in line][-1]
+    assert "Ship it." in last_prompt and "Half done." in last_prompt

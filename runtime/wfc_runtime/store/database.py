@@ -4,7 +4,7 @@ import contextlib
 import importlib.util
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,6 +15,7 @@ from wfc_compiler.errors import Refusal
 from wfc_runtime.record import Record
 
 Release = Callable[[], None]
+Values = tuple[Any, ...]
 
 BUSY_SECONDS = 15  # How long to wait for another process's transaction.
 
@@ -26,7 +27,13 @@ class Database(Protocol):
     shared: bool  # Other machines use it too, and a run that is handed over stays with the workers until it rests.
 
     def insert(self, table: Table) -> Any:
-        """An INSERT that has the `on_conflict_…` methods."""
+        """An INSERT for `insert_rows`, which has the `on_conflict_…` methods."""
+
+    def insert_rows(self, cursor: Any, statement: str, rows: Sequence[Values]) -> None:
+        """Each row has the values of the table's columns, in order."""
+
+    def update_runs(self, cursor: Any, rows: Sequence[Values]) -> set[str]:
+        """Each row is a status, `parked_at` and state, then an id and epoch. Returns the ids that have no match."""
 
     def migrating(self) -> contextlib.AbstractContextManager[Connection]:
         """A transaction that only one process at a time can be in."""
@@ -54,6 +61,8 @@ class Database(Protocol):
 
     def forget(self, run_id: str) -> None:
         """Clear up after a deleted run."""
+
+    def close(self) -> None: ...
 
 
 def default_location() -> str:

@@ -3,20 +3,21 @@
 import contextlib
 import functools
 import re
+import select
 import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, LiteralString
 
 import psycopg
 from procrastinate.exceptions import ProcrastinateException
-from sqlalchemy import Connection, Table, create_engine, exc, func, select
+from sqlalchemy import Connection, Select, Table, bindparam, create_engine, event, exc, func
 from sqlalchemy.dialects import postgresql
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.processes import withhold
 from wfc_runtime.record import Record
 from wfc_runtime.store import queue
-from wfc_runtime.store.database import BUSY_SECONDS, Release
+from wfc_runtime.store.database import BUSY_SECONDS, Release, Values
 
 # Without these, each side waits for hours on a machine that has vanished. The URL may change the client's.
 CLIENT_SETTINGS = {"connect_timeout": 10, "keepalives_idle": 5, "keepalives_interval": 1, "tcp_user_timeout": 10_000}
@@ -28,6 +29,13 @@ SERVER_SETTINGS = {
     "lock_timeout": f"{BUSY_SECONDS}s",
     "idle_in_transaction_session_timeout": "30s",
 }
+_UPDATE_RUNS = """
+    UPDATE wfc_runs AS run SET status = given.status, parked_at = given.parked_at, state = given.state
+    FROM unnest(%s::text[], %s::float8[], %s::bytea[], %s::text[], %s::int[])
+        AS given (status, parked_at, state, id, epoch)
+    WHERE run.id = given.id AND run.epoch = given.epoch
+    RETURNING run.id
+"""
 _PASSWORD_PARAMETER = re.compile(r"(?<=[?&])(?:ssl)?password=([^&]*)&?")
 
 
@@ -44,19 +52,29 @@ class Postgres:
         self.parameters |= {"application_name": client, "client_encoding": "utf8"}
         withhold(login.partition(":")[2], *_PASSWORD_PARAMETER.findall(place), given.get("password", ""))
         self.engine = create_engine(
-            "postgresql+psycopg://", creator=self._connect, paramstyle="format", pool_pre_ping=True, max_overflow=-1
+            "postgresql+psycopg://", creator=self._connect, paramstyle="format", max_overflow=-1
         )
-        self._session: Connection | None = None  # Holds all of this process's locks, and is open while it has any.
+        event.listen(self.engine, "checkout", _replace_if_ended)
+        self._session: psycopg.Connection[Any] | None = None  # Holds all of this process's locks.
         self._locked: set[str] = set()  # The server would grant a session the same lock twice.
         self._mutex = threading.Lock()
 
     def insert(self, table: Table) -> Any:
-        return postgresql.insert(table)
+        """Its parameters are whole columns, so any number of rows takes one round trip."""
+        columns = [func.unnest(bindparam(column.name, type_=postgresql.ARRAY(column.type))) for column in table.c]
+        return postgresql.insert(table).from_select(table.c.keys(), Select(*columns))
+
+    def insert_rows(self, cursor: Any, statement: str, rows: Sequence[Values]) -> None:
+        cursor.execute(statement.replace("%s", "%b"), list(map(list, zip(*rows, strict=True))))
+
+    def update_runs(self, cursor: Any, rows: Sequence[Values]) -> set[str]:
+        self.insert_rows(cursor, _UPDATE_RUNS, rows)
+        return {row[3] for row in rows} - {run_id for (run_id,) in cursor.fetchall()}
 
     @contextlib.contextmanager
     def migrating(self) -> Iterator[Connection]:
         with self.engine.begin() as connection:
-            connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended("wfc migration", 0))))
+            connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtextextended('wfc migration', 0))")
             queue.install(connection)
             yield connection
 
@@ -64,16 +82,20 @@ class Postgres:
         connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
 
     def lock(self, run_id: str) -> Release | None:
-        with self._using_session() as session:
-            if run_id in self._locked or not _advisory(session, "pg_try_advisory_lock", run_id):
+        with self._mutex:
+            # A session that has ended is not replaced while anyone relies on the locks that it had.
+            if not self._locked and (self._session is None or _has_ended(self._session)):
+                self._close_session()
+                self._session = self._connect(autocommit=True)
+            if run_id in self._locked or not self._ask("SELECT pg_try_advisory_lock(hashtextextended(%s, 0))", run_id):
                 return None
             self._locked.add(run_id)
         return functools.partial(self._unlock, run_id)
 
     def check_locks(self) -> None:
-        if self._locked:
-            with self._using_session() as session:
-                session.exec_driver_sql("SELECT 1")
+        with self._mutex:
+            if self._locked:
+                self._ask("SELECT true")
 
     def expects_owner(self, parked_at: float) -> bool:
         return True
@@ -90,34 +112,42 @@ class Postgres:
     def forget(self, run_id: str) -> None:
         pass
 
+    def close(self) -> None:
+        self.engine.dispose()
+        self._close_session()
+
+    def _close_session(self) -> None:
+        if self._session:
+            self._session.close()
+
     def _unlock(self, run_id: str) -> None:
-        # A session that has ended has given up its locks already.
-        with contextlib.suppress(psycopg.Error, exc.SQLAlchemyError), self._using_session() as session:
+        with self._mutex, contextlib.suppress(psycopg.Error):  # A session that has ended has no locks.
             self._locked.discard(run_id)
-            _advisory(session, "pg_advisory_unlock", run_id)
+            self._ask("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", run_id)
 
-    @contextlib.contextmanager
-    def _using_session(self) -> Iterator[Connection]:
-        with self._mutex:
-            self._session = self._session or self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
-            try:
-                yield self._session
-            except exc.PendingRollbackError:  # It is not reopened while anyone relies on the locks that it had.
-                raise psycopg.OperationalError("the connection was lost") from None
-            finally:
-                if not self._locked:
-                    self._session.close()
-                    self._session = None
+    def _ask(self, query: LiteralString, *parameters: str) -> bool:
+        assert self._session
+        return self._session.execute(query, parameters).fetchone() == (True,)
 
-    def _connect(self) -> psycopg.Connection[Any]:
-        connection = psycopg.connect(**self.parameters)
+    def _connect(self, *, autocommit: bool = False) -> psycopg.Connection[Any]:
+        connection = psycopg.connect(**self.parameters, autocommit=True)
         connection.execute("; ".join(f"SET {name} = '{value}'" for name, value in SERVER_SETTINGS.items()))
-        connection.commit()
+        connection.autocommit = autocommit
         return connection
 
 
-def _advisory(session: Connection, function: str, run_id: str) -> bool:
-    return bool(session.exec_driver_sql(f"SELECT {function}(hashtextextended(%s, 0))", (f"wfc {run_id}",)).scalar())
+def _has_ended(idle: psycopg.Connection[Any]) -> bool:
+    """Without the round trip of a ping: an idle connection has something to read only if the server has hung up."""
+    if idle.closed:
+        return True
+    poll = select.poll()
+    poll.register(idle, select.POLLIN)
+    return bool(poll.poll(0))
+
+
+def _replace_if_ended(connection: psycopg.Connection[Any], *_: object) -> None:
+    if _has_ended(connection):
+        raise exc.DisconnectionError
 
 
 def _parse(address: str, login: str) -> dict[str, Any]:

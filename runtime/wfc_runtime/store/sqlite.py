@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,11 @@ from sqlalchemy import Connection, QueuePool, Table, create_engine
 from sqlalchemy.dialects import sqlite
 
 from wfc_runtime.record import Record
-from wfc_runtime.store.database import BUSY_SECONDS, Release
+from wfc_runtime.store.database import BUSY_SECONDS, Release, Values
 
 START_SECONDS = 30  # For a detached driver to start and take its run.
+
+_UPDATE_RUN = "UPDATE wfc_runs SET status = ?, parked_at = ?, state = ? WHERE id = ? AND epoch = ?"
 
 
 class Sqlite:
@@ -33,6 +35,12 @@ class Sqlite:
 
     def insert(self, table: Table) -> Any:
         return sqlite.insert(table)
+
+    def insert_rows(self, cursor: Any, statement: str, rows: Sequence[Values]) -> None:
+        cursor.executemany(statement, rows)
+
+    def update_runs(self, cursor: Any, rows: Sequence[Values]) -> set[str]:
+        return {row[3] for row in rows if not cursor.execute(_UPDATE_RUN, row).rowcount}
 
     @contextlib.contextmanager
     def migrating(self) -> Iterator[Connection]:
@@ -80,6 +88,9 @@ class Sqlite:
 
     def forget(self, run_id: str) -> None:
         (self._locks / run_id).unlink(missing_ok=True)
+
+    def close(self) -> None:
+        self.engine.dispose()
 
     def _connect(self) -> sqlite3.Connection:
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, cast
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, delete, exc, insert, select, update
+from sqlalchemy import Connection, Row, Select, and_, bindparam, delete, exc, insert, select, update
 
 from wfc_compiler.errors import Refusal
 from wfc_compiler.plan import decode_plan
@@ -63,7 +63,7 @@ class Store:
 
     def close(self) -> None:
         self._writer.close()
-        self.database.engine.dispose()
+        self.database.close()
 
     # Owning and writing.
 
@@ -79,7 +79,7 @@ class Store:
     def take(self, run_id: str) -> Record:
         """Load a run as its new owner. From here on, writes by any earlier one are rejected."""
         with self.transaction() as connection:
-            connection.execute(update(runs).where(runs.c.id == run_id).values(epoch=runs.c.epoch + 1))
+            connection.execute(_NEXT_EPOCH, {"run": run_id})
             return self._load(connection, run_id)
 
     def commit(self, commits: Sequence[Commit]) -> Collection[str]:
@@ -124,7 +124,8 @@ class Store:
             rows = connection.execute(query.where(runs.c.id == run_id) if run_id else query).all()
         listings = []
         for id_, created, recipe, workspace, status, epoch, parked_at, state in rows:
-            head = _decode_headline(state)
+            with self._errors():
+                head = _decode_headline(state)
             if status == "running" and self.is_abandoned(id_, epoch, parked_at):
                 status = "paused"
             label = head.label or recipe
@@ -133,10 +134,6 @@ class Store:
 
     def awaits_owner(self, parked_at: float | None) -> bool:
         return parked_at is not None and self.database.expects_owner(parked_at)
-
-    def is_handed_over(self, run_id: str) -> bool:
-        with self.transaction() as connection:
-            return connection.scalar(select(runs.c.parked_at).where(runs.c.id == run_id)) is not None
 
     def lacks_worker(self, record: Record) -> bool:
         """Whether the run has been handed over, and there is nobody to take it."""
@@ -160,7 +157,7 @@ class Store:
         with self.transaction() as connection:
             self.database.read_one_moment(connection)
             record = self._load(connection, run_id)
-            return record, _entries(connection, entries.c.run == run_id) if history else []
+            return record, _entries(connection, _ENTRIES, run=run_id) if history else []
 
     def lines(
         self,
@@ -185,9 +182,9 @@ class Store:
         return self._lines(record, query.order_by(log.c.number))
 
     def entry(self, record: Record, node: str, iterations: tuple[int, ...]) -> Entry | None:
-        key = entries.c.run == record.id, entries.c.iterations == dotted(iterations)
+        query = _ENTRIES_AT.where(entries.c.node == record.run.program.numbers[node])
         with self.transaction() as connection:
-            found = _entries(connection, *key, entries.c.node == record.run.program.numbers[node])
+            found = _entries(connection, query, run=record.id, iterations=dotted(iterations))
         return found[0] if found else None
 
     # The inbox.
@@ -213,9 +210,7 @@ class Store:
         return None if answer is None else cast(bytes, answer).decode()
 
     def _load(self, connection: Connection, run_id: str) -> Record:
-        launch = launches.c.plan, launches.c.settings, launches.c.crew
-        query = select(runs, *launch).join(launches, launches.c.run == runs.c.id).where(runs.c.id == run_id)
-        if (row := connection.execute(query).first()) is None:
+        if (row := connection.execute(_RUN, {"run": run_id}).first()) is None:
             raise Refusal(f"the run {run_id} has been deleted")
         program = self._program(row.plan)
         live = _live_entries(connection, run_id, program, None, ())
@@ -223,7 +218,7 @@ class Store:
             if entry.text_line is not None:
                 text = select(log.c.text).where(log.c.run == run_id, log.c.number == entry.text_line)
                 entry.text = connection.execute(text).scalar_one().decode()
-        remembered = connection.scalars(select(memories.c.data).where(memories.c.run == run_id))
+        remembered = connection.scalars(_MEMORIES, {"run": run_id})
         run = Run(
             program,
             msgspec.json.decode(row.settings, type=Settings),
@@ -266,6 +261,17 @@ class Store:
         return StoreError(f"cannot use the run database {self.database.name}: {said}. Put that right, or use --db")
 
 
+# A worker runs these for every job, and building a statement costs more than running it.
+_IS_THE_RUN = runs.c.id == bindparam("run")
+_NEXT_EPOCH = update(runs).where(_IS_THE_RUN).values(epoch=runs.c.epoch + 1)
+_RUN = select(runs, launches).where(_IS_THE_RUN, launches.c.run == runs.c.id)
+_MEMORIES = select(memories.c.data).where(memories.c.run == bindparam("run"))
+_ENTRIES = (
+    select(entries.c.data, log.c.text)
+    .outerjoin(log, and_(log.c.run == entries.c.run, log.c.number == entries.c.output_line))
+    .where(entries.c.run == bindparam("run"))
+)
+_ENTRIES_AT = _ENTRIES.where(entries.c.iterations == bindparam("iterations"))
 _OPEN_REQUESTS = (
     select(inbox.c.ticket, inbox.c.run, inbox.c.request)
     .where(inbox.c.answer.is_(None), inbox.c.posted > bindparam("since"))
@@ -273,12 +279,9 @@ _OPEN_REQUESTS = (
 )
 
 
-def _entries(connection: Connection, *conditions: ColumnElement[bool]) -> list[Entry]:
-    its_output = and_(log.c.run == entries.c.run, log.c.number == entries.c.output_line)
+def _entries(connection: Connection, query: Select[bytes, bytes], **parameters: str) -> list[Entry]:
     found = []
-    for data, output in connection.execute(
-        select(entries.c.data, log.c.text).outerjoin(log, its_output).where(*conditions)
-    ):
+    for data, output in connection.execute(query, parameters):
         found.append(entry := _decode_entry(data))
         entry.output = None if output is None else output.decode()
     return found
@@ -288,7 +291,7 @@ def _live_entries(
     connection: Connection, run_id: str, program: Program, loop: str | None, iterations: tuple[int, ...]
 ) -> list[Entry]:
     """Those of the current iteration of `loop` and of each loop inside it: one query a loop, however long the run."""
-    found = _entries(connection, entries.c.run == run_id, entries.c.iterations == dotted(iterations))
+    found = _entries(connection, _ENTRIES_AT, run=run_id, iterations=dotted(iterations))
     own = [entry for entry in found if loop is None or program.places[entry.node].loops[-1] == loop]
     inner = [entry for entry in own if program.places[entry.node].body]
     return own + [e for x in inner for e in _live_entries(connection, run_id, program, x.node, (*iterations, x.count))]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Table, bindparam, delete, false, or_, update
+from sqlalchemy import Connection, Table, delete, false, or_, update
 
 from wfc_compiler.text import inert
 from wfc_runtime.core.state import Entry
@@ -29,8 +29,6 @@ class Writer:
         self._put_launch = self._upsert(launches)
         self._put_entry = self._upsert(entries)
         self._put_memory = self._upsert(memories)
-        fenced = update(runs).where(runs.c.id == bindparam("owned"), runs.c.epoch == bindparam("by"))
-        self._update_run = self._compile(fenced, column_keys=["status", "parked_at", "state"])
 
     def commit(self, commits: Sequence[Commit]) -> set[str]:
         if time.monotonic() > self._last_used + IDLE_SECONDS:
@@ -40,7 +38,7 @@ class Writer:
         assert raw is not None
         try:
             cursor = raw.cursor()
-            lost = {commit.record.id for commit in commits if not self._write_run(connection, cursor, commit)}
+            lost = self._write_runs(connection, cursor, commits)
             self._write_rows(connection, cursor, [commit for commit in commits if commit.record.id not in lost])
             if connection.in_transaction():
                 connection.commit()
@@ -61,27 +59,34 @@ class Writer:
             self._connection.close()
             self._connection = None
 
-    def _write_run(self, connection: Connection, cursor: Any, commit: Commit) -> bool:
-        """False if the run has passed to a newer owner."""
-        record, state = commit.record, commit.record.run.state
-        was_parked = record.parked_at is not None
-        if commit.hand_over is not None:
-            record.parked_at = state.clock
-        elif was_parked and not (self._database.shared and record.run.has_more_to_do()):
-            record.parked_at = None
-        if record.epoch:
-            cursor.execute(self._update_run, (state.status, record.parked_at, _encode(state), record.id, record.epoch))
-        else:
-            names = inert(record.run.program.recipe.name), inert(record.run.settings.roots[0])
-            row = (record.id, record.created, *names, state.status, 1, record.parked_at, _encode(state))
-            cursor.execute(self._insert_run, row)
-        if not cursor.rowcount:
-            return False
-        if commit.hand_over is not None:
-            self._database.hand_over(connection, record, commit.hand_over)
-        elif was_parked and record.parked_at is None:
-            self._database.take_back(connection, record)
-        return True
+    def _write_runs(self, connection: Connection, cursor: Any, commits: Sequence[Commit]) -> set[str]:
+        """Returns the runs that have passed to a newer owner."""
+        database = self._database
+        new_rows, changed_rows, moving = [], [], []
+        for commit in commits:
+            record, state = commit.record, commit.record.run.state
+            if commit.hand_over is not None:
+                record.parked_at = state.clock
+                moving.append(commit)
+            elif record.parked_at is not None and not (database.shared and record.run.has_more_to_do()):
+                record.parked_at = None
+                moving.append(commit)
+            if record.epoch:
+                changed_rows.append((state.status, record.parked_at, _encode(state), record.id, record.epoch))
+            else:
+                names = inert(record.run.program.recipe.name), inert(record.run.settings.roots[0])
+                new_rows.append((record.id, record.created, *names, state.status, 1, record.parked_at, _encode(state)))
+        if new_rows:
+            database.insert_rows(cursor, self._insert_run, new_rows)
+        lost = database.update_runs(cursor, changed_rows) if changed_rows else set()
+        for commit in moving:
+            if commit.record.id in lost:
+                continue
+            if commit.hand_over is None:
+                database.take_back(connection, commit.record)
+            else:
+                database.hand_over(connection, commit.record, commit.hand_over)
+        return lost
 
     def _write_rows(self, connection: Connection, cursor: Any, commits: Sequence[Commit]) -> None:
         entry_rows, memory_rows, line_rows, launch_rows, plan_rows = [], [], [], [], {}
@@ -111,7 +116,7 @@ class Writer:
             (self._insert_line, line_rows),
         ):
             if rows:
-                cursor.executemany(statement, rows)
+                self._database.insert_rows(cursor, statement, rows)
 
     def _purge(self, connection: Connection, record: Record, node: int, within: str) -> None:
         inside = or_(entries.c.iterations == within, entries.c.iterations.startswith(within and f"{within}."))
@@ -123,9 +128,9 @@ class Writer:
         key = table.primary_key.columns
         return self._compile(insert.on_conflict_do_update(index_elements=key, set_=changed, **options))
 
-    def _compile(self, statement: Any, **options: Any) -> str:
-        """SQL whose parameters come in the order of the table's columns, then of its conditions."""
-        return str(statement.compile(dialect=self._database.engine.dialect, **options))
+    def _compile(self, statement: Any) -> str:
+        """SQL whose parameters come in the order of the table's columns."""
+        return str(statement.compile(dialect=self._database.engine.dialect))
 
 
 def _encode_entry(entry: Entry) -> bytes:

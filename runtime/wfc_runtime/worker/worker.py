@@ -11,6 +11,7 @@ import psycopg
 from msgspec import Struct
 from procrastinate import App, PsycopgConnector
 from procrastinate.exceptions import ConnectorException
+from psycopg_pool import AsyncConnectionPool
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import Tick
@@ -27,6 +28,7 @@ from wfc_runtime.worker.roster import Roster
 
 HEARTBEAT_SECONDS = 1  # The same for all, so that workers with different timeouts can judge each other.
 FETCH_SECONDS = 0.5  # How late a scheduled job can be. A shorter wait is not worth a job.
+COMMIT_SECONDS = 0.002  # Nothing to an agent, and long enough for the runs in progress to share their commits.
 RECONNECT_SECONDS = 1
 POOL_SECONDS = 3
 LOCK_ATTEMPTS = 50
@@ -64,10 +66,13 @@ class _Shift:
         self._store = store = Store(worker.db, client)
         assert isinstance(store.database, Postgres)
         self._owner = Owner(store, worker.post.agents)
+        self._owner.engine.patience = COMMIT_SECONDS
         self._owner.world_for = lambda record: CappedWorld(record, worker.post)
-        connector = PsycopgConnector(
-            kwargs=store.database.parameters, configure=_autocommit, min_size=1, max_size=2, timeout=POOL_SECONDS
+        # Procrastinate's own pool would ping before each query. Here a lost connection simply ends the shift.
+        self._pool = AsyncConnectionPool(
+            kwargs=store.database.parameters, configure=_configure, min_size=2, timeout=POOL_SECONDS, open=False
         )
+        connector = PsycopgConnector()
         self._app = App(connector=connector)
         self.roster = Roster(connector, store, client, worker.post.workspaces, worker.heartbeat_timeout, worker.report)
         self.roster.predecessor = predecessor
@@ -86,8 +91,7 @@ class _Shift:
 
     async def _take_jobs(self) -> None:
         """As it ends, for whatever reason, it cancels the jobs in progress."""
-        try:
-            await self._app.open_async()
+        async with self._pool, self._app.open_async(self._pool):
             await self._app.run_worker_async(
                 queues=[queue.name_for(workspace) for workspace in self._worker.post.workspaces],
                 concurrency=self._worker.concurrency,
@@ -98,8 +102,6 @@ class _Shift:
                 delete_jobs="always",
                 install_signal_handlers=False,
             )
-        finally:
-            await self._app.close_async()  # Also if it was still opening.
 
     async def _drain(self, stop: asyncio.Event) -> None:
         # Procrastinate's own graceful stop ends the heartbeat first, so the others would take the runs in mid-turn.
@@ -131,11 +133,6 @@ class _Shift:
         # The process that queued the job, or one that is passing the run a control, may hold it for a moment yet.
         for _ in range(LOCK_ATTEMPTS):
             if release := self._store.lock(run_id):
-                with contextlib.ExitStack() as unless_wanted:
-                    unless_wanted.callback(release)
-                    if not self._store.is_handed_over(run_id):
-                        return None
-                    unless_wanted.pop_all()
                 return release
             await asyncio.sleep(LOCK_RETRY_SECONDS)
         self.roster.sweep_at = 0
@@ -153,6 +150,6 @@ class _Shift:
             self._worker.report(f"{driver.record.id} {status}")
 
 
-async def _autocommit(connection: psycopg.AsyncConnection[Any]) -> None:
-    """So that a worker which freezes holds no job's row."""
-    await connection.set_autocommit(True)
+async def _configure(connection: psycopg.AsyncConnection[Any]) -> None:
+    await connection.set_autocommit(True)  # So that a worker which freezes holds no job's row.
+    await connection.execute("SET synchronous_commit = off")  # A job that comes back after a crash does no harm.
