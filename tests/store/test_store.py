@@ -1,0 +1,196 @@
+"""What must be the same on SQLite and on Postgres."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import func, select
+
+from tests.support.recipes import parallel, repeat, step
+from tests.support.sandbox import until
+from wfc_compiler.errors import Refusal
+from wfc_runtime.core.events import Retry
+from wfc_runtime.messages import MAX_OUTPUT_BYTES, Failed, Finished
+from wfc_runtime.record import StoreError
+from wfc_runtime.store import migrations, tables
+from wfc_runtime.store import store as store_module
+
+AWKWARD = "a\0b \\x00 '\"%s%b {x} \r\n\U0001f600\ufffe"
+
+
+def row_counts(store):
+    with store.transaction() as connection:
+        counts = {
+            t.name: connection.scalar(select(func.count()).select_from(t)) for t in tables.Row.metadata.sorted_tables
+        }
+    return {name: count for name, count in counts.items() if count}
+
+
+def test_a_run_comes_back_as_its_driver_had_it(bench):
+    inner = repeat("inner", step("a"), times=2, at_cap="continue")
+    nodes = repeat("outer", parallel("both", "all", inner, step("b")), step("ask"), times=3)
+    asks = Finished("?", "warning", "Which?")
+    driven = bench.drive(
+        bench.record(nodes), lambda t: asks if (t.node, t.iterations) == ("ask", (2,)) else Finished(t.node, "success")
+    )
+
+    loaded, history = bench.open().load(driven.id, history=True)
+    assert loaded.run.state.status == "paused"
+    for part in ("state", "settings", "entries", "memories"):
+        assert getattr(loaded.run, part) == getattr(driven.run, part)
+    assert (loaded.created, loaded.crew, loaded.epoch) == (driven.created, driven.crew, 1)
+    assert sorted(entry.iterations for entry in history if entry.node == "a") == [(1, 1), (1, 2), (2, 1), (2, 2)]
+
+
+def test_nul_bytes_and_other_awkward_text_are_kept_exactly(bench):
+    record = bench.record(step("a\0", "{{task}}"), inputs={"task": AWKWARD}, label="x\0y", name="n\0")
+    bench.drive(record, lambda turn: Finished(turn.text, "warning", AWKWARD))
+
+    store = bench.open()
+    loaded, _ = store.load(record.id)
+    entry = loaded.run.entries["a\0"]
+    assert (loaded.run.settings.inputs["task"], entry.output, entry.message) == (AWKWARD,) * 3
+    assert [line.text for line in store.lines(loaded) if line.kind in ("prompt", "output")] == [AWKWARD] * 2
+    assert [(run.recipe, run.label) for run in store.listing()] == [("n\\x00", "x\\x00y")]
+
+
+def test_the_largest_output_is_kept_exactly(bench):
+    output = (bytes(range(128)).decode() * (MAX_OUTPUT_BYTES // 128))[:MAX_OUTPUT_BYTES]
+    record = bench.drive(bench.record(), lambda _: Finished(output, "success"))
+    is_same = bench.open().load(record.id)[0].run.entries["a"].output == output
+    assert is_same
+
+
+def test_retrying_a_loop_removes_its_old_iterations(bench):
+    results = iter([Finished("old")] * 3 + [Failed("no")])
+    record = bench.drive(bench.record(repeat("loop", step("a"), times=3)), lambda _: next(results), then=[Retry()])
+    _, history = bench.open().load(record.id, history=True)
+    assert [(entry.iterations, entry.status) for entry in history if entry.node == "a"] == [((1,), "failed")]
+
+
+def test_an_earlier_owner_writes_nothing_and_holds_up_no_other_run(bench):
+    old, new = bench.open(), bench.open()
+    taken, kept = bench.record(), bench.record()
+    bench.commit(old, taken, kept)
+    current = new.take(taken.id)
+
+    for record in (taken, kept, current):
+        record.run.log(None, "note", "new" if record is current else "old")
+    assert bench.commit(old, taken, kept) == {taken.id}
+    assert new.load(taken.id)[0].run.state.log_size == 0
+    assert not bench.commit(new, current)
+    assert [[line.text for line in new.lines(each)] for each in (current, kept)] == [["new"], ["old"]]
+
+
+def test_a_commit_that_fails_leaves_nothing_and_the_next_one_works(bench):
+    store, first, second = bench.open(), bench.record(), bench.record()
+    second.run.log(None, "note", "once")
+    second.run.changes.lines *= 2
+    with pytest.raises(StoreError):
+        bench.commit(store, first, second)
+    assert row_counts(store) == {}
+    assert not bench.commit(store, first)
+
+
+def test_a_run_has_one_owner_at_a_time(bench):
+    mine, theirs = bench.open(), bench.open()
+    release, other = mine.lock("abc"), mine.lock("abd")
+    assert (mine.lock("abc"), theirs.lock("abc")) == (None, None)
+    release()
+    assert theirs.lock("abd") is None
+    theirs.lock("abc")()
+    other()
+
+
+def test_a_lock_dies_with_its_process(bench):
+    store, record = bench.open(), bench.record()
+    bench.commit(store, record)
+    hold = "import sys; from wfc_runtime.store.store import Store as S; s = S(sys.argv[1]); r = s.lock(sys.argv[2])"
+    command = [sys.executable, "-c", f"{hold}; print(flush=True); input()", bench.location, record.id]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as owner:
+        owner.stdout.readline()
+        assert store.listing()[0].status == "running"
+        owner.kill()
+    until(lambda: store.listing()[0].status == "paused")
+
+
+def test_a_request_is_answered_by_its_owners_commit(bench, monkeypatch):
+    owner, sender, record = bench.open(), bench.open(), bench.record()
+    bench.commit(owner, record)
+    accepted, refused, withdrawn, forgotten = (sender.post(record.id, b"\0%d" % n) for n in range(4))
+    assert [row.request for row in owner.requests()] == [b"\x000", b"\x001", b"\x002", b"\x003"]
+    assert sender.collect(accepted) is None
+
+    assert sender.collect(withdrawn, withdraw=True) is None
+    bench.commit(owner, record, answers=[(accepted, ""), (refused, AWKWARD)])
+    assert [row.ticket for row in owner.requests()] == [forgotten]
+    assert [sender.collect(ticket) for ticket in (accepted, refused, accepted)] == ["", AWKWARD, None]
+
+    later = time.time() + store_module.REQUEST_SECONDS + 1
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert owner.requests() == []
+
+
+def test_deleting_removes_all_of_an_ended_run_and_its_plan_with_the_last(bench):
+    store = bench.open()
+    first, second = (bench.drive(bench.record(parallel("p", "all", step("a"), step("b")))) for _ in range(2))
+    store.post(first.id, b"{}")
+    assert store.delete(first.id)
+    assert bench.open().load(second.id)[0].run.entries == second.run.entries
+    assert store.delete(second.id)
+    assert row_counts(store) == {}
+    with pytest.raises(Refusal, match="deleted"):
+        store.take(first.id)
+
+    bench.commit(store, unfinished := bench.record())
+    assert not store.delete(unfinished.id)
+    assert store.find(unfinished.id) == unfinished.id
+
+
+def test_a_run_is_found_by_any_unique_start_of_its_id(bench):
+    store = bench.open()
+    bench.commit(store, *(bench.record(run_id=run_id) for run_id in ("aaa1", "aab2", "b000")))
+    assert [store.find(prefix) for prefix in ("aaa", "AAB", "b")] == ["aaa1", "aab2", "b000"]
+    for prefix, said in {"a": "several", "c": "no run", "%": "no run", "a\0": "no run", "": "no run"}.items():
+        with pytest.raises(Refusal, match=said):
+            store.find(prefix)
+
+
+def test_the_migrations_make_the_tables(bench):
+    with bench.open().transaction() as connection:
+        options = {"include_name": lambda name, kind, _: kind != "table" or name.startswith("wfc_")}
+        context = MigrationContext.configure(connection, opts=options | {"version_table": migrations.VERSION_TABLE})
+        assert compare_metadata(context, tables.Row.metadata) == []
+    files = sorted(Path(migrations.__file__).with_name("versions").glob("*.py"))
+    assert tuple(file.name[:4] for file in files) == migrations.REVISIONS
+
+
+def test_a_newer_database_is_refused_and_left_alone(bench):
+    store = bench.open()
+    with store.transaction() as connection:
+        connection.exec_driver_sql("UPDATE wfc_version SET version_num = '9999'")
+    with pytest.raises(StoreError, match="newer wfc"):
+        bench.open()
+    with store.transaction() as connection:
+        assert connection.exec_driver_sql("SELECT * FROM wfc_version").all() == [("9999",)]
+
+
+def test_eight_processes_open_a_new_database_together(location):
+    # Forked once the imports are done, so that they really do arrive together.
+    script = """if True:
+        import multiprocessing, sys, alembic.command
+        from wfc_runtime.store.store import Store
+        from wfc_runtime.store.database import open_database
+        open_database(sys.argv[1], "")
+        context = multiprocessing.get_context("fork")
+        gate = context.Barrier(8)
+        processes = [context.Process(target=lambda: (gate.wait(), Store(sys.argv[1]).listing())) for _ in range(8)]
+        [process.start() for process in processes]
+        print([process.join() or process.exitcode for process in processes])
+    """
+    done = subprocess.run([sys.executable, "-c", script, location], capture_output=True, text=True)
+    assert (done.stdout.strip(), done.stderr) == (str([0] * 8), "")
