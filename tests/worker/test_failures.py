@@ -1,5 +1,7 @@
 """Workers that die, freeze or drain, and a database that goes away."""
 
+import asyncio
+import contextlib
 import signal
 import time
 
@@ -11,6 +13,10 @@ from tests.support.sandbox import until
 from tests.support.stage import is_alive
 from tests.worker.team import HEARTBEAT_TIMEOUT
 from wfc_runtime.core.events import Cancel
+from wfc_runtime.owner import Owner
+from wfc_runtime.record import StoreError
+from wfc_runtime.store.store import Store
+from wfc_runtime.worker.post import CappedWorld, Post
 
 STEPS = step("before"), step("held", agent="held"), step("after")
 ONCE_EACH = {"before": 1, "held": 1, "after": 1}
@@ -37,6 +43,23 @@ def test_another_worker_takes_over_in_time(team, blow):
     view = team.settled(run)
     assert (view.status, view.nodes[1].output, team.attempts()) == ("completed", str(new_turn), HELD_TWICE)
     until(lambda: team.jobs() == {})
+
+
+def test_a_worker_that_loses_its_claim_just_after_a_commit_does_not_start_the_step(team, sandbox):
+    [run] = team.launch(step("a"))
+    store = Store(team.url, "wfc frozen")
+    owner = Owner(store, {})
+    owner.world_for = lambda record: CappedWorld(record, Post([sandbox.root], trust=True), store)
+    cut_off = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'wfc frozen'"
+    owner.engine.listeners.append(lambda commit: query(team.url, cut_off))
+
+    async def drive():
+        await owner.adopt(run, store.lock(run), None, drive=True)
+        await owner.engine.drivers[run].rested
+
+    with contextlib.closing(store), pytest.raises(StoreError):
+        asyncio.run(drive())
+    assert (team.turns(), team.runs.view(run).nodes[0].status) == ([], "running")
 
 
 def test_sigterm_lets_turns_finish_and_hands_the_run_over(team):

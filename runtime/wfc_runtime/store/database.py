@@ -45,7 +45,7 @@ class Database(Protocol):
         """Become the run's owner until the result is called or this process dies. None if it has one."""
 
     def check_locks(self) -> None:
-        """Raise one of `errors` if this process has lost its locks."""
+        """Raise one of `errors` if this process has lost its locks. Cheap enough to call for every step."""
 
     def expects_owner(self, parked_at: float) -> bool:
         """Whether a process is still on its way to a run that was handed over at this time."""

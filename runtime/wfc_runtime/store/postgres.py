@@ -5,6 +5,7 @@ import functools
 import re
 import select
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any, LiteralString
 
@@ -29,6 +30,8 @@ SERVER_SETTINGS = {
     "lock_timeout": f"{BUSY_SECONDS}s",
     "idle_in_transaction_session_timeout": "30s",
 }
+SURE_SECONDS = 1  # How long an answer from the server is taken as proof of the locks.
+
 _UPDATE_RUNS = """
     UPDATE wfc_runs AS run SET status = given.status, parked_at = given.parked_at, state = given.state
     FROM unnest(%s::text[], %s::float8[], %s::bytea[], %s::text[], %s::int[])
@@ -57,6 +60,7 @@ class Postgres:
         event.listen(self.engine, "checkout", _replace_if_ended)
         self._session: psycopg.Connection[Any] | None = None  # Holds all of this process's locks.
         self._locked: set[str] = set()  # The server would grant a session the same lock twice.
+        self._sure_until = 0.0
         self._mutex = threading.Lock()
 
     def insert(self, table: Table) -> Any:
@@ -94,7 +98,9 @@ class Postgres:
 
     def check_locks(self) -> None:
         with self._mutex:
-            if self._locked:
+            # A loop, since the process may be frozen while it waits for the answer. The wall clock counts a suspend.
+            while self._session and self._locked and (_has_ended(self._session) or time.time() > self._sure_until):
+                self._sure_until = time.time() + SURE_SECONDS
                 self._ask("SELECT true")
 
     def expects_owner(self, parked_at: float) -> bool:

@@ -1,5 +1,6 @@
 """What a worker serves, and the most that a run may do there."""
 
+import asyncio
 import os
 import socket
 from collections.abc import Iterable, Mapping
@@ -16,7 +17,8 @@ from wfc_runtime.live import LiveWorld
 from wfc_runtime.messages import Failed, Poll, PollResult, Suspended, Turn, TurnResult, Work
 from wfc_runtime.permissions.rules import is_inside, rules_in
 from wfc_runtime.ports import Agent, Link
-from wfc_runtime.record import Record
+from wfc_runtime.record import Record, StoreError
+from wfc_runtime.store.store import Store
 from wfc_runtime.trust import Untrusted, is_trusted
 
 
@@ -60,8 +62,8 @@ class Post:
 class CappedWorld(LiveWorld):
     """Work is done by a capped copy of the crew. The run keeps its own, since its next owner has other limits."""
 
-    def __init__(self, record: Record, post: Post) -> None:
-        self._record, self._post = record, post
+    def __init__(self, record: Record, post: Post, store: Store) -> None:
+        self._record, self._post, self._store = record, post, store
         super().__init__(record.crew, post.agents)
 
     def employ(self, crew: bytes) -> None:
@@ -74,10 +76,19 @@ class CappedWorld(LiveWorld):
             self._capped = Suspended("provider", f"the worker on {socket.gethostname()} cannot go on: {refusal}")
 
     async def take_turn(self, turn: Turn, link: Link) -> TurnResult:
+        await self._confirm_claim()
         return self._capped if isinstance(self._capped, Suspended) else await self._capped.take_turn(turn, link)
 
     async def poll(self, poll: Poll, link: Link) -> PollResult:
+        await self._confirm_claim()
         return self._capped if isinstance(self._capped, Suspended) else await self._capped.poll(poll, link)
 
     async def admit(self, command: str, work: Work, link: Link) -> Failed | Suspended | None:
         return self._capped if isinstance(self._capped, Suspended) else await self._capped.admit(command, work, link)
+
+    async def _confirm_claim(self) -> None:
+        """If the worker froze after it committed this work's start, another may have done the work since."""
+        try:
+            self._store.check_locks()
+        except StoreError:
+            await asyncio.Event().wait()  # Until the owner finds the same and cancels it. Raising would fail the step.

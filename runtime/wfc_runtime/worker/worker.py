@@ -67,7 +67,7 @@ class _Shift:
         assert isinstance(store.database, Postgres)
         self._owner = Owner(store, worker.post.agents)
         self._owner.engine.patience = COMMIT_SECONDS
-        self._owner.world_for = lambda record: CappedWorld(record, worker.post)
+        self._owner.world_for = lambda record: CappedWorld(record, worker.post, store)
         # Procrastinate's own pool would ping before each query. Here a lost connection simply ends the shift.
         self._pool = AsyncConnectionPool(
             kwargs=store.database.parameters, configure=_configure, min_size=2, timeout=POOL_SECONDS, open=False
