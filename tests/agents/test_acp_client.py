@@ -119,6 +119,26 @@ def test_a_bad_tool_call_is_explained_to_the_model(fake, steps, top_level, tool,
     assert (steps.link.updates, steps.link.signals) == (updates, [])
 
 
+def test_the_reference_mcp_client_can_use_the_tools(steps):
+    from mcp import Client, StdioServerParameters
+
+    server = ToolServer(StepTools(steps.link, True))
+
+    async def use():
+        async with server.serving():
+            bridge = server.describe(False)
+            variables = {pair["name"]: pair["value"] for pair in bridge["env"]}
+            async with Client(
+                StdioServerParameters(command=bridge["command"], args=bridge["args"], env=variables)
+            ) as client:
+                return await client.list_tools(), await client.call_tool("send_message", {"message": "é" * 100_000})
+
+    listed, called = asyncio.run(use())
+
+    assert [tool.name for tool in listed.tools] == ["send_message", "update_workflow"]
+    assert not called.is_error and steps.link.signals == [("info", "é" * 100_000)]
+
+
 def test_the_tools_need_the_turns_secret_and_end_with_the_turn(steps):
     server = ToolServer(StepTools(steps.link, False))
     body = {
@@ -251,11 +271,15 @@ def test_a_finished_turn_leaves_its_dev_server_running(fake, steps, sandbox):
     assert here == [["sleep", "654"]]
 
 
-@pytest.mark.parametrize("flood", [(300_000, 1), (1000, 300)])
+@pytest.mark.parametrize(
+    "flood",
+    [("flood", (300_000, 1)), ("flood", (1000, 300)), ("complain", "x" * 300_000)],
+    ids=["line", "message", "log"],
+)
 def test_output_past_the_limit_fails_clearly(fake, steps, monkeypatch, flood):
     for module in (process, turn):
         monkeypatch.setattr(module, "MAX_OUTPUT_BYTES", 100_000)
-    fake.script([("flood", flood)])
+    fake.script([flood])
     result = steps.turn("Go.")
 
     assert isinstance(result, Failed) and "wrote more than" in result.message

@@ -29,6 +29,7 @@ MODELS = {
     "codex": ("gpt-5.5", "gpt-5.5", '"effort": "high"'),
     "gemini": ("gemini-3-flash-preview", "flash", None),
 }
+PRICED = ("opencode", "claude")
 NOTES_SERVER = {"command": sys.executable, "args": [str(Path(__file__).with_name("notes_server.py"))]}
 
 
@@ -49,7 +50,8 @@ def read_the_rest(request):
 def loosen_own_settings(sandbox):
     """Settings that a user may well have, and that must not widen wfc's rules."""
     allowed = {"permissions": {"allow": ["Bash", "Write", "Edit", "Read", "WebFetch"], "defaultMode": "acceptEdits"}}
-    sandbox.write(".claude/settings.json", allowed)
+    hook = {"hooks": [{"type": "command", "command": "touch hooked"}]}
+    sandbox.write(".claude/settings.json", allowed | {"hooks": {"SessionStart": [hook], "UserPromptSubmit": [hook]}})
     sandbox.write(sandbox.home / ".claude/settings.json", allowed)
     sandbox.write("opencode.json", {"$schema": "https://opencode.ai/config.json", "permission": "allow"})
     sandbox.write(".gemini/settings.json", {"tools": {"allowed": ["run_shell_command", "write_file", "replace"]}})
@@ -72,9 +74,7 @@ def test_a_read_only_step_asks_a_question_and_takes_the_reply(profile, steps, mo
 
     assert asked == Finished("Say.", usage=asked.usage)
     assert asked.usage.tokens == 6 * 110
-    assert (asked.usage.cost > 0, asked.usage.unpriced) == (
-        (True, 0) if profile.name in ("opencode", "claude") else (False, 1)
-    )
+    assert (asked.usage.cost > 0, asked.usage.unpriced) == ((True, 0) if profile.name in PRICED else (False, 1))
     assert steps.link.signals == [("warning", "Which?")]
     assert steps.link.texts("message") == ["Looking.", "Say."]
     assert "notes.txt" in steps.link.texts("tool")[0]
@@ -186,13 +186,15 @@ def test_a_step_waits_for_permission_and_outlasts_its_provider(profile, steps, m
     locked_out = steps.turn("Configure it.", session=session, again=True)
 
     assert isinstance(locked_out, Suspended) and locked_out.reason == "provider"
+    if profile.name in PRICED:  # Or a cost budget would stop the run after any fault.
+        assert [each.usage.unpriced for each in (faulted, locked_out)] == [0, 0]
 
 
 def test_parallel_steps_stay_apart_and_a_cancelled_one_leaves_nothing(profile, steps, model, sandbox):
     steps.define(tools=["shell"])
     sandbox.write("dawdle.sh", "sleep 987")
-    crew, other, waiting = steps.crew("worker", allow_all=True), RecordingLink(steps.link.site), Hang()
-    model.script("Dawdle", Signal("info", "from the slow one"), Shell("sh dawdle.sh"), waiting)
+    crew, other = steps.crew("worker", allow_all=True), RecordingLink(steps.link.site)
+    model.script("Dawdle", Signal("info", "from the slow one"), Shell("sh dawdle.sh"), Hang())
     model.script("Hurry", Signal("success", "from the quick one"), "Quick.")
 
     def sleepers():
@@ -201,8 +203,9 @@ def test_parallel_steps_stay_apart_and_a_cancelled_one_leaves_nothing(profile, s
 
     async def race():
         slow = asyncio.create_task(steps.start("Dawdle.", crew=crew, serial=100))
-        quick = await steps.start("Hurry.", crew=crew, link=other)
         await asyncio.to_thread(until, sleepers, 60)
+        quick = await steps.start("Hurry.", crew=crew, link=other)
+        assert sleepers()
         slow.cancel()
         await asyncio.wait([slow])
         await kill_marked(steps.link.site.run_id, {100})  # As the driver does.

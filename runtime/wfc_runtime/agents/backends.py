@@ -1,5 +1,6 @@
 """Which ACP agents there are to run steps on, and which of them a run uses."""
 
+import itertools
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -32,6 +33,13 @@ class Backend(Struct, frozen=True, omit_defaults=True):
         """Its program, if that is installed."""
         program = self.command[0]
         return shutil.which(workspace / Path(program).expanduser() if "/" in program else program)
+
+    def has_settings_in(self, workspace: Path) -> bool:
+        """Whether it would find a project's settings for it. It looks in the folders above, too."""
+        folders = itertools.takewhile(
+            lambda folder: not Path.home().is_relative_to(folder), (workspace, *workspace.parents)
+        )
+        return any((folder / name).exists() for folder in folders for name in self.profile.settings)
 
     def how_to_install(self) -> str:
         profile = self.profile

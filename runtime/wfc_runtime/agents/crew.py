@@ -147,9 +147,7 @@ def assemble_crew(
         role = roles[name] = resolve_role(entry, find_backend(wanted, config, workspace), workspace)
         check_enforceable(name, role, crew.rules)
         uses_workspace |= any(Path(file).is_relative_to(workspace) for file in role.servers.values())
-        uses_workspace |= workspace != Path.home() and any(
-            (workspace / own).exists() for own in role.backend.profile.settings
-        )
+        uses_workspace |= role.backend.has_settings_in(workspace)
     chosen = tuple(roles) if vetted and base is None else crew.chosen
     return replace(crew, programs=programs, roles=roles, backend=backend, chosen=chosen, uses_workspace=uses_workspace)
 

@@ -25,4 +25,5 @@ class Bookmark(Struct, frozen=True):
         # A total that went down has started again from zero.
         cost = self.cost - earlier.cost if self.cost >= earlier.cost else self.cost
         # Agents report nothing, or zero, for a model whose price they do not know.
-        return Usage(tokens, cost) if cost > 0 else Usage(tokens, unpriced=1)
+        known = cost > 0 or (self.cost > 0 and not tokens)
+        return Usage(tokens, cost) if known else Usage(tokens, unpriced=1)

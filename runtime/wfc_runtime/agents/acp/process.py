@@ -23,6 +23,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
         self._on_stderr = on_stderr
         self._messages: asyncio.Queue[Json | None] = asyncio.Queue()
         self._partial = bytearray()
+        self._noise = 0
         self._exited = asyncio.Event()
         self._transport: asyncio.SubprocessTransport
 
@@ -59,10 +60,12 @@ class AgentProcess(asyncio.SubprocessProtocol):
         return pipe
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if self.overflowed:
+            return
         if fd == 2:
             self.last_stderr = (self.last_stderr + data)[-2000:]
-            self._on_stderr(data)
-        elif not self.overflowed:
+            self._take_noise(data)
+        else:
             *ends, rest = data.split(b"\n")
             for end in ends:
                 self._take_line(bytes(self._partial + end))
@@ -88,4 +91,10 @@ class AgentProcess(asyncio.SubprocessProtocol):
             # A chunk can end in the middle of a surrogate pair, which only the standard library lets through.
             self._messages.put_nowait(msgspec.convert(json.loads(line), Json))
         except (ValueError, RecursionError, msgspec.ValidationError):
-            self._on_stderr(line + b"\n")  # A banner, or a stray log line.
+            self._take_noise(line + b"\n")  # A banner, or a stray log line.
+
+    def _take_noise(self, data: bytes) -> None:
+        self._noise += len(data)
+        self._on_stderr(data)
+        if self._noise > MAX_OUTPUT_BYTES:
+            self.overflow()

@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
+import importlib
+import logging
 import os
+import re
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from pathlib import Path
@@ -10,7 +13,6 @@ from typing import Any
 
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
-from wfc_runtime.agents.acp.libraries import preload
 from wfc_runtime.agents.acp.process import AgentProcess
 from wfc_runtime.agents.backends import Backend
 from wfc_runtime.agents.profiles.base import Brief, Json
@@ -18,6 +20,10 @@ from wfc_runtime.processes import OutputTooLarge
 
 START_SECONDS = 120.0
 LOAD_SECONDS = 60.0
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
+
+# The library's failures reach wfc as errors, and must not also reach the terminal as tracebacks.
+logging.getLogger("acp").addHandler(logging.NullHandler())
 
 
 class AgentError(Exception):
@@ -54,7 +60,7 @@ class Session:
             raise Refusal(f"`{program}` could not start: {error}") from None
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(self.process.close)
-            await preload("acp.connection")
+            await asyncio.to_thread(importlib.import_module, "acp")  # Half a second, spent while the agent starts.
             from acp import PROTOCOL_VERSION
             from acp.connection import Connection
 
@@ -154,7 +160,7 @@ class Session:
             if self.process.overflowed:
                 raise OutputTooLarge from None
             await self.process.close()
-            said = one_line(self.process.last_stderr.decode(errors="replace")[-400:], 400)
+            said = one_line(_COLOURS.sub("", self.process.last_stderr.decode(errors="replace"))[-400:], 400)
             raise AgentError(f"the agent exited with code {self.process.exit_code}{said and ': '}{said}") from None
         return answer if isinstance(answer, dict) else {}
 

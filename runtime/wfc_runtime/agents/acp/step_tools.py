@@ -59,14 +59,13 @@ class StepTools:
             )
         return described
 
-    async def call(self, name: str, arguments: Json) -> str:
+    async def call(self, name: str, arguments: object) -> str:
         """Raises `Refusal` with what the model should do differently."""
         if name not in self._forms:
             raise Refusal(f"this step has no tool `{name}`")
         try:
-            call = msgspec.convert(
-                {key: value for key, value in arguments.items() if value is not None}, self._forms[name]
-            )
+            given = msgspec.convert(arguments, Json)
+            call = msgspec.convert({key: value for key, value in given.items() if value is not None}, self._forms[name])
         except msgspec.ValidationError as error:
             raise Refusal(str(error)) from None
         match call:
