@@ -180,8 +180,10 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
-        self._threads.shutdown(wait=False)
-        await self._runs.__aexit__()
+        try:
+            await self._runs.__aexit__()
+        finally:
+            self._threads.shutdown(wait=False)
 
     async def start(
         self, workflow: Workflow | Recipe, inputs: Mapping[str, str] | None = None, **launch: Unpack[Launch]

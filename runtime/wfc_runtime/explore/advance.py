@@ -18,14 +18,14 @@ from wfc_runtime.core.state import Verdict
 from wfc_runtime.core.values import Unresolved, render
 from wfc_runtime.explore.moves import NO_FILE, Judge, Move, contents_for
 from wfc_runtime.explore.reads import Reads
-from wfc_runtime.explore.sweep import STUCK, Cursor, carried
+from wfc_runtime.explore.sweep import Cursor, carried
 from wfc_runtime.messages import Failed
 from wfc_runtime.scripted.outcomes import Outcome, outcome_of
 from wfc_runtime.scripted.scenario import ScriptedTurn
 from wfc_runtime.scripted.world import result_of_poll, result_of_turn
 
 WORKSPACE = "/workspace"  # Only ever a prefix of paths.
-SINCE = 1  # The file system's clock at the start. A stale file is older, and any other is newer.
+SINCE = 1  # The file system's clock at the start. It goes up by one with each piece of work.
 DIFFERING_ITERATIONS = 3
 _INTERLEAVED = "interleaved"  # Marks an iteration during which another branch moved.
 
@@ -71,7 +71,8 @@ class Advance:
         self._capped: deque[str] = deque()
         self._checks: deque[CheckFile | Stop] = deque()
         self._files: dict[str, Any] = {}
-        self._batch = 0
+        self._written = SINCE + old.state.serial
+        self._batch = 0  # Where the beats of the latest event begin.
         self.after = Snapshot(self._run, dict(before.cursors), dict(before.marks))
         self.step = Step()
         self.worthwhile = True
@@ -131,7 +132,7 @@ class Advance:
         assert verdict is not None
         if isinstance(verdict, Failed):
             return verdict
-        return FileChecked(verdict, SINCE - 1 if path in step.stale_files else SINCE, SINCE)
+        return FileChecked(verdict, 0 if path in step.stale_files else self._written, SINCE + check.serial)
 
     def _options(self, check: CheckFile, path: str) -> list[tuple[Any, bool]]:
         """Each content that makes a difference to this check or to the loops around it, and whether it is stale."""
@@ -162,7 +163,7 @@ class Advance:
 
     def _observe(self, region: Region, left: State, trigger: str) -> None:
         at, step = region.at, self.step
-        if trigger == "cancel" and left.phase in STUCK:
+        if trigger == "cancel" and left.phase in self._reads.stuck:
             self.worthwhile = False
         if at.node is None:
             return
@@ -183,8 +184,8 @@ class Advance:
     def _skip_to_cap(self, region: Region) -> None:
         """An iteration that changed nothing could be repeated until the cap, so let this one be the last."""
         loop, marks, entry = region.node.id, self.after.marks, region.entry
-        now = carried(self._run, self._reads, loop)
-        if marks.get(loop, now) == now:
+        # An iteration with no move in it may live on a file that the move before the loop wrote, but only once.
+        if marks[loop] == carried(self._run, self._reads, loop) if loop in marks else entry.count > 1:
             entry.extra = entry.count - region.node.max_iterations
 
     def _note(self, region: Region, outcome: Outcome) -> None:

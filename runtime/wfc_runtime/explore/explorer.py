@@ -103,18 +103,22 @@ class Explorer:
             return None
         if isinstance(node, ir.Parallel) and node.children:
             return None
-        around = (Outcome(above, "completed") for above in self._program.ancestors(node.id)[1:])
+        ends: tuple[Kind, ...] = ("completed", "failed") if self._pauses(outcome) else ("completed",)
+        around = (Outcome(above, end) for above in self._program.ancestors(node.id)[1:] for end in ends)
         return Tag(outcome, frozenset((*around, Outcome(node.id, "waived"))))
+
+    def _pauses(self, outcome: Outcome) -> bool:
+        node = self._program.nodes[outcome.node]
+        if outcome.kind == "cap" and isinstance(node, ir.Repeat):
+            return node.on_max_iterations == "pause"
+        return outcome.kind in REASONS
 
     def _interpret(self, outcome: Outcome | None, status: RunStatus, way: Way) -> Iterator[Finding]:
         if outcome is None:
             if status == "completed":
                 yield Finding("ending", status, None, "the run completes", way, _expect(way, None))
             return
-        node, words = self._program.nodes[outcome.node], outcome.words(self._program)
-        pauses = outcome.kind in REASONS and not (
-            outcome.kind == "cap" and isinstance(node, ir.Repeat) and node.on_max_iterations == "abort"
-        )
+        words, pauses = outcome.words(self._program), self._pauses(outcome)
         if outcome.kind == "idle":
             if status == "running":
                 message = f"{words} for ever, having no `idleTimeoutSec`"

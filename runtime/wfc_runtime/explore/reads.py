@@ -2,9 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from wfc_compiler import ir
 from wfc_runtime.core.program import Program
+
+
+class Order(NamedTuple):
+    """The branches of a parallel, by index, for which it matters when they move."""
+
+    latching: list[int]  # Each holds a watch that another branch waits on.
+    late: list[int]  # Each may win a race after a later branch has left something,
+    leaving: list[int]  # which is one of these.
 
 
 class Reads:
@@ -27,7 +36,9 @@ class Reads:
         for node in program.nodes.values():
             self._add(node)
         parallels = (node for node in program.nodes.values() if isinstance(node, ir.Parallel))
-        self.free = {parallel.id: self._out_of_turn(parallel) for parallel in parallels}
+        self.orders = {parallel.id: self._order_in(parallel) for parallel in parallels}
+        # Phases that the explorer never cancels: a branch held at its work does as well, unless it has left something.
+        self.stuck = {"waiting", "stale", "idle", *(() if self._uses else ("capped",))}
 
     def made_in(self, loop: str, artifact: str) -> bool:
         return any(loop in self._program.places[producer].loops for producer in self._producers[artifact])
@@ -100,23 +111,20 @@ class Reads:
     def _keep(self, facts: dict[str, int], name: str, until: int) -> None:
         facts[name] = max(facts.get(name, 0), until)
 
-    def _out_of_turn(self, parallel: ir.Parallel) -> list[int]:
-        """The branches for which it matters when they move: one may set a latch, or win while another is half done."""
+    def _order_in(self, parallel: ir.Parallel) -> Order:
         shared = [list(self._shared_by(branch)) for branch in parallel.children]
         inside = {node.id for node in ir.descendants(parallel)}
-        free = []
-        for index, own in enumerate(shared):
-            sets_latch = any(what == "latch" and reader in inside for what, _, reader in own)
-            brings = {what for what, _, _ in own if what != "latch"}
-            half_done = (
-                what
-                for branch, later in zip(parallel.children[index + 1 :], shared[index + 1 :], strict=True)
-                for what, producer, _ in later
-                if producer != _final(branch)
-            )
-            if sets_latch or (is_race(parallel) and not brings.issuperset(half_done)):
-                free.append(index)
-        return free
+        latching = [n for n, uses in enumerate(shared) if any(u[0] == "latch" and u[2] in inside for u in uses)]
+        halfway = [
+            {what for what, producer, _ in uses if producer != _final(branch)} if is_race(parallel) else set()
+            for branch, uses in zip(parallel.children, shared, strict=True)
+        ]
+        late = [
+            index
+            for index, uses in enumerate(shared)
+            if set().union(*halfway[index + 1 :]) - {what for what, _, _ in uses if what != "latch"}
+        ]
+        return Order(latching, late, [index for index, left in enumerate(halfway) if left])
 
     def _shared_by(self, branch: ir.Node) -> Iterator[tuple[str, str, str]]:
         own = {branch.id, *(node.id for node in ir.descendants(branch))}

@@ -2,7 +2,7 @@
 
 One branch is in focus, and moves. Once the focus has passed a branch, it is left as it stands, and counts only by
 what a join can see of it. So 16 branches cost 16 times one, and not one to the power of 16. Where order matters, one
-further branch is free, and may move at any time.
+further branch is free: it moves at any time if it sets a latch, and last if it is to win a race.
 """
 
 from collections.abc import Hashable, Iterator, Mapping
@@ -16,7 +16,6 @@ from wfc_runtime.core.values import holds
 from wfc_runtime.explore.reads import Reads
 
 WORKING = ("running", "polling")
-STUCK = frozenset({"waiting", "stale", "idle"})  # The explorer neither answers nor cancels these.
 
 
 class Cursor(NamedTuple):
@@ -37,7 +36,7 @@ class Survey:
         self._position = len(run.program.ids)
         self._any_free = False
         self._visit(run.root, movable=True, cancellable=False)
-        self.key = (*self._shape, *self._facts())
+        self.key = (self.hopeless, *self._shape, *self._facts())
 
     def _visit(self, region: Region, *, movable: bool, cancellable: bool) -> None:
         run, at = self._run, region.at
@@ -56,22 +55,38 @@ class Survey:
 
     def _visit_branches(self, region: Region, movable: bool, cancellable: bool) -> None:
         parallel, branches = region.node.id, region.branches
-        focus, free = self._cursors.get(parallel, Cursor())
-        while focus < len(branches) and (focus == free or "work" not in _standing(branches[focus])):
+        order, (focus, free) = self._reads.orders[parallel], self._cursors.get(parallel, Cursor())
+        standings = [_standing(branch) for branch in branches]
+        late = free is not None and free not in order.latching
+        if free is not None and not late and "work" not in standings[free]:
+            free = None
+        while focus < len(branches) and (
+            focus == free or "work" not in standings[focus] or (late and focus not in order.leaving)
+        ):
             focus += 1
-        passed = frozenset(
-            word for index, branch in enumerate(branches[:focus]) if index != free for word in _standing(branch)
-        )
-        self.hopeless |= "work" in passed and (not cancellable or not passed.isdisjoint(STUCK))
-        self._shape.append((focus, free, passed))
+        passed = set().union(*(words for index, words in enumerate(standings[:focus]) if index != free))
+        self._shape.append((focus, free, self._weigh(passed, region.node, cancellable)))
         self._any_free |= free is not None
         for index, branch in enumerate(branches):
             if index >= focus or index == free:
-                self._visit(branch, movable=movable and index in (focus, free), cancellable=cancellable)
+                its_turn = index == focus or (index == free and (not late or focus == len(branches)))
+                self._visit(branch, movable=movable and its_turn, cancellable=cancellable)
         if movable and focus < len(branches):
             self.shifts.append((parallel, Cursor(focus + 1, free)))
             if free is None:
-                self.shifts += [(parallel, Cursor(focus, i)) for i in self._reads.free[parallel] if i >= focus]
+                self.shifts += [(parallel, Cursor(focus, i)) for i in (*order.latching, *order.late) if i >= focus]
+
+    def _weigh(self, passed: set[str], parallel: ir.Parallel, cancellable: bool) -> str | None:
+        """Of all that the passed branches are doing, the one thing that decides what the join can still do."""
+        stuck = not passed.isdisjoint(self._reads.stuck)
+        failed = "failed" in passed and parallel.join_policy != "any"
+        if "work" in passed:
+            self.hopeless |= stuck or not cancellable
+            return "work"
+        if "idle" in passed:
+            return "idle"
+        self.hopeless |= stuck and failed
+        return "failed" if failed else "stuck" if stuck else "capped" if "capped" in passed else None
 
     def _facts(self) -> Iterator[Hashable]:
         """What nodes that are still to come will read."""

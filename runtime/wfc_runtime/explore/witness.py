@@ -117,11 +117,16 @@ class _Take:
             script.append(item)
 
 
+class _OneLine(dict[str, Any]):
+    pass
+
+
 class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
 
 
+_Dumper.add_representer(_OneLine, lambda dumper, data: dumper.represent_mapping("tag:yaml.org,2002:map", data, True))
 # PyYAML would leave `1e3` and `0o7` bare, and YAML 1.2 reads those as numbers.
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\.?\d"), list("-+.0123456789"))
 
@@ -132,19 +137,9 @@ def scenario_data(recipe: str, scenario: Scenario) -> dict[str, Any]:
 
 def dump_scenario(data: dict[str, Any]) -> str:
     """YAML with one turn, poll or control a line."""
-
-    def flow(value: Any) -> str:
-        options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 2**31}
-        return str(yaml.dump([value], Dumper=_Dumper, default_flow_style=True, **options)).strip()[1:-1]
-
-    lines = []
-    for key, value in data.items():
-        if key in ("steps", "watches"):
-            lines.append(f"{key}:")
-            for node, script in value.items():
-                lines += [f"  {flow(node)}:", *(f"    - {flow(item)}" for item in script)]
-        elif key == "controls":
-            lines += [f"{key}:", *(f"  - {flow(item)}" for item in value)]
-        else:
-            lines.append(f"{key}: {flow(value)}")
-    return "\n".join(lines) + "\n"
+    laid_out = {key: _OneLine(value) if isinstance(value, dict) else value for key, value in data.items()}
+    for key in data.keys() & {"steps", "watches"}:
+        laid_out[key] = {node: [*map(_OneLine, script)] for node, script in data[key].items()}
+    if "controls" in data:
+        laid_out["controls"] = [*map(_OneLine, data["controls"])]
+    return yaml.dump(laid_out, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**31)
