@@ -24,13 +24,16 @@ class Engine:
         self.drivers: dict[str, Driver] = {}
         self.listeners: list[Callable[[Commit], None]] = []  # Told of each commit once it is durable.
         self.asker: Asker | None = None
-        self.patience = 0.0  # Seconds that a commit waits for other runs to share it.
+        self.patience = 0.0  # Seconds that a commit waits, after each run that joins it, for another.
         self._dirty: dict[Driver, None] = {}
         self._soon: asyncio.Handle | None = None
         self._later: asyncio.Handle | None = None
 
     def schedule(self, driver: "Driver", *, urgent: bool = True) -> None:
         """Commit the driver's changes, along with any others that come in the same turn of the event loop."""
+        if self.patience and self._soon and urgent and driver not in self._dirty:
+            self._soon.cancel()
+            self._soon = None
         self._dirty[driver] = None
         if urgent and self.patience:
             self._soon = self._soon or driver.loop.call_later(self.patience, self._commit)
