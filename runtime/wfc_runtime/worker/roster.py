@@ -11,6 +11,7 @@ from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager, NotificationCallback
 
 from wfc_compiler.errors import Refusal
+from wfc_compiler.text import one_line
 from wfc_runtime.record import StoreError
 from wfc_runtime.store import queue
 from wfc_runtime.store.store import Store
@@ -74,7 +75,7 @@ class Roster(JobManager):
             if time.monotonic() >= self.sweep_at:
                 self._sweep()
         except Exception as error:
-            self._report(f"the heartbeat failed: {error.__cause__ or error}")
+            self._report(f"the heartbeat failed: {one_line(str(error.__cause__ or error), 400)}")
             self.broken.set()
 
     async def _clear_away_the_stalled(self) -> None:
