@@ -70,9 +70,10 @@ def compare(name: str, folder: Path) -> list[str]:
         "wfc": functools.partial(trial, WFC, "run", "ten.workflow.json"),
     }
     medians(rivals, 1)  # An agent's first start sets up its home.
-    bare, wfc = (figures["wall"] / 1000 for figures in medians(rivals, ROUNDS).values())
+    bare, wfc = medians(rivals, ROUNDS).values()
     model.close()
-    return [name, f"{bare:.2f}", f"{wfc:.2f}", f"**{wfc / bare - 1:+.1%}**"]
+    times = (f"{each['wall'] / 1000:.2f} ({each['cpu'] / 1000:.2f})" for each in (bare, wfc))
+    return [name, *times, f"**{wfc['wall'] / bare['wall'] - 1:+.1%}** ({wfc['cpu'] / bare['cpu'] - 1:+.1%})"]
 
 
 def main() -> None:
@@ -82,7 +83,9 @@ def main() -> None:
     for name in ("claude", "opencode"):
         with tempfile.TemporaryDirectory() as folder:
             rows.append(compare(name, Path(folder)))
-    print_table("Seconds for ten steps on a real agent", ["Agent", "Bare ACP client", "wfc", "wfc adds"], rows)
+    print_table(
+        "Wall (and CPU) seconds for ten steps on a real agent", ["Agent", "Bare ACP client", "wfc", "wfc adds"], rows
+    )
 
 
 if __name__ == "__main__":

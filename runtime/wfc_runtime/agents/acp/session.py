@@ -1,7 +1,9 @@
 """One agent process, and the one agent session in it. Two sessions in a process can get each other's MCP servers."""
 
 import asyncio
+import atexit
 import contextlib
+import gc
 import importlib
 import logging
 import os
@@ -24,6 +26,7 @@ _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 
 # The library's failures reach wfc as errors, and must not also reach the terminal as tracebacks.
 logging.getLogger("acp").addHandler(logging.NullHandler())
+atexit.register(gc.freeze)  # Searching its many classes for garbage would hold up wfc's exit by 0.2 s.
 
 
 class AgentError(Exception):
