@@ -83,6 +83,12 @@ def test_nested_loops_that_share_a_stop_file_see_the_same_one():
     assert [m for m in found if "cap" in m] == ["the run is aborted when repeat `inner` reaches its cap"]
 
 
+def test_each_branch_can_find_a_shared_stop_file_stale():
+    loops = [repeat(f"loop{n}", step(f"s{n}"), times=50, stopCondition=stop_file()) for n in range(3)]
+    found = findings(recipe(parallel("drain", "allSettled", *loops)))
+    assert [m for m in found if "stale" in m] == [f"repeat `loop{n}` finds a stale stop file" for n in range(3)]
+
+
 def test_a_cap_of_a_thousand_is_really_reached():
     program = program_of(recipe(repeat("loop", step("a"), times=1000, stopCondition=OK)))
     explorer = Explorer(program)

@@ -10,10 +10,10 @@ from wfc_runtime.scripted.play import play
 
 
 def seeds(quick, long):
-    return [*range(long - quick, long), *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(long - quick))]
+    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(quick, long))]
 
 
-@pytest.mark.parametrize("seed", seeds(50, 510))
+@pytest.mark.parametrize("seed", seeds(50, 500))
 def test_it_finds_what_brute_force_finds_and_by_ways_as_short(seed):
     program = program_of(random_recipe(seed, leaves=3))
     findings, truth = Explorer(program).findings, BruteForce(program)

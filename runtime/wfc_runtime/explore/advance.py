@@ -53,7 +53,7 @@ class Step(Struct):
     beats: list[Beat] = []
     outcomes: list[Outcome] = []
     opened: list[str] = []  # The loops in whose iteration this is the first move.
-    # A way may not take a step that `needs` what an earlier one `spoils`: a file unwritten, a loop never left paused.
+    # A way may not take a step that `needs` what an earlier one `spoils`: a file untouched, a loop never left paused.
     needs: set[Hashable] = set()
     spoils: set[Hashable] = set()
     odd: bool = False  # The move is an unusual one.

@@ -1,6 +1,7 @@
 """The questions that `wfc explore` and coverage ask of a recipe."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple, get_args
 
@@ -36,13 +37,13 @@ class Explorer:
     def outcomes(self) -> list[Outcome]:
         """Those that can happen and that a suite should reach, in the recipe's order."""
         _, passed = self.space.search(lambda _: None)
-        return sorted(filter(self._counts, passed), key=self._order)
+        return sorted([*filter(self._counts, passed), *self._stale], key=self._order)
 
     @cached_property
     def findings(self) -> list[Finding]:
-        endings, _ = self.space.search(self._tag_of)
         found: dict[tuple[Topic, Outcome | None], Finding] = {}
-        for (outcome, status), way in endings.items():
+        stale = {(outcome, status): way for outcome, way in self._stale.items() if (status := way.point.ending)}
+        for (outcome, status), way in [*stale.items(), *self._endings.items()]:
             for finding in self._interpret(outcome, status, way):
                 found.setdefault((finding.topic, finding.outcome), finding)
         findings = [*found.values(), *self._unmet(), *self._unresolved()]
@@ -76,17 +77,36 @@ class Explorer:
             words = outcome.words(self._program) if outcome else "the run completes"
             yield outcome, witness(self._program, way, words, _expect(way, outcome))
 
+    @cached_property
+    def _endings(self) -> dict[tuple[Outcome | None, RunStatus], Way]:
+        return self.space.search(self._tag_of)[0]
+
+    @cached_property
+    def _stale(self) -> dict[Outcome, Way]:
+        """A file can be stale only on a way that has not written it, so a shared one needs a search of its own."""
+        endings, ways = self._endings, {}
+        users = Counter(path for paths in self.space.stale_files.values() for path in paths)
+        for stale, paths in list(self.space.stale_files.items()):
+            way = endings.get((stale, "paused"))
+            if way is None or any(users[path] > 1 for path in paths):
+                way = self.space.search(_only(stale), untouched=paths)[0].get((stale, "paused"))
+            if way:
+                ways[stale] = way
+        return ways
+
     def _way_to(self, wanted: Outcome) -> Way:
         """One on which the run completes, if there is any; a failure has a scenario of its own."""
-        endings, _ = self.space.search(lambda outcome: Tag(outcome) if outcome == wanted else None)
+        if wanted in self._stale:
+            return self._stale[wanted]
+        endings, _ = self.space.search(_only(wanted))
         shortest = next(way for (outcome, _), way in endings.items() if outcome)
         return shortest if wanted.kind == "cap" else endings.get((wanted, "completed"), shortest)
 
     def _counts(self, outcome: Outcome) -> bool:
-        """Any step can ask a question, so that counts only where the recipe has a say in it."""
+        """Any step can ask a question, so that counts only where the recipe has a say. `_stale` has the stale ones."""
         if outcome.kind == "waiting":
             return ir.condition_of(self._program.nodes[outcome.node]) is not None
-        return outcome.kind not in ("started", "idle", "waived")
+        return outcome.kind not in ("started", "idle", "waived", "stale")
 
     def _order(self, outcome: Outcome | None) -> tuple[int, int, str]:
         if outcome is None:
@@ -161,6 +181,10 @@ class Explorer:
                 expect = Expect(status, outcomes={first.node: ("started",)}, never={loop.id: ("met",)})
                 yield Finding("unmet", status, met, message, way, expect, steps)
                 return
+
+
+def _only(wanted: Outcome) -> Callable[[Outcome], Tag | None]:
+    return {wanted: Tag(wanted)}.get
 
 
 def _outcomes(way: Way) -> set[Outcome]:

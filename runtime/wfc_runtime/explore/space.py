@@ -74,6 +74,7 @@ class Space:
         self._reads, self._judge = Reads(program), Judge()
         self._points: dict[Hashable, Point] = {}
         self._moves = 0
+        self.stale_files: dict[Outcome, set[str]] = {}  # Those that each `stale` outcome has been seen to rest on.
         self._starts: list[tuple[Step, Point]] = []
         limits = Limits(max_parallel=len(program.nodes) + 1)
         for inputs in inputs_of(program.recipe, self._reads):
@@ -84,9 +85,12 @@ class Space:
         return len(self._points)
 
     def search(
-        self, tag_of: Callable[[Outcome], Tag | None], avoid: Collection[Outcome] = ()
+        self, tag_of: Callable[[Outcome], Tag | None], avoid: Collection[Outcome] = (), untouched: Collection[str] = ()
     ) -> tuple[dict[tuple[Outcome | None, RunStatus], Way], set[Outcome]]:
-        """The shortest whole run for each tagged outcome and ending, shortest first; and all outcomes on the way."""
+        """The shortest whole run for each tagged outcome and ending, shortest first; and all outcomes on the way.
+
+        No way has an outcome in `avoid`, or has a file in `untouched` checked before it has its tag.
+        """
         endings: dict[tuple[Outcome | None, RunStatus], Way] = {}
         costs: dict[tuple[Point, Tag | None], int] = {}
         queue: list[tuple[int, int, Tag | None, Way]] = []
@@ -102,6 +106,8 @@ class Space:
                 if new is None or (way and step.needs and not step.needs.isdisjoint(way.spoiled)):
                     continue
                 if tag is None:
+                    if untouched and not new and not step.spoils.isdisjoint(untouched):
+                        continue
                     passed.update(step.outcomes)
                 elif not tag.undone_by.isdisjoint(step.outcomes):
                     continue
@@ -151,6 +157,9 @@ class Space:
             else:
                 advance.begin()
             if advance.worthwhile:
+                for outcome in advance.step.outcomes:
+                    if outcome.kind == "stale":
+                        self.stale_files.setdefault(outcome, set()).update(advance.step.stale_files)
                 yield advance.step, self._point(advance.after)
 
     def _point(self, snapshot: Snapshot) -> Point:
