@@ -149,9 +149,9 @@ def _ways_on(pause: PauseView) -> list[Offer]:
             return [Offer("reply", "Send answer", Reply("", node, pause.turn), node, pause)]
         case "permission":
             return [
-                Offer("allow", "Allow", Permit("allow", node), node, pause),
-                Offer("always", "Allow for this run", Permit("allow", node, always=True), node, pause),
-                Offer("deny", "Deny", Permit("deny", node), node, pause),
+                Offer("allow", "Allow", Permit("allow", node, False, pause.access), node, pause),
+                Offer("always", "Allow for this run", Permit("allow", node, True, pause.access), node, pause),
+                Offer("deny", "Deny", Permit("deny", node, False, pause.access), node, pause),
             ]
         case "max_iterations":
             return [

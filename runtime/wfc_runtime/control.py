@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Self
 
 import msgspec
+from msgspec.structs import replace
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime import git
 from wfc_runtime.agents.user_settings import save_rule
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply
-from wfc_runtime.core.pauses import pauses_of
 from wfc_runtime.core.state import FINAL, Line
 from wfc_runtime.owner import Owner
 from wfc_runtime.ports import Agent
@@ -85,13 +85,13 @@ class Runs:
         self, run: str, node: str | None = None, *, start: int = 0, end: int | None = None, last: int | None = None
     ) -> list[Line]:
         """The run's log, or one node's, from line `start` to before `end`; or the `last` so many of those lines."""
-        return _without_echoes(self.store.lines(self._load(run, node), node=node, start=start, end=end, last=last))
+        return self.store.lines(self._load(run, node), node=node, start=start, end=end, last=last)
 
     def transcript(self, run: str, node: str, iterations: tuple[int, ...] | None = None) -> list[Line]:
         """One node's lines in one iteration, by default the current one."""
         record = self._load(run, node)
         entry = record.run.entries.get(node) if iterations is None else self.store.entry(record, node, iterations)
-        return _without_echoes(self.store.lines_of(record, entry)) if entry else []
+        return self.store.lines_of(record, entry) if entry else []
 
     async def start(self, record: Record, *, detach: bool = False) -> str:
         """Store a run from `launch.prepare_run` and set it going, here or in a process of its own."""
@@ -114,8 +114,7 @@ class Runs:
         `allow` and `allow_all` add rules to the run. `save` keeps what a `Permit` allows as a rule for later runs.
         """
         run_id = self.store.find(run)
-        asked = self.view(run_id) if save else None
-        if isinstance(control, Reply) and control.turn is None:
+        if isinstance(control, Reply | Permit):
             control = self._bind_to_question(run_id, control)
         request = Request(control, tuple(allow), allow_all)
         try:
@@ -129,10 +128,8 @@ class Runs:
             await self.owner.adopt(run_id, release, request, drive=drive)
         else:
             await self._send_to_owner(run_id, request, self.store.post(run_id, encoded), drive)
-        if asked and isinstance(control, Permit) and control.verdict == "allow":
-            for pause in asked.pauses:
-                if pause.access and control.node in (None, pause.node):
-                    save_rule(pause.access, Path(asked.project))
+        if save and isinstance(control, Permit) and control.access:
+            save_rule(control.access, Path(self._load(run_id, None).home))
         return run_id
 
     def is_driving(self, run_id: str) -> bool:
@@ -169,13 +166,16 @@ class Runs:
             raise Refusal(f"the run has no node {node!r}; it has: {', '.join(record.run.program.nodes)}")
         return record
 
-    def _bind_to_question(self, run_id: str, reply: Reply) -> Reply:
-        """So that a reply sent twice cannot also answer the step's next question."""
-        run = self._load(run_id, reply.node).run
-        asking = [
-            p.node for p in pauses_of(run) if p.reason == "need_input" and p.node and reply.node in (None, p.node)
-        ]
-        return Reply(reply.text, asking[0], run.entries[asking[0]].turn) if len(asking) == 1 else reply
+    def _bind_to_question(self, run_id: str, answer: Reply | Permit) -> Reply | Permit:
+        """So that an answer sent twice cannot also answer the node's next question."""
+        reason = "need_input" if isinstance(answer, Reply) else "permission"
+        pauses = describe(self._load(run_id, answer.node)).pauses
+        match [pause for pause in pauses if pause.reason == reason and answer.node in (None, pause.node)], answer:
+            case [asked], Reply(turn=None):
+                return replace(answer, node=asked.node, turn=asked.turn)
+            case [asked], Permit(access=None):
+                return replace(answer, node=asked.node, access=asked.access)
+        return answer
 
     async def _send_to_owner(self, run_id: str, request: Request, ticket: int, drive: bool) -> None:
         give_up = time.monotonic() + ANSWER_SECONDS
@@ -198,15 +198,3 @@ class Runs:
 
 def _is_at_rest(listing: Listing) -> bool:
     return listing.status != "running"
-
-
-def _without_echoes(lines: list[Line]) -> list[Line]:
-    """A coding agent's last message is logged as it arrives, and then again as the step's output."""
-    kept: list[Line] = []
-    said: dict[str | None, str] = {}
-    for line in lines:
-        if line.kind == "message":
-            said[line.node] = line.text.strip()
-        if line.kind != "output" or said.pop(line.node, None) != line.text.strip():
-            kept.append(line)
-    return kept

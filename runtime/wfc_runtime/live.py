@@ -77,7 +77,7 @@ class LiveWorld:
 
     async def _revise(self, record: Record, revise: Revise, keep: int, crew: Crew) -> tuple[Plan, Crew]:
         settings = record.run.settings
-        workspace = Path(settings.project or settings.roots[0])
+        workspace = Path(record.home)
         project = Project(workspace, [Path(root) for root in settings.roots if root != str(workspace)])
         source = Source.of(revise.name, revise.text)
         recipe = analyse_revision(record.run.program.recipe, keep, source, project.context).require()

@@ -8,7 +8,8 @@ MAX_OUTPUT_BYTES = 64 * 1024 * 1024
 
 Severity = Literal["success", "warning", "error", "info"]
 Capability = Literal["fs_read", "fs_write", "shell", "mcp", "web_fetch", "web_search"]
-LogKind = Literal["status", "prompt", "reply", "output", "message", "thought", "tool", "stderr", "note"]
+# An "echo" is an output that the transcript already has as messages. It is stored for its entry, and never shown.
+LogKind = Literal["status", "prompt", "reply", "output", "echo", "message", "thought", "tool", "stderr", "note"]
 
 
 class Access(Struct, frozen=True, omit_defaults=True):
@@ -74,6 +75,7 @@ class Finished(Struct, frozen=True):
     severity: Severity | None = None
     message: str = ""
     usage: Usage | None = None
+    streamed: bool = False  # The output was logged as it arrived.
 
 
 class Faulted(Struct, frozen=True):

@@ -80,7 +80,7 @@ def describe(record: Record, history: Iterable[Entry] | None = None, flags: str 
         pausing=state.status == "running" and state.pause_requested,
         roots=run.settings.roots,
         workspace=run.settings.roots[0],
-        project=run.settings.project or run.settings.roots[0],
+        project=record.home,
         created=record.created,
         updated=state.clock,
         lines=state.log_size,

@@ -122,3 +122,10 @@ def test_no_environment_variable_is_stored_and_wfcs_own_are_not_inherited(stage)
     seen = (stage.root / "seen").read_text()
     assert "hunter2" in seen and "WFC_DB" not in seen and "WFC_TRUST" not in seen
     assert not any(b"hunter2" in path.read_bytes() for path in stage.home.rglob("*") if path.is_file())
+
+
+def test_a_stale_stop_file_is_accepted_only_on_request(stage):
+    stage.write("verdict.json", {"ok": True})
+    file = stage.recipe(repeat("r", A, stopCondition=stop_file()))
+    assert reasons(stage.json("run", file)) == ["stale_file"]
+    assert stage.wfc("run", file, "--accept-stale-files").returncode == 0

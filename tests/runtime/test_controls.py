@@ -113,3 +113,8 @@ def test_budgets_of_tokens_and_cost(play, usage, limits, order):
 def test_an_interrupted_run_can_be_paused_or_cancelled_without_starting_anything(play):
     played = play([A, B], {"a": [HANG, FAIL]}, [(1, "interrupt"), PauseRun(), Cancel()])
     assert played.stops == ["running", "interrupted", "interrupted", "aborted"] and played.order == "a"
+
+
+def test_a_budget_can_be_raised_while_the_run_is_running(play):
+    played = play([A, B], {"a": [SLOW]}, [(1, Resume(limits={"max_turns": 2}))], limits={"max_turns": 1})
+    assert played.stops == ["running", "completed"]

@@ -95,3 +95,21 @@ def test_a_retry_of_one_node_restarts_all_that_was_cancelled(play):
 def test_the_losers_of_a_completed_any_stay_as_they_are(play):
     played = play([parallel("p", "any", A, B), Z], {"b": [HANG], "z": [FAIL, OK]}, [Retry("b"), Retry()])
     assert played.refused == [Retry("b")] and played.order == "a b z z" and played.statuses("b") == "aborted"
+
+
+def test_a_failed_any_is_retried(play):
+    assert play([parallel("p", "any", A, B)], {"a": [FAIL, OK], "b": [FAIL]}, [Retry("a")]).order == "a b a"
+
+
+@pytest.mark.parametrize(
+    "join, a, then", [("all", after(1, FAIL), []), ("any", after(1), []), ("all", HANG, [(1, Cancel())])]
+)
+def test_a_join_settles_only_once_its_cancelled_processes_are_gone(play, join, a, then):
+    played = play([parallel("p", join, A, B)], {"a": [a], "b": [HANG]}, then)
+    assert played.node("p").ended == played.node("b").ended > 1
+
+
+def test_a_paused_nested_parallel_still_counts_as_paused_after_a_restart(play):
+    nodes = [parallel("p", "allSettled", A, parallel("q", "all", B))]
+    played = play(nodes, {"a": [HANG, FAIL], "b": [ASK]}, [(1, "interrupt"), Resume()])
+    assert played.stops[-1] == "failed"

@@ -125,3 +125,9 @@ def test_a_loop_that_gave_up_starts_again_with_no_trace(play):
     played = play([repeat("outer", loop, times=1, at_cap="continue")], {"a": [*[Finished("")] * 3, FAIL]}, [Retry()])
     assert [(node.iterations, node.status) for node in played.view.nodes[2:]] == [((1, 1), "failed")]
     assert not played.view.artifacts and not played.view.summary.capped_loops
+
+
+def test_a_stale_file_on_the_last_iteration_leads_to_the_cap(play, tmp_path):
+    (tmp_path / "verdict.json").write_text('{"ok": true}')
+    played = play([repeat("r", A, times=1, at_cap="continue", stopCondition=stop_file())], then=[Resume()])
+    assert (played.stops, played.view.summary.capped_loops) == (["stale_file", "completed"], ["r"])

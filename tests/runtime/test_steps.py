@@ -6,7 +6,7 @@ import pytest
 from tests.support.recipes import parallel, repeat, sequence, step, stop_file
 from tests.support.script import ASK, ERROR, FAIL, HANG, OK, SILENT, after, writing
 from wfc_runtime.core.events import Permit, Reply, Resume, Retry
-from wfc_runtime.messages import Access, Answer, Faulted, Finished, Suspended
+from wfc_runtime.messages import Access, Answer, Faulted, Finished, Suspended, Usage
 
 A, B = step("a"), step("b")
 AGREED = Finished("AGREED")
@@ -177,3 +177,31 @@ def test_a_top_level_step_may_set_its_status_and_replace_what_follows(play):
 
 def test_any_text_is_stored_exactly_or_with_only_lone_surrogates_replaced(play):
     assert play([A], {"a": [Finished("a\0é\ud800😀")]}).node("a").output == "a\0é?😀"
+
+
+def test_an_answer_to_one_request_cannot_answer_another(play):
+    stale = Permit("allow", access=Access("shell", "ls"))
+    assert play([A], {"a": [Suspended("permission", "may I?", Access("shell", "rm x"))]}, [stale]).refused == [stale]
+
+
+def test_faults_are_counted_for_each_turn_noted_and_paid_for(play):
+    faults = [Faulted("503", Usage(tokens=1))] * 3
+    played = play([A], {"a": [*faults, ASK, *faults, OK]}, [Reply("x")])
+    assert (played.stops, played.view.summary.usage.tokens) == (["need_input", "completed"], 6)
+    assert "attempt 3 went wrong: 503" in [line.text for line in played.log]
+
+
+def test_an_output_that_was_streamed_is_shown_once(play):
+    async def streams(link):
+        link.log("message", "one\n")
+        link.log("message", "two")
+        return Finished("one\ntwo", streamed=True)
+
+    played = play([A], {"a": [streams]})
+    assert played.node("a").output == "one\ntwo"
+    assert [line.kind for line in played.log if line.kind != "status"] == ["prompt", "message", "message"]
+
+
+def test_a_completion_may_read_its_own_output(play):
+    table = {"a": [writing("v.json", {"ok": True}, Finished("v.json"))]}
+    assert play([step("a", completion=stop_file("{{a.output}}"))], table).stops == ["completed"]

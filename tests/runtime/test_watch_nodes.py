@@ -53,3 +53,8 @@ def test_a_latch_is_read_from_another_branch(play):
 
 def test_a_retried_watch_loses_its_cursor(play):
     assert polls(play([watch("w")], {"w": [IDLE, FAIL, NEWS]}, [Retry()])) == [(0, None), (60, 1), (60, None)]
+
+
+def test_a_config_that_reads_a_loser_fails_the_watch(play):
+    nodes = [parallel("p", "any", step("a"), step("b")), watch("w", config={"key": "{{b.output}}"})]
+    assert "has no value" in play(nodes, {"b": [after(9)]}).node("w").error

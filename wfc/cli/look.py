@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from wfc import wording
+from wfc import following, wording
 from wfc.cli import report
 from wfc.cli.options import Database, Json, RunId
 from wfc.cli.output import print_json, print_note, print_result
@@ -116,7 +116,7 @@ def logs(
 
 def _print_lines(lines: list[Line]) -> None:
     if lines:
-        print_result("\n".join(map(_entry, lines)))
+        print_result("\n".join(map(_entry, following.passages(lines))))
 
 
 def _entry(line: Line) -> str:

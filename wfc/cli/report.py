@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from wfc import wording
+from wfc import following, wording
 from wfc.cli.output import print_json
 from wfc.wording import COLOURS, MARKS
 from wfc_compiler.text import inert, one_line
@@ -25,7 +25,7 @@ def print_run(runs: Runs, run_id: str, as_json: bool) -> RunView:
     if as_json:
         print_json(view)
     else:
-        print_text(Text("\n").join([heading(view), *tree(view, view.nodes), *_closing(view)]))
+        print_text(Text("\n").join([heading(view), *tree(view, view.nodes), *closing(view)]))
     return view
 
 
@@ -73,14 +73,13 @@ def way_on(view: RunView) -> Iterator[Text]:
     yield from (Text.assemble("\nTo try again:\n", (f"  {inert(command)}", "bold")) for command in view.next)
 
 
-def _closing(view: RunView) -> Iterator[Text]:
+def closing(view: RunView) -> Iterator[Text]:
     summary = view.summary
-    outputs = [node for node in view.nodes if node.output and node.status == "completed"]
-    if view.status == "completed" and outputs:
-        lines = inert(str(outputs[-1].output)[: 500 * OUTPUT_LINES_SHOWN]).strip("\n").split("\n")
-        if len(lines) > OUTPUT_LINES_SHOWN or len(str(outputs[-1].output)) > 500 * OUTPUT_LINES_SHOWN:
+    if last := following.result(view):
+        lines = inert(str(last.output)[: 500 * OUTPUT_LINES_SHOWN]).strip("\n").split("\n")
+        if len(lines) > OUTPUT_LINES_SHOWN or len(str(last.output)) > 500 * OUTPUT_LINES_SHOWN:
             lines[OUTPUT_LINES_SHOWN:] = [f"… `wfc logs {view.id}` has the rest"]
-        yield from _section(f"Output of {one_line(outputs[-1].id, 60)}", lines)
+        yield from _section(f"Output of {one_line(last.id, 60)}", lines)
     missing = dict.fromkeys(summary.missing_artifacts, " (missing)")
     yield from _section(
         "Artifacts", [f"{name}: {path}{missing.get(name, '')}" for name, path in view.artifacts.items()]

@@ -98,7 +98,7 @@ class Terminal:
         async def ask() -> None:
             if pause.access:
                 if given := await self._ask_access(str(pause.node), pause.access):
-                    return controls.append(Permit("allow" if given[0] else "deny", pause.node, always=given[1]))
+                    return controls.append(Permit("allow" if given[0] else "deny", pause.node, given[1], pause.access))
             elif text := await self._ask(f"{pause.node} asks:", pause.message, "Your reply (Enter to leave it paused)"):
                 return controls.append(Reply(text, pause.node, pause.turn))
             return self._passed_over.append(pause)

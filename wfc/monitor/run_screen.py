@@ -246,4 +246,4 @@ def _notice(view: RunView) -> Text:
 
 def _summary(view: RunView) -> Text:
     inputs = [Text.assemble((f"{one_line(name, 40)}  ", "dim"), one_line(value)) for name, value in view.inputs.items()]
-    return Text("\n").join([Text(wording.totals(view)), *inputs, *report._closing(view)])
+    return Text("\n").join([Text(wording.totals(view)), *inputs, *report.closing(view)])

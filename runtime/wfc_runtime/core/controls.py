@@ -104,6 +104,8 @@ def _permit(run: Run, permit: Permit) -> None:
     asking = _taking(run, "answered")
     chosen = _the_one(run, asking, permit.node, "asking for permission")
     assert chosen.entry.access is not None
+    if permit.access not in (None, chosen.entry.access):
+        raise Refusal(f"that request has been answered already; {chosen.entry.node!r} now asks for something else")
     answer = Answer(chosen.entry.access, permit.verdict == "allow")
     for region in asking:
         if region is chosen or (permit.always and region.entry.access == answer.access):

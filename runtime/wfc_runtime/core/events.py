@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from wfc_compiler.plan import Plan
 from wfc_runtime.core.state import Verdict
-from wfc_runtime.messages import Answer, LogKind, Poll, PollResult, Severity, Turn, TurnResult, Work
+from wfc_runtime.messages import Access, Answer, LogKind, Poll, PollResult, Severity, Turn, TurnResult, Work
 
 
 class CheckFile(Work, frozen=True, kw_only=True):
@@ -116,6 +116,7 @@ class Permit(Control, frozen=True):
     verdict: Literal["allow", "deny"]
     node: str | None = None
     always: bool = False
+    access: Access | None = None  # The request that this answers, so that it cannot answer a later one.
 
 
 class Retry(Control, frozen=True):

@@ -1,6 +1,5 @@
 """Says why a run, or a part of it, is not moving."""
 
-from wfc_compiler import ir
 from wfc_runtime.core.region import Region
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import FINAL, Pause
@@ -25,7 +24,7 @@ def _node_pause(run: Run, region: Region) -> Pause | None:
     match region.at.phase:
         case "waiting":
             entry = region.entry
-            unmet = isinstance(region.node, ir.Step) and region.node.completion and entry.signal != "need_input"
+            unmet = region.node.completion and entry.signal != "need_input"
             fallback = "its completion condition is not met yet" if unmet else "it is waiting for a reply"
             return Pause(node, "need_input", (entry.signal == "need_input" and entry.message) or fallback)
         case "capped":

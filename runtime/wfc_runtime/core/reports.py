@@ -49,9 +49,9 @@ def _take_result(run: Run, region: Region, entry: Entry, done: Done) -> None:
             _spend(run, entry, result.usage)
             if result.severity:
                 _signal(run, entry, result.severity, result.message)
-            run.set_output(entry, result.output)
+            run.set_output(entry, result.output, streamed=result.streamed)
             entry.text = entry.text_line = None
-            entry.faults, entry.sent = 0, False
+            entry.faults = 0
             entry.asked |= entry.signal == "need_input"
             entry.error = (entry.message or "the step signalled an error") if entry.signal == "error" else None
             region.fire("finished")

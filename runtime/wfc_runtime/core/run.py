@@ -39,7 +39,7 @@ class Run(Ledger):
         """The root, and the branches of each parallel that a region is at, in declaration order."""
         region = beneath or self.root
         yield region
-        if region.at.node is not None and region.branches and isinstance(region.node, ir.Parallel):
+        if region.at.node is not None and isinstance(region.node, ir.Parallel):
             for branch in region.branches:
                 yield from self.regions(branch)
 
@@ -85,8 +85,8 @@ class Run(Ledger):
     def set_deadline(self, region: Region, due: float) -> None:
         self.deadlines[region] = self.touch(region.entry).due = due
 
-    def set_output(self, entry: Entry, output: str) -> None:
-        entry.output, entry.output_line = output, self.log(entry, "output", output)
+    def set_output(self, entry: Entry, output: str, *, streamed: bool = False) -> None:
+        entry.output, entry.output_line = output, self.log(entry, "echo" if streamed else "output", output)
 
     def has_room(self) -> bool:
         return not self._queue_first and len(self._in_turn) < self.settings.limits.max_parallel

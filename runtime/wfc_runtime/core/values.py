@@ -27,7 +27,8 @@ def render(ledger: Ledger, reader: Entry, template: ir.Template, use: Literal["p
             pieces.append(_artifact(ledger, reader, part.name))
         else:
             producer = part.node if isinstance(part, ir.Output) else ledger.program.places[reader.node].previous
-            text = _output(ledger, reader, producer or "previous")
+            assert producer is not None
+            text = _output(ledger, reader, producer)
             if use == "prompt":
                 # Fresh for each prompt: a step that has seen one nonce must not be able to close a later frame.
                 nonce = nonce or secrets.token_hex(8)

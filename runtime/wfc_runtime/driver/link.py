@@ -5,6 +5,8 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
+from msgspec.structs import replace
+
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import Answered, CheckFile, Done, Logged, SessionOpened, Signalled
 from wfc_runtime.messages import (
@@ -70,7 +72,7 @@ class WorkLink:
             if len(result.output) > MAX_OUTPUT_BYTES:
                 return Failed(f"the output is larger than {MAX_OUTPUT_BYTES // 2**20} MB")
             if not (result.output.isascii() and result.message.isascii()):
-                return Finished(_storable(result.output), result.severity, _storable(result.message), result.usage)
+                return replace(result, output=_storable(result.output), message=_storable(result.message))
         elif isinstance(result, Faulted) or (isinstance(result, Suspended) and result.reason == "timeout"):
             await driver.world.kill(driver.record.id, {turn.serial})
         return result

@@ -239,7 +239,7 @@ class Store:
             return [
                 Line(number, at, None if node is None else ids[node], _undotted(iterations), kind, text.decode())
                 for _, number, at, node, iterations, kind, text in connection.execute(
-                    query.where(log.c.run == record.id)
+                    query.where(log.c.run == record.id, log.c.kind != "echo")
                 )
             ]
 

@@ -202,4 +202,4 @@ class _Exchange:
             return Faulted(f"{name}: the turn stopped early ({reason})", usage)
         if not said and signalled is None and not self._transcript.calls:
             return Faulted(f"{name}: the model ended its turn with no text, tool call or signal", usage)
-        return Finished(said or signalled or "", usage=usage)
+        return Finished(said or signalled or "", usage=usage, streamed=bool(said))
