@@ -24,7 +24,7 @@ generated: .venv/.installed  ## Compile the examples again.
 	$(BIN)/wfc compile examples --workspace examples -o generated
 
 sweep: .venv/.installed  ## The long simulations, and killing real processes.
-	$(BIN)/pytest -q -n auto -m sweep tests/durability tests/bundled
+	$(BIN)/pytest -q -n auto -m sweep tests/durability tests/bundled tests/scenarios
 
 sweep-postgres: .venv/.installed  ## 500 runs on workers that are killed and frozen, and 5,000 parked runs.
 	.ci/install-postgres
