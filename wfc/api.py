@@ -47,6 +47,7 @@ class Workflow:
 
     def __init__(self, target: Target, project: Project) -> None:
         self._target, self._project = target, project
+        target.program.prepare()
         self.plan: Plan = target.program.plan
         self.name: str = self.plan.recipe.name
         self.inputs: Mapping[str, str] = self.plan.recipe.inputs  # Each with its hint.

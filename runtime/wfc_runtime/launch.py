@@ -71,7 +71,9 @@ async def prepare_run(
     trusted = options.trust or is_trusted(workspace)
     if target.from_workspace and not trusted:
         raise Untrusted(workspace)
-    settings = replace(settings_for(recipe, project.roots, project.config.limits, options), trusted=trusted)
+    named = {node.agent for node in target.program.nodes.values() if isinstance(node, ir.Step)}
+    settings = settings_for(recipe, project.roots, project.config.limits, options)
+    settings = replace(settings, trusted=trusted, functions=tuple(name for name in provided if name in named))
     crew = assemble_crew(
         recipe,
         workspace,
@@ -113,8 +115,10 @@ def settings_for(recipe: ir.Recipe, roots: tuple[str, ...], limits: Limits, opti
 def new_record(
     program: Program, settings: Settings, now: float, *, label: str | None = None, run_id: str | None = None
 ) -> Record:
-    # Waiting for the next tick sets a file written just before the launch apart from one written just after.
-    since = file_clock(settings.roots[0], past=file_clock(settings.roots[0]))
+    since = file_clock(settings.roots[0])
+    if any(condition and condition.file for condition in map(ir.condition_of, program.nodes.values())):
+        # Waiting for the next tick sets a stop file written just before the launch apart from one written just after.
+        since = file_clock(settings.roots[0], past=since)
     state = RunState(clock=now, label=one_line(label) if label else None)
     return Record(run_id or new_run_id(), now, Run(program, replace(settings, since=since), state))
 

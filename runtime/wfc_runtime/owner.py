@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping
 import msgspec
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.core.events import Cancel
+from wfc_runtime.core.events import Cancel, PauseRun
+from wfc_runtime.core.state import Settings
 from wfc_runtime.driver.driver import Driver
 from wfc_runtime.driver.engine import Engine
 from wfc_runtime.driver.world import World
@@ -37,8 +38,7 @@ class Owner:
         """Take over a stored run whose lock this process has just got."""
         try:
             record = self._store.take(run_id)
-            if record.run.settings.dry and not (request and isinstance(request.control, Cancel)):
-                raise Refusal("this was a dry run, and its script is over; add the control to its scenario")
+            self._require_agents(record.run.settings, request)
         except BaseException:
             release()
             raise
@@ -66,6 +66,15 @@ class Owner:
             if driver.run.parked:
                 await driver.rested
         self._inbox_timer = self._inbox_timer or driver.loop.call_later(INBOX_SECONDS, self._serve_inbox)
+
+    def _require_agents(self, settings: Settings, request: Request | None) -> None:
+        """Refuse to set a run moving whose agents are not to be had in this process."""
+        control = request and request.control
+        if settings.dry and not isinstance(control, Cancel):
+            raise Refusal("this was a dry run, and its script is over; add the control to its scenario")
+        missing = [name for name in settings.functions if name not in self._provided]
+        if missing and not isinstance(control, Cancel | PauseRun):
+            raise Refusal(f"the agent {missing[0]!r} is a Python function; go on from the program that has it")
 
     def _live_world(self, record: Record) -> World:
         from wfc_runtime.live import LiveWorld  # Looking at runs should not have to import agents and watches.

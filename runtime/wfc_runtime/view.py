@@ -70,7 +70,10 @@ class RunView(Struct):
 def describe(record: Record, history: Iterable[Entry] | None = None, flags: str = "") -> RunView:
     """With no `history`, a loop shows only its current iteration. `flags` is added to each command."""
     run, state = record.run, record.run.state
+    can_go_on = not run.settings.dry
     pauses = [_pause(record, pause, flags) for pause in pauses_of(run)]
+    for pause in () if can_go_on else pauses:
+        pause.commands = []
     nodes = _Tree(record, history).nodes
     return RunView(
         id=record.id,
@@ -86,7 +89,7 @@ def describe(record: Record, history: Iterable[Entry] | None = None, flags: str 
         lines=state.log_size,
         inputs=run.settings.inputs,
         pauses=pauses,
-        next=[f"wfc retry {record.id}{flags}"] if state.status in ("failed", "aborted") else [],
+        next=[f"wfc retry {record.id}{flags}"] if state.status in ("failed", "aborted") and can_go_on else [],
         artifacts=run.artifacts(),
         summary=summarise(run),
         nodes=nodes,

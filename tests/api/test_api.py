@@ -146,3 +146,12 @@ def test_runs_at_once_share_their_commits(monkeypatch):
 
     assert [run.nodes[0].output for run in asyncio.run(many())] == [str(n) for n in range(20)]
     assert set(sizes) == {20}
+
+
+def test_a_run_with_function_agents_goes_on_only_in_a_program_that_has_them(tmp_path):
+    workflow = wfc.compile(recipe(step("a")), workspace=tmp_path)
+    run = wfc.run(workflow, agents={"scripted": lambda turn: wfc.Result(signal="need_input")})
+    with wfc.Client() as client:
+        with pytest.raises(wfc.Refusal, match="Python function"):
+            client.reply(run.id, "yes")
+        assert client.view(run.id).status == "paused" and client.cancel(run.id).status == "aborted"

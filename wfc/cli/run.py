@@ -72,6 +72,8 @@ def run(
     if scenario is not None:
         from wfc.cli.dry_run import dry_run
 
+        if detach or worktree:
+            raise Refusal("a dry run is over at once, in a scratch folder; leave out --detach and --worktree")
         dry_run(target, project, options, scenario, db=db, as_json=as_json)
     if at_terminal():
         options = replace(options, inputs=launch_form.ask_inputs(target.program.recipe, given))

@@ -48,6 +48,12 @@ class Program:
             self._machines[region] = machine
         return self._machines[region]
 
+    def prepare(self) -> None:
+        """Do now what the first run would otherwise have to."""
+        for region in self.tables:
+            self.machine(region)
+        _ = self.digest
+
     def ancestors(self, node: str) -> list[str]:
         """`node` and the containers around it, innermost first."""
         parent = self.places[node].parent

@@ -36,6 +36,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     since: int = 0  # The file system's clock when the run was created, in nanoseconds.
     project: str | None = None  # Where its settings and agents come from, if the run works in a worktree.
     trusted: bool = False
+    functions: tuple[str, ...] = ()  # Agents that are Python functions, so only their program can drive it.
     dry: bool = False  # Its agents and watches were scripted.
 
 
