@@ -27,12 +27,12 @@ def worker(
         typer.Option(metavar="DIR", exists=True, file_okay=False, help="A workspace to serve (the current folder)."),
     ] = None,
     add_dir: common.AddDirs = None,
-    concurrency: Annotated[int, typer.Option(min=1, metavar="N", help="Runs to drive at once (8).")] = 8,
+    concurrency: Annotated[int, typer.Option(min=1, metavar="N", help="Runs to drive at once.")] = 8,
     heartbeat_timeout: Annotated[
-        float, typer.Option(parser=flags.seconds, metavar="TIME", help="Take over from a worker so long silent (30s).")
+        float, typer.Option(parser=flags.seconds, metavar="TIME", help="Take over from a worker silent this long.")
     ] = 30,
     drain_timeout: Annotated[
-        float, typer.Option(parser=flags.seconds, metavar="TIME", help="How long turns may go on after SIGTERM (10m).")
+        float, typer.Option(parser=flags.seconds, metavar="TIME", help="How long turns may go on after SIGTERM.")
     ] = 600,
     allow: flags.Allow = None,
     allow_all: flags.AllowAll = False,
