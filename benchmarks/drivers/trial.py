@@ -27,7 +27,7 @@ SHAPES = {
     "1,000-step loop": Shape(2, rounds=500),
     "16-way fan": Shape(16, rounds=10, side_by_side=True),
     "200 runs at once": Shape(10, runs=200),
-    "20,000-step loop": Shape(20, rounds=1000),
+    "20,000-step loop": Shape(50, rounds=400),
 }
 OUTPUT_BYTES = 1024
 

@@ -110,9 +110,8 @@ async def drive(runs, folder, data, crashes):
 
 @pytest.mark.parametrize("when", ["before", "after"])
 @pytest.mark.parametrize("data", [EVERY_NODE, EVERY_CONTROL], ids=["every node", "every control"])
-def test_a_crash_at_any_commit_changes_nothing(data, when, runs, tmp_path, record_property):
+def test_a_crash_at_any_commit_changes_nothing(data, when, runs, tmp_path):
     commits, expected = run_virtually(drive(runs, tmp_path, data, {}))
     assert commits > 40
-    record_property("commits", commits)
     for number in range(1, commits + 1):
         assert run_virtually(drive(runs, tmp_path, data, {number: when}))[1] == expected, f"{when} commit {number}"

@@ -4,6 +4,8 @@ import copy
 import heapq
 import itertools
 
+import msgspec
+
 from wfc_compiler import ir
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.events import Done, FileChecked, Reply, Resume, Stopped, Tick
@@ -22,8 +24,13 @@ class BruteForce:
     def __init__(self, program):
         self.program = program
         self.shortest, self.unresolved, self.unmet = {}, set(), set()
-        texts = ("", "OK") if b"OK" in program.encoded else ("",)
-        severities = ("success", "error", "warning", *([None] if b'"signal"' in program.encoded else []))
+        texts = ("", "OK") if b"OK" in msgspec.json.encode(program.recipe) else ("",)
+        severities = (
+            "success",
+            "error",
+            "warning",
+            *([None] if b'"signal"' in msgspec.json.encode(program.recipe) else []),
+        )
         results = {
             "running": [Finished(text, severity) for text in texts for severity in severities],
             "polling": [Polled(found, None, text) for found in ("new-activity", "terminal-state") for text in texts],

@@ -1,5 +1,6 @@
 """The table of commands. Only the one that is called gets imported, which keeps `--help` and `validate` quick."""
 
+import gc
 import importlib
 import sys
 from typing import Any
@@ -92,6 +93,7 @@ def wfc(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Most of a command's time is imports, which make many objects and no garbage.
     try:
         app(prog_name="wfc")
     except Refusal as refusal:

@@ -52,6 +52,7 @@ def standing(view: RunView) -> dict[str, object]:
         "pausing": view.pausing or None,
         "totals": wording.totals(view),
         "working_on": first(wording.place(node.id, node.iterations) for node in working),
+        "held_up_by": view.notes,
         "pauses": first(map(_pause, view.pauses)),
         "errors": first({"node": node.id, "error": clip(node.error, MESSAGE)} for node in following.failures(view)),
         "result": last and {"node": last.id, "output": clip(last.output, MESSAGE)},

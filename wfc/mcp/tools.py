@@ -112,7 +112,8 @@ class Tools:
             notes.append(
                 f"No rule says which commands {', '.join(agents)} may run, so the run will stop to ask the user."
             )
-        return results.dump(run=await self._runs.start(record, detach=True), status="running", notes=notes)
+        run_id = await self._runs.start(record, detach=True)
+        return results.dump(run=run_id, status="running", notes=notes + self._runs.view(run_id).notes)
 
     async def list_runs(self) -> str:
         """List this workspace's runs, newest first."""

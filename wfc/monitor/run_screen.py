@@ -241,7 +241,8 @@ def _notice(view: RunView) -> Text:
 
     pauses = (said(following.PAUSE_TITLES[p.reason], p.node, p.message, "yellow") for p in view.pauses)
     failures = (said(node.status.capitalize(), node.id, node.error or "", "red") for node in following.failures(view))
-    return Text("\n").join([*pauses, *failures])
+    notes = (said("Waiting", None, note, "yellow") for note in view.notes)
+    return Text("\n").join([*notes, *pauses, *failures])
 
 
 def _summary(view: RunView) -> Text:

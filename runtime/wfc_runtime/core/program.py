@@ -2,13 +2,15 @@
 
 import functools
 import hashlib
+import zlib
+from typing import Self
 
 import msgspec
 import transitions
 
 from wfc_compiler import ir
 from wfc_compiler.machine import PHASES, ROOT
-from wfc_compiler.plan import Plan
+from wfc_compiler.plan import Plan, decode_plan
 
 
 class Program:
@@ -24,13 +26,18 @@ class Program:
         self.states = {state.name: state for machine in plan.machines for state in machine.states}
         self._machines: dict[str, transitions.Machine] = {}
 
+    @classmethod
+    def unpack(cls, packed: bytes) -> Self:
+        return cls(decode_plan(zlib.decompress(packed)))
+
     @functools.cached_property
-    def encoded(self) -> bytes:
-        return msgspec.json.encode(self.plan)
+    def packed(self) -> bytes:
+        """For storing. Each node's edges are much like the next one's, so it shrinks twentyfold."""
+        return zlib.compress(msgspec.json.encode(self.plan))
 
     @functools.cached_property
     def digest(self) -> str:
-        return hashlib.sha256(self.encoded).hexdigest()
+        return hashlib.sha256(self.packed).hexdigest()
 
     def machine(self, region: str = ROOT) -> transitions.Machine:
         """The region's machine. It holds no model: events are triggered on each run's own region."""

@@ -63,7 +63,7 @@ class RunState(Struct, omit_defaults=True):
 class Entry(Struct, omit_defaults=True):
     """One node in one iteration."""
 
-    node: str
+    node: str = ""
     iterations: tuple[int, ...] = ()
     status: Status = "pending"
     started: float = 0

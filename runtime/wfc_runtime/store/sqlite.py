@@ -1,6 +1,7 @@
 """Runs in a private file on this machine. An OS lock marks each run's owner, and dies with it."""
 
 import contextlib
+import fcntl
 import os
 import sqlite3
 import subprocess
@@ -11,7 +12,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
 from sqlalchemy import Connection, QueuePool, Table, create_engine
 from sqlalchemy.dialects import sqlite
 
@@ -44,6 +44,8 @@ class Sqlite:
 
     @contextlib.contextmanager
     def migrating(self) -> Iterator[Connection]:
+        import filelock
+
         self._locks.mkdir(mode=0o700, exist_ok=True)
         # Changing the journal mode ignores the busy timeout, so processes have to take turns by other means.
         with filelock.FileLock(self._locks / "migration"), self.engine.begin() as connection:
@@ -55,12 +57,21 @@ class Sqlite:
         connection.exec_driver_sql("BEGIN")
 
     def lock(self, run_id: str) -> Release | None:
-        lock = filelock.FileLock(self._locks / run_id, blocking=False, thread_local=False)
+        # Not filelock, whose every call takes time in proportion to the locks that the process already has.
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(self._locks, 0o700)
+        descriptor = os.open(f"{self._locks}/{run_id}", os.O_CREAT | os.O_RDWR, 0o600)
         try:
-            lock.acquire()
-        except filelock.Timeout:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
             return None
-        return lock.release
+
+        def release() -> None:
+            fcntl.flock(descriptor, fcntl.LOCK_UN)  # A child that was forked since has a copy of the descriptor.
+            os.close(descriptor)
+
+        return release
 
     def check_locks(self) -> None:
         pass

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import secrets
 import time
+import zlib
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, cast
 
@@ -11,7 +12,6 @@ import msgspec
 from sqlalchemy import Connection, Row, Select, and_, bindparam, delete, exc, insert, select, update
 
 from wfc_compiler.errors import Refusal
-from wfc_compiler.plan import decode_plan
 from wfc_compiler.text import one_line
 from wfc_runtime.core.program import Program
 from wfc_runtime.core.run import Run
@@ -24,7 +24,7 @@ from wfc_runtime.store.writer import Writer
 
 REQUEST_SECONDS = 60  # After this long, whoever posted a request has given up or died.
 
-_DAMAGE: tuple[type[Exception], ...] = (exc.SQLAlchemyError, msgspec.DecodeError, UnicodeDecodeError)
+_DAMAGE: tuple[type[Exception], ...] = (exc.SQLAlchemyError, msgspec.DecodeError, UnicodeDecodeError, zlib.error)
 _decode_entry = msgspec.json.Decoder(Entry).decode
 
 
@@ -157,7 +157,7 @@ class Store:
         with self.transaction() as connection:
             self.database.read_one_moment(connection)
             record = self._load(connection, run_id)
-            return record, _entries(connection, _ENTRIES, run=run_id) if history else []
+            return record, _entries(connection, _ENTRIES, record.run.program, run=run_id) if history else []
 
     def lines(
         self,
@@ -184,7 +184,7 @@ class Store:
     def entry(self, record: Record, node: str, iterations: tuple[int, ...]) -> Entry | None:
         query = _ENTRIES_AT.where(entries.c.node == record.run.program.numbers[node])
         with self.transaction() as connection:
-            found = _entries(connection, query, run=record.id, iterations=dotted(iterations))
+            found = _entries(connection, query, record.run.program, run=record.id, iterations=dotted(iterations))
         return found[0] if found else None
 
     # The inbox.
@@ -231,7 +231,7 @@ class Store:
     def _read_program(self, digest: str) -> Program:
         with self.transaction() as connection:
             data = connection.execute(select(plans.c.data).where(plans.c.digest == digest)).scalar_one()
-        return Program(decode_plan(data))
+        return Program.unpack(data)
 
     def _lines(self, record: Record, query: Select[*tuple[Any, ...]]) -> list[Line]:
         ids = record.run.program.ids
@@ -267,7 +267,7 @@ _NEXT_EPOCH = update(runs).where(_IS_THE_RUN).values(epoch=runs.c.epoch + 1)
 _RUN = select(runs, launches).where(_IS_THE_RUN, launches.c.run == runs.c.id)
 _MEMORIES = select(memories.c.data).where(memories.c.run == bindparam("run"))
 _ENTRIES = (
-    select(entries.c.data, log.c.text)
+    select(entries.c.node, entries.c.iterations, entries.c.output_line, entries.c.data, log.c.text)
     .outerjoin(log, and_(log.c.run == entries.c.run, log.c.number == entries.c.output_line))
     .where(entries.c.run == bindparam("run"))
 )
@@ -279,10 +279,13 @@ _OPEN_REQUESTS = (
 )
 
 
-def _entries(connection: Connection, query: Select[bytes, bytes], **parameters: str) -> list[Entry]:
+def _entries(
+    connection: Connection, query: Select[*tuple[Any, ...]], program: Program, **parameters: str
+) -> list[Entry]:
     found = []
-    for data, output in connection.execute(query, parameters):
+    for node, iterations, output_line, data, output in connection.execute(query, parameters):
         found.append(entry := _decode_entry(data))
+        entry.node, entry.iterations, entry.output_line = program.ids[node], _undotted(iterations), output_line
         entry.output = None if output is None else output.decode()
     return found
 
@@ -291,7 +294,7 @@ def _live_entries(
     connection: Connection, run_id: str, program: Program, loop: str | None, iterations: tuple[int, ...]
 ) -> list[Entry]:
     """Those of the current iteration of `loop` and of each loop inside it: one query a loop, however long the run."""
-    found = _entries(connection, _ENTRIES_AT, run=run_id, iterations=dotted(iterations))
+    found = _entries(connection, _ENTRIES_AT, program, run=run_id, iterations=dotted(iterations))
     own = [entry for entry in found if loop is None or program.places[entry.node].loops[-1] == loop]
     inner = [entry for entry in own if program.places[entry.node].body]
     return own + [e for x in inner for e in _live_entries(connection, run_id, program, x.node, (*iterations, x.count))]

@@ -102,7 +102,7 @@ class Writer:
                 where = numbers.get(line.node), dotted(line.iterations)
                 line_rows.append((run_id, line.number, line.time, *where, line.kind, line.text.encode()))
             if commit.relaunched:
-                plan_rows[program.digest] = program.encoded
+                plan_rows[program.digest] = program.packed
                 launch_rows.append((run_id, program.digest, _encode(record.run.settings), record.crew))
             for node, iterations in changes.purges:
                 self._purge(connection, record, numbers[node], dotted(iterations))
@@ -134,4 +134,5 @@ class Writer:
 
 
 def _encode_entry(entry: Entry) -> bytes:
-    return _encode(msgspec.structs.replace(entry, text=None, output=None))
+    """Less what the row's columns and the log hold."""
+    return _encode(msgspec.structs.replace(entry, node="", iterations=(), text=None, output=None, output_line=None))
