@@ -72,7 +72,7 @@ def test_a_read_only_step_asks_a_question_and_takes_the_reply(profile, steps, mo
 
     asked = steps.turn(f"Survey it, and @{sandbox.home}/private.txt too.", crew=crew)
 
-    assert asked == Finished("Say.", usage=asked.usage)
+    assert asked == Finished("Say.", usage=asked.usage, streamed=True)
     assert asked.usage.tokens == 6 * 110
     assert (asked.usage.cost > 0, asked.usage.unpriced) == ((True, 0) if profile.name in PRICED else (False, 1))
     assert steps.link.signals == [("warning", "Which?")]
@@ -214,7 +214,7 @@ def test_parallel_steps_stay_apart_and_a_cancelled_one_leaves_nothing(profile, s
     slow, quick = asyncio.run(race())
 
     assert slow.cancelled() and not sleepers()
-    assert quick == Finished("Quick.", usage=quick.usage)
+    assert quick == Finished("Quick.", usage=quick.usage, streamed=True)
     assert (steps.link.signals, other.signals) == ([("info", "from the slow one")], [("success", "from the quick one")])
 
     model.scripts.clear()
