@@ -1,4 +1,4 @@
-"""Keeps text from recipes, agents and watches from acting on a terminal."""
+"""Keeps text from recipes, agents and watches from acting on a terminal, or upsetting the store."""
 
 import re
 
@@ -15,3 +15,8 @@ def one_line(text: str, width: int = 200) -> str:
     """The start of `text`, inert and on one line."""
     line = inert(" ".join(text[: 4 * width].split()))
     return line if len(line) <= width and len(text) <= 4 * width else line[: width - 1] + "…"
+
+
+def storable(text: str) -> str:
+    """Without the lone surrogates that JSON from an agent or a watch can hold."""
+    return text.encode(errors="replace").decode()

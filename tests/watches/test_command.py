@@ -45,6 +45,8 @@ def test_command_is_run_by_the_users_shell(command_watch, sandbox, monkeypatch):
         ('{"outcome": "idle", "cursor": [7], "payload": "unseen"}', Polled("idle", [7])),
         ('{"outcome": "new-activity", "cursor": 0, "payload": "é"}', Polled("new-activity", 0, "é")),
         ('{"outcome": "terminal-state", "cursor": null, "targetId": "T"}', Polled("terminal-state", None, "", "T")),
+        (r'{"outcome": "new-activity", "cursor": 0, "payload": "cut \ud83d"}', Polled("new-activity", 0, "cut ?")),
+        (r'{"outcome": "idle", "cursor": "\ud83d\ude00", "targetId": "\ud83d"}', Polled("idle", "😀", "", "?")),
         ('\ufeff{"outcome": "idle",\r\n "cursor": false, "payload": null, "extra": 1}\r\n', Polled("idle", False)),
     ],
 )
@@ -58,6 +60,8 @@ def test_result(command_watch, printed, expected):
         ("", "printed nothing"),
         ("Checking\x1b[2J " + IDLE, "Checking\\x1b[2J"),
         (IDLE + IDLE, "exactly one JSON object"),
+        (r'{"outcome": "idle", "cursor": ["\ud83d"]}', "cursor that cannot be stored"),
+        ('{"outcome": "idle", "cursor": NaN}', "cursor that cannot be stored"),
         ("[]", "Expected `object`"),
         ('{"outcome": "idle"}', "missing required field `cursor`"),
         ('{"outcome": "done", "cursor": 1}', "'done'"),

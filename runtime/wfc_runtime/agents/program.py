@@ -1,6 +1,7 @@
 """A program as an agent: the prompt on its input, the step's output on its output, and the signal in its exit code."""
 
 import codecs
+import json
 import shlex
 import signal
 import tempfile
@@ -65,7 +66,7 @@ class Program(Struct, frozen=True, omit_defaults=True):
         if signal_file.exists():
             try:
                 sent = _read_signal(signal_file)
-            except (OSError, ValueError, msgspec.MsgspecError) as error:
+            except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
                 example = '{"severity": "success", "message": "…"}'
                 return Failed(f"`{self.line}` wrote a bad signal file: {error}; $WFC_SIGNAL takes {example}")
             if sent.severity == "info":
@@ -86,7 +87,7 @@ class Program(Struct, frozen=True, omit_defaults=True):
 def _read_signal(path: Path) -> _SignalFile:
     if not path.is_file() or path.stat().st_size > MAX_OUTPUT_BYTES:
         raise ValueError(f"it is not a plain file of at most {MAX_OUTPUT_BYTES // 2**20} MB")
-    return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=_SignalFile)
+    return msgspec.convert(json.loads(path.read_text(encoding="utf-8-sig")), _SignalFile)
 
 
 def _variables(turn: Turn, link: Link) -> dict[str, str]:

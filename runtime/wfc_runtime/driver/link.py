@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from msgspec.structs import replace
 
 from wfc_compiler.errors import Refusal
+from wfc_compiler.text import storable
 from wfc_runtime.core.events import Answered, CheckFile, Done, Logged, SessionOpened, Signalled
 from wfc_runtime.messages import (
     MAX_OUTPUT_BYTES,
@@ -55,7 +56,7 @@ class WorkLink:
         except Exception as error:  # An agent may be a user's own function; its fault is the step's, not the run's.
             reason = str(error) if isinstance(error, Refusal) else f"{type(error).__name__}: {error}"
             await driver.world.kill(driver.record.id, {work.serial})
-            done = Done(work.node, work.serial, Failed(_storable(reason)))
+            done = Done(work.node, work.serial, Failed(storable(reason)))
         driver.finish_work(done)
 
     async def _take_turn(self, turn: Turn) -> TurnResult:
@@ -72,7 +73,7 @@ class WorkLink:
             if len(result.output) > MAX_OUTPUT_BYTES:
                 return Failed(f"the output is larger than {MAX_OUTPUT_BYTES // 2**20} MB")
             if not (result.output.isascii() and result.message.isascii()):
-                return replace(result, output=_storable(result.output), message=_storable(result.message))
+                return replace(result, output=storable(result.output), message=storable(result.message))
         elif isinstance(result, Faulted) or (isinstance(result, Suspended) and result.reason == "timeout"):
             await driver.world.kill(driver.record.id, {turn.serial})
         return result
@@ -82,7 +83,7 @@ class WorkLink:
         return Site(self._driver.record.id, self._driver.run.settings.roots)
 
     def log(self, kind: LogKind, text: str) -> None:
-        self._driver.post(Logged(self._work.node, self._work.serial, kind, _storable(text)), urgent=False)
+        self._driver.post(Logged(self._work.node, self._work.serial, kind, storable(text)), urgent=False)
 
     async def ask(self, access: Access) -> bool | None:
         if (asker := self._driver.engine.asker) is None:
@@ -102,7 +103,7 @@ class WorkLink:
         return await self._driver.world.admit(command, self._work, self)
 
     async def signal(self, severity: Severity, message: str) -> None:
-        await self._driver.commit(Signalled(self._work.node, self._work.serial, severity, _storable(message)))
+        await self._driver.commit(Signalled(self._work.node, self._work.serial, severity, storable(message)))
 
     async def keep_session(self, session: str) -> None:
         await self._driver.commit(SessionOpened(self._work.node, self._work.serial, session))
@@ -119,7 +120,7 @@ class WorkLink:
 
     async def set_status(self, status: Literal["completed", "failed", "paused"], message: str) -> None:
         self._require_top_level()
-        signal = Signalled(self._work.node, self._work.serial, SEVERITIES[status], _storable(message), overriding=True)
+        signal = Signalled(self._work.node, self._work.serial, SEVERITIES[status], storable(message), overriding=True)
         await self._driver.commit(signal)
 
     def _require_top_level(self) -> None:
@@ -135,8 +136,3 @@ class WorkLink:
         if (deadline := timeout.when()) is not None:
             self._time_left = deadline - now
         timeout.reschedule(None if self._questions else now + self._time_left)
-
-
-def _storable(text: str) -> str:
-    """Without the lone surrogates that JSON from an agent can hold."""
-    return text.encode(errors="replace").decode()

@@ -1,11 +1,12 @@
 """The `command` handler: each poll starts the user's program, which reads one JSON object and prints another."""
 
+import json
 import signal
 from typing import Any, Literal
 
 import msgspec
 
-from wfc_compiler.text import one_line
+from wfc_compiler.text import one_line, storable
 from wfc_runtime.messages import Failed, Poll, Polled, PollResult
 from wfc_runtime.ports import Link, Site
 from wfc_runtime.processes import Mark, OutputTooLarge, argv_of, run_program
@@ -73,16 +74,21 @@ class Watcher:
 def _read_result(stdout: bytes, subject: str) -> Polled | Failed:
     text = stdout.decode("utf-8-sig", errors="replace")
     try:
-        printed = msgspec.json.decode(text, type=Printed)
+        # JavaScript programs cut text between the halves of a surrogate pair, which only this reader lets through.
+        printed = msgspec.convert(json.loads(text), Printed)
     except msgspec.ValidationError as error:
         return Failed(
             f"{subject} printed a bad result: {one_line(str(error))}. It needs `outcome` (idle, new-activity or "
             "terminal-state) and `cursor` (null will do); `payload` and `targetId` are optional strings"
         )
-    except (msgspec.DecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         seen = f"`{one_line(text, 120)}` ({error})" if text.strip() else "nothing"
         return Failed(
             f"{subject} must print exactly one JSON object, and send logs to standard error; it printed {seen}"
         )
-    payload = "" if printed.outcome == "idle" else printed.payload or ""
-    return Polled(printed.outcome, printed.cursor, payload, printed.target_id or None)
+    try:
+        json.dumps(printed.cursor, ensure_ascii=False, allow_nan=False).encode()
+    except ValueError as error:
+        return Failed(f"{subject} printed a cursor that cannot be stored as it is: {error}")
+    payload = "" if printed.outcome == "idle" else storable(printed.payload or "")
+    return Polled(printed.outcome, printed.cursor, payload, storable(printed.target_id or "") or None)
