@@ -18,7 +18,7 @@ from msgspec import Struct
 
 from wfc_runtime.messages import MAX_OUTPUT_BYTES as MAX_OUTPUT_BYTES
 
-PRIVATE_VARIABLES = frozenset({"WFC_DB", "WFC_TRUST", "PGPASSWORD"})
+PRIVATE_VARIABLES = frozenset({"WFC_DB", "WFC_TRUST", "PGPASSWORD", "WFC_MODEL", "WFC_EFFORT"})
 _DISTINCTIVE_LENGTH = 12  # A shorter password, such as `postgres`, may be part of PATH by chance.
 _PIPE_CAPACITY = 1024 * 1024
 _DISCARD = "exec 3<&0; cat <&3 >/dev/null 2>&1 &"  # Outlives wfc, and ends when the last writer does.

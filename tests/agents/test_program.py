@@ -29,7 +29,8 @@ def test_a_program_need_not_read_a_large_prompt(run):
     assert run(["true"], "x" * 1_000_000) == Finished("", "success")
 
 
-def test_it_learns_where_it_stands(run, steps, sandbox):
+def test_it_learns_where_it_stands(run, steps, sandbox, monkeypatch):
+    monkeypatch.setenv("WFC_EFFORT", "that of a run which started this one")
     line = 'echo "$WFC_RUN_ID|$WFC_NODE_ID|$WFC_ITERATIONS|${WFC_MODEL-none}|${WFC_EFFORT-none}|${WFC_DB-none}|$(pwd)"'
     expected = f"{steps.link.site.run_id}|a|2.1|big|none|none|{sandbox.root}"
     assert run(line, iterations=(2, 1), model="big").output == expected
@@ -45,6 +46,7 @@ def test_the_signal_file_replaces_the_exit_code(run, steps):
     assert run(signalling('\ufeff{"severity": "warning", "message": "Sure?"}')) == Finished("out", "warning", "Sure?")
     assert run(signalling('{"severity": "info", "message": "Halfway"}')) == Finished("out")
     assert steps.link.signals == [("info", "Halfway")]
+    assert run(signalling(r'{"severity": "success", "message": "Cut short \ud83d"}')).severity == "success"
 
 
 @pytest.mark.parametrize("line", [*map(signalling, ("", "{", "[]", '{"severity": "fine"}')), 'mkdir "$WFC_SIGNAL"'])
