@@ -52,7 +52,8 @@ def _read(path: Path) -> tuple[Any, int]:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_OUTPUT_BYTES:
             return _MISSING, 0
-        return json.loads(path.read_bytes()), status.st_ctime_ns
+        # `int` refuses NaN and Infinity, which Python's reader would accept although they are not JSON.
+        return json.loads(path.read_bytes(), parse_constant=int), status.st_ctime_ns
     except (OSError, ValueError, RecursionError):
         return _MISSING, 0
 

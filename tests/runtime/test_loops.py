@@ -80,6 +80,7 @@ def test_an_inner_loop_counts_afresh(play):
         ('{"a": "\\ud800"}', "a", "x", False),
         ("[1]", "$", [[1]], True),
         ('{"a": 1', "a", 1, False),
+        ('{"a": 1, "b": NaN}', "a", 1, False),
         pytest.param("[" * 100_000, "a", 1, False, id="deep"),
     ],
 )
