@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from wfc_compiler.analysis import Analysis, analyse
 from wfc_compiler.errors import Refusal
-from wfc_compiler.rule import did_you_mean, quote
+from wfc_compiler.rule import did_you_mean, either, quote
 from wfc_compiler.source import read_source
 from wfc_runtime.config import user_config_path
 from wfc_runtime.project import Project
@@ -59,7 +59,10 @@ def recipes_in(folder: Path) -> dict[str, list[Path]]:
 
 
 def find_recipe(project: Project, name_or_path: str, fall_back: bool = True) -> Found:
-    """The recipe in a file, or the first valid one with a name. If none with that name is valid, the first."""
+    """The recipe in a file, or the first valid one with a name. If none with that name is valid, the first.
+
+    A name is a file's stem or, failing that, the `name` inside it, which is what a run is shown under.
+    """
     if path := _existing(project, name_or_path, os.path.isfile):
         if path.name.endswith(PLAN_SUFFIX):
             raise Refusal(f"{shown(path)} is a compiled plan; name its recipe instead")
@@ -69,6 +72,10 @@ def find_recipe(project: Project, name_or_path: str, fall_back: bool = True) -> 
         return _choose(project, named if fall_back else named[:1])
     if folder := _existing(project, name_or_path, os.path.isdir):
         raise Refusal(f"{shown(folder)} is a folder; name one recipe")
+    if titled := [f for f in list_recipes(project) if f.analysis.recipe and f.analysis.recipe.name == name_or_path]:
+        if len(titled) == 1:
+            return titled[0]
+        raise Refusal(f"several recipes have the name {quote(name_or_path)}; use {either(f.name for f in titled)}")
     help = did_you_mean(stem_of(Path(name_or_path)), candidates, "`wfc recipes` lists the names")
     raise Refusal(f"there is no file or recipe called {quote(name_or_path)}; {help}")
 

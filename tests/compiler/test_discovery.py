@@ -51,6 +51,16 @@ def test_checking_by_name_does_not_fall_back(project):
     assert [found.origin for found in select_recipes(project, ["r"])[0]] == ["project"]
 
 
+def test_the_name_inside_a_file_serves_while_it_is_the_only_one(project):
+    save(".kiro/workflows/one.workflow.json")
+    assert find_recipe(project, "sample").name == "one"
+    save("bundled/two.workflow.json")
+    with pytest.raises(Refusal, match="use `one` or `two`"):
+        find_recipe(project, "sample")
+    save("bundled/sample.workflow.json")
+    assert find_recipe(project, "sample").name == "sample"
+
+
 def test_json_wins_a_stem_and_the_conflict_is_told(project):
     for suffix in ("yml", "json", "yaml"):
         save(f".kiro/workflows/v1.2.workflow.{suffix}")
