@@ -17,6 +17,7 @@ from wfc_compiler.outline import Context, Outline
 from wfc_compiler.recipe_format import RECIPE, REVISION
 from wfc_compiler.records import IGNORE_KEY
 from wfc_compiler.rule import MAX_PER_RULE, Finding, Unreadable
+from wfc_compiler.shape_rules import FORBIDDEN_KEY
 from wfc_compiler.shapes import Reading
 from wfc_compiler.source import Source, Value
 from wfc_compiler.unparse import recipe_data
@@ -60,6 +61,8 @@ def analyse_revision(recipe: ir.Recipe, keep: int, source: Source, context: Cont
     reading = Reading([])
     document = read_document(source, reading.findings)
     revision = reading.read(REVISION, document, "a revision")
+    if document and revision:
+        reading.findings += _changed_settings(recipe, document)
     kept = Value.unplaced(recipe_data(structs.replace(recipe, children=recipe.children[:keep])))
     whole = revision and reading.read(RECIPE, kept, "a recipe")
     if revision and whole and "steps" in revision.data:
@@ -71,6 +74,15 @@ def check_recipe(recipe: ir.Recipe) -> None:
     """Refuses IR that no valid recipe compiles to, as a plan edited by hand may hold."""
     if analyse_data(recipe_data(recipe), name="the plan's recipe").require() != recipe:
         raise Refusal("the plan's recipe holds a template or condition that no recipe compiles to; compile it again")
+
+
+def _changed_settings(recipe: ir.Recipe, revision: Value) -> Iterator[Finding]:
+    """A revision may be an edited copy of the whole recipe, of which only `steps` can take effect."""
+    current = {"inputs": recipe.inputs, "modelId": recipe.model or "auto", "effortLevel": recipe.effort}
+    for key, value in current.items():
+        if key in revision.data and (revision.data[key].plain() or value) != value:
+            help = "remove it, and put the new value in the steps that need it"
+            yield Finding(FORBIDDEN_KEY, revision.key_span(key), f"a revision cannot change `{key}`", help)
 
 
 def _finish(source: Source, context: Context, document: Value | None, reading: Reading) -> Analysis:

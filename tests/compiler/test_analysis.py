@@ -41,6 +41,7 @@ def built(*nodes, **fields):
         ("{{steps.previous.output}}", (ir.Output("previous"),)),
         ("{{{task}}}", ("{", ir.Input("task"), "}")),
         ("{{other}} {{ {{}} {{.output}} {{task}", ("{{other}} {{ {{}} {{.output}} {{task}",)),
+        ("{{artifacts.}}", ("{{artifacts.}}",)),
         ("", ()),
     ],
 )
@@ -79,9 +80,27 @@ def test_only_a_configs_top_level_strings_are_templates():
     assert node.data == {"deep": ["{{a.output}}"], "pollIntervalSec": 10}
 
 
+@pytest.mark.parametrize("id", ["previous", "artifacts", "steps.a", "artifacts.a", " a", "steps"])
+def test_an_id_that_looks_like_a_reference_can_be_read_and_stored(id):
+    whole = built(step(id), step("b", "{{steps." + id + ".output}}"))
+    assert whole.children[1].prompt == (ir.Output(id),)
+    check_recipe(whole)
+
+
+def test_steps_alone_is_an_id_and_no_prefix():
+    assert built(step("steps."), step("b", "{{steps..output}}")).children[1].prompt == (ir.Output("steps."),)
+
+
+def test_a_stop_when_on_an_undeclared_name_is_no_condition():
+    assert built(repeat("loop", A, stopWhen="{{nothing}} contains X")).children[0].until is None
+
+
 def test_auto_inherits_the_model():
     whole = built(step("a", modelId="auto"), step("b", modelId="m", effortLevel="high"), modelId="auto")
     assert [(n.model, n.effort) for n in (whole, *whole.children)] == [(None, None), (None, None), ("m", "high")]
+    whole = built(step("a", modelId="", effortLevel=""), modelId="m", effortLevel="low", description="Why")
+    assert [(n.model, n.effort) for n in (whole, *whole.children)] == [("m", "low"), (None, None)]
+    assert whole.description == "Why"
 
 
 def revised(keep, *nodes):
@@ -104,6 +123,15 @@ def test_a_revision_is_checked_as_a_whole():
         ("unknown-producer", 4),
     ]
     assert [found.code for found in revised(2, *(step(f"s{n}") for n in range(49)))[1].errors] == ["too-many-steps"]
+
+
+@pytest.mark.parametrize("change", [{"inputs": {"new": ""}}, {"modelId": "other"}, {"effortLevel": "high"}])
+def test_a_revision_may_repeat_the_recipes_settings_but_not_change_them(change):
+    data = recipe(step("a", "{{task}}"), inputs={"task": ""}, modelId="auto", effortLevel="low")
+    old = analyse_data(data).require()
+    assert analyse_revision(old, 0, Source.of("new", json.dumps(data))).require() == old
+    (error,) = analyse_revision(old, 0, Source.of("new", json.dumps(data | change))).errors
+    assert error.message == f"a revision cannot change `{next(iter(change))}`"
 
 
 def test_a_revision_cannot_remove_a_watch_that_a_kept_loop_needs():
