@@ -86,6 +86,7 @@ def _check_against(plan: Plan, fresh: Plan) -> None:
                 raise Refusal(f"an edge leads to {edge.dest!r}, which is no state of its region")
         if machine.edges != original.edges:
             _refuse_idle_cycles(machine)
+            _refuse_empty_waits(machine, original)
         have, need = _vocabulary(machine.edges), _vocabulary(original.edges)
         for source, trigger in sorted(have.keys() ^ need.keys()):
             raise Refusal(f"{source!r} {'lacks an' if (source, trigger) in need else 'takes no'} edge for {trigger!r}")
@@ -105,6 +106,15 @@ def _refuse_idle_cycles(machine: Machine) -> None:
         graph.prepare()
     except graphlib.CycleError as cycle:
         raise Refusal(f"its edges go round through {cycle.args[1][0]!r} without doing any work") from None
+
+
+def _refuse_empty_waits(machine: Machine, original: Machine) -> None:
+    """These states wait on a request or a process that only the compiler's own edges leave behind."""
+    waits = {state.name for state in machine.states if state.phase in ("asking", "suspended", "stopping")}
+    compiled = {(edge.source, edge.trigger, edge.dest) for edge in original.edges}
+    for edge in machine.edges:
+        if edge.dest in waits and (edge.source, edge.trigger, edge.dest) not in compiled:
+            raise Refusal(f"the {edge.trigger!r} edge of {edge.source!r} leads to {edge.dest!r}, with nothing to await")
 
 
 def _vocabulary(edges: Iterable[Edge]) -> dict[tuple[str, str], set[str]]:

@@ -26,6 +26,8 @@ DAMAGE = {
     "takes no edge for 'jump'": lambda plan: edges(plan).append({"source": "start", "trigger": "jump", "dest": "done"}),
     "cannot use 'os.system'": lambda plan: first(plan, "a:after", "proceed").update(before=["os.system"]),
     "cannot use 'below_cap'": lambda plan: first(plan, "a:after", "proceed").update(unless=["below_cap"]),
+    "'b:asking', with nothing to await": lambda plan: first(plan, "a:after", "proceed").update(dest="b:asking"),
+    "'a:stopping', with nothing to await": lambda plan: first(plan, "a:running", "failed").update(dest="a:stopping"),
     "do not belong to its recipe": lambda plan: plan["places"]["b"].update(loops=[]),
     "nobody": lambda plan: plan["recipe"]["children"][0].update(prompt=[{"type": "output", "node": "nobody"}]),
     "without doing any work": lambda plan: (
