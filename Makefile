@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: demo test test-agents lint generated sweep sweep-postgres bench
+.PHONY: demo test test-agents lint generated sweep sweep-postgres fuzz bench
 
 demo: .venv/.installed  ## Compile the example and run it in a scratch folder.
 	@PATH="$(BIN):$$PATH" sh examples/demo.sh
@@ -29,6 +29,17 @@ sweep: .venv/.installed  ## The long simulations, and killing real processes.
 sweep-postgres: .venv/.installed  ## 500 runs on workers that are killed and frozen, and 5,000 parked runs.
 	.ci/install-postgres
 	$(BIN)/pytest -q -s -m sweep tests/worker
+
+FUZZ_TARGETS ?= recipe template stop_when json_path plan
+FUZZ_SECONDS ?= 600
+
+fuzz: .venv/.installed  ## Fuzz the grammars and the plan loader. Inputs at fault are kept in .tools/fuzz/faults/.
+	[ -d .tools/atheris ] || $(BIN)/python -m pip install --quiet --target .tools/atheris atheris==3.0.0
+	rm -rf .tools/fuzz/faults
+	for target in $(FUZZ_TARGETS); do \
+	  PYTHONPATH=.tools/atheris $(BIN)/python -m tests.fuzz $$target .tools/fuzz -max_total_time=$(FUZZ_SECONDS) || exit; \
+	done
+	! ls .tools/fuzz/faults | grep .
 
 bench: .venv/.installed  ## Time wfc beside its peers.
 	$(BIN)/python -m benchmarks

@@ -55,10 +55,10 @@ def nodes_of(data):
         yield from nodes_of(child)
 
 
-def _slots(data):
+def slots_of(data):
     for key in list(data) if isinstance(data, dict) else range(len(data)) if isinstance(data, list) else ():
         yield data, key
-        yield from _slots(data[key])
+        yield from slots_of(data[key])
 
 
 _KEYS = "type Type id input args config handler url prRef stopWhen stopCondition fileCheck value inputs artifacts x-a"
@@ -72,7 +72,7 @@ def damaged_recipes(draw):
     data = json.loads(json.dumps(draw(recipes(max_nodes=3))))  # Nothing in it is shared.
     values = (st.sampled_from(_NEAR + _WORDS) | JSON_VALUES).map(copy.deepcopy)
     for _ in range(draw(st.integers(1, 2))):
-        holder, key = draw(st.sampled_from([*_slots(data)]))
+        holder, key = draw(st.sampled_from([*slots_of(data)]))
         action = draw(st.sampled_from(["replace", "remove", "add"]))
         if action == "remove":
             del holder[key]
