@@ -1,9 +1,17 @@
 """How every front door words the parts of a run."""
 
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from wfc_compiler.text import one_line
-from wfc_runtime.core.state import Line
-from wfc_runtime.messages import Usage
-from wfc_runtime.view import NodeView, RunView
+
+if TYPE_CHECKING:  # `wfc validate` imports this module, and must not wait for the runtime.
+    from wfc_runtime.core.state import Line
+    from wfc_runtime.messages import Usage
+    from wfc_runtime.view import NodeView, RunView
 
 MARKS = {
     "pending": "·",
@@ -62,6 +70,15 @@ def place(node: str | None, iterations: tuple[int, ...]) -> str:
 
 def speaker(line: Line) -> str:
     return place(line.node, line.iterations)
+
+
+def stamp(line: Line) -> str:
+    """Such as `14:05:09 review #2`."""
+    return f"{time.strftime('%H:%M:%S', time.localtime(line.time))} {speaker(line)}"
+
+
+def no_shell_rule(agents: Sequence[str]) -> str:
+    return f"No rule says which commands {', '.join(agents)} may run, so the run will stop to ask."
 
 
 def spent(usage: Usage) -> str:

@@ -4,15 +4,26 @@ import contextlib
 import os
 import pty
 import re
+import signal
 import subprocess
 import sys
+import time
+
+import msgspec
 
 from tests.support.recipes import parallel, repeat, step
 from tests.support.sandbox import until
+from wfc.cli import launch_form
+from wfc_compiler import ir
+from wfc_compiler.plan import make_plan
+from wfc_runtime.agents.crew import Crew
+from wfc_runtime.core.program import Program
+from wfc_runtime.core.state import Settings
+from wfc_runtime.launch import new_record
 
 
 class Screen:
-    def __init__(self, stage, *arguments):
+    def __init__(self, stage, *arguments, stdout=None):
         self.keyboard, terminal = pty.openpty()
         os.set_blocking(self.keyboard, False)
         self.process = subprocess.Popen(
@@ -20,7 +31,7 @@ class Screen:
             cwd=stage.root,
             env=stage.env | {"TERM": "xterm", "COLUMNS": "100", "LINES": "30"},
             stdin=terminal,
-            stdout=terminal,
+            stdout=stdout or terminal,
             stderr=terminal,
         )
         os.close(terminal)
@@ -68,3 +79,31 @@ def test_permission_is_asked_for_in_place_and_can_cover_the_run(stage):
     screen.answer(r"a asks for permission:\s+│ shell:[^>]*> ", "a")
     screen.shows("completed  2 steps")
     assert screen.process.wait(30) == 0
+
+
+def test_ctrl_c_at_the_form_is_a_refusal(stage):
+    for name in ("opencode", "gemini"):  # Never started: the question comes first.
+        stage.link(name, (stage.bin / "true").resolve())
+    screen = Screen(stage, "run", "investigate", "--question", "Why?")
+    screen.shows("Which coding agent")
+    screen.process.send_signal(signal.SIGINT)
+    screen.shows("\nerror: interrupted; no run was started")
+    assert screen.process.wait(30) == 2
+
+
+def test_the_form_stays_out_of_the_result(stage):
+    file = stage.recipe(step("a", "say {{word}}"), inputs={"word": "prompt"})
+    screen = Screen(stage, "run", file, "--json", stdout=subprocess.PIPE)
+    screen.answer(r"word \(prompt\):", "hello")
+    assert screen.process.communicate(timeout=30)[0].startswith(b"{")
+
+
+def test_waiting_at_the_form_is_not_the_runs_time(monkeypatch):
+    record = new_record(Program(make_plan(ir.Recipe("r", (ir.Step("a", "x", ("go",)),)))), Settings(roots=(".",)), 0)
+    record.crew = msgspec.json.encode(Crew())
+    monkeypatch.setattr(Crew, "shell_without_rules", lambda crew: ["x"])
+    monkeypatch.setattr(launch_form, "at_terminal", lambda: True)
+    monkeypatch.setattr("typer.prompt", lambda *question, **settings: "make test")
+    asked = time.time()
+    launch_form.settle_shell_access(record)
+    assert record.created == record.run.state.clock >= asked

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from wfc.cli.options import Json, Workspace
-from wfc.cli.output import print_json, print_result
+from wfc.cli.output import print_json, print_table
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
 from wfc_runtime.agents.agent_file import EVERY_CAPABILITY, read_agent_file, read_prompt
@@ -28,9 +28,7 @@ def agents(as_json: Json = False, workspace: Workspace = Path()) -> None:
     if as_json:
         print_json({"agents": described})
         return
-    rows = [("NAME", "ORIGIN", "TOOLS", "DESCRIPTION"), *map(_row, described)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print_result("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    print_table([("NAME", "ORIGIN", "TOOLS", "DESCRIPTION"), *map(_row, described)])
 
 
 def _describe(name: str, entry: Entry, table: AgentTable) -> dict[str, Any]:

@@ -2,14 +2,15 @@
 
 import gc
 import importlib
+import os
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
+from wfc.cli.output import prepare_streams, print_note
 from wfc_compiler.errors import Refusal
-from wfc_compiler.text import inert
 
 # name: ("module.function" in this package, summary)
 COMMANDS = {
@@ -44,8 +45,33 @@ COMMANDS = {
     "mcp": ("mcp.mcp", "Serve runs to a chat client over MCP."),
     "worker": ("worker.worker", "Take runs from a shared Postgres database."),
 }
-# `wfc run` takes a recipe's inputs as flags of their own.
+# These start no process and open no database, so they work on Windows too.
+PORTABLE = ("validate", "compile", "test", "explore", "graph", "explain", "schema", "recipes", "new", "agents")
+# `wfc run` takes a recipe's inputs as flags of their own, and a value such as "-h is broken" is not a call for help.
 CONTEXT_SETTINGS = {"run": {"ignore_unknown_options": True, "help_option_names": ["--help"]}}
+
+
+def require_posix(what: str) -> None:
+    if sys.platform == "win32":
+        raise Refusal(f"{what} needs Linux or macOS; on Windows, use WSL. These work here: {', '.join(PORTABLE)}")
+
+
+class Command(TyperCommand):
+    """Shows arguments as a manual page does, without Typer's braces and Python types."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        if self.name == "run":
+            return ["[OPTIONS]", "PLAN|RECIPE", "[--NAME VALUE]..."]
+        return [piece.replace("{", "").replace("}", "") for piece in super().collect_usage_pieces(ctx)]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        params = self.get_params(ctx)
+        arguments = [(each.metavar, each.help) for each in params if isinstance(each, TyperArgument)]
+        options = [each.get_help_record(ctx) for each in params if not isinstance(each, TyperArgument)]
+        for title, rows in (("Arguments", arguments), ("Options", options)):
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
 
 
 class LazyGroup(TyperGroup):
@@ -55,9 +81,11 @@ class LazyGroup(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in COMMANDS:
+            if args[0] not in PORTABLE:
+                require_posix(f"`wfc {args[0]}`")
             module, function = COMMANDS[args[0]][0].split(".")
             single = typer.Typer(add_completion=False, rich_markup_mode=None)
-            register = single.command(args[0], context_settings=CONTEXT_SETTINGS.get(args[0]))
+            register = single.command(args[0], cls=Command, context_settings=CONTEXT_SETTINGS.get(args[0]))
             register(getattr(importlib.import_module(f"wfc.cli.{module}"), function))
             self.add_command(typer.main.get_command(single))
         return super().resolve_command(ctx, args)
@@ -94,8 +122,19 @@ def wfc(
 
 def main() -> None:
     gc.set_threshold(50_000)  # Most of a command's time is imports, which make many objects and no garbage.
+    prepare_streams()
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        _fail("the current folder has been deleted; change to another", 2)
     try:
         app(prog_name="wfc")
     except Refusal as refusal:
-        print(f"error: {inert(str(refusal))}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(refusal), 2)
+    except OSError as error:  # Such as a full disk under standard output.
+        _fail(str(error), 1)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    print_note(f"error: {message}")
+    sys.exit(code)

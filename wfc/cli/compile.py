@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from wfc.cli.options import AddDirs, Json, Workspace
 from wfc.cli.output import print_json, print_note, print_result
-from wfc.cli.validate import Recipes, Strict, counted, fails, gather, show, tally
+from wfc.cli.validate import Recipes, Strict, fails, gather, show, tally
+from wfc.wording import counted
 from wfc_compiler.diagnostics import json_document
 from wfc_compiler.errors import Refusal
 from wfc_compiler.module import module_name, render_module

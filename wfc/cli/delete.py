@@ -13,7 +13,7 @@ from wfc_runtime.control import Runs
 
 
 def delete(
-    run: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", show_default=False)] = None,
+    run: Annotated[list[str] | None, typer.Argument(metavar="RUN", help="Runs' ids, or the start of each.")] = None,
     older_than: Annotated[
         float | None, typer.Option(parser=seconds, metavar="TIME", help="Every run that ended this long ago or more.")
     ] = None,

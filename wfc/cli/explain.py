@@ -13,9 +13,7 @@ from wfc_compiler.rules import RULES
 
 
 def explain(
-    code: Annotated[
-        str | None, typer.Argument(metavar="[CODE]", help="A diagnostic's code. Default: list them.")
-    ] = None,
+    code: Annotated[str | None, typer.Argument(metavar="CODE", help="A diagnostic's code. Default: list them.")] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the whole rule reference.")] = False,
     as_json: Json = False,
 ) -> None:

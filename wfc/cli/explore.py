@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from wfc.cli.options import Json, Workspace
+from wfc.cli.options import AddDirs, Json, Workspace
 from wfc.cli.output import print_json, print_note, print_result
 from wfc.wording import counted
 from wfc_compiler.errors import Refusal
@@ -39,6 +39,7 @@ def explore(
     ] = None,
     as_json: Json = False,
     workspace: Workspace = Path(),
+    add_dirs: AddDirs = None,
 ) -> None:
     """List every way a recipe can end or wait, whatever its agents and watches do. Nothing is run.
 
@@ -46,7 +47,7 @@ def explore(
     Example:
       wfc explore feature-pipeline --write-scenarios scenarios
     """
-    found = find_recipe(Project(workspace), recipe, fall_back=False)
+    found = find_recipe(Project(workspace, add_dirs), recipe, fall_back=False)
     program = Program(make_plan(found.analysis.require()))
     explorer = Explorer(program)
     findings, reference = explorer.findings, _reference(found, Path())

@@ -1,9 +1,7 @@
 """Drives a run in the foreground, for every command that can set one moving."""
 
 import asyncio
-import contextlib
 import sys
-import time
 from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
@@ -64,12 +62,11 @@ def _report_handed_over(runs: Runs, run_id: str, detach: bool, as_json: bool) ->
 
 def _print_progress(commit: Commit) -> None:
     progress = [
-        f"{time.strftime('%H:%M:%S', time.localtime(line.time))} {wording.speaker(line)} {one_line(line.text, 500)}"
+        f"{wording.stamp(line)} {one_line(line.text, 500)}"
         for line in commit.changes.lines
         if line.kind in ("status", "note")
     ]
     if commit.changes.lines and commit.changes.lines[0].number == 0:
         progress.insert(0, f"Started run {commit.record.id}")
     if progress:
-        with contextlib.suppress(OSError):  # A closed pipe must not stop the run.
-            print_note("\n".join(progress))
+        print_note("\n".join(progress))

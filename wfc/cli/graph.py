@@ -9,14 +9,13 @@ from wfc.cli.options import AddDirs, Workspace
 from wfc.cli.output import print_note, print_result
 from wfc_compiler.diagrams import Language, draw_machines, draw_recipe
 from wfc_compiler.errors import Refusal
-from wfc_compiler.plan import MAX_BYTES, SUFFIX, Plan, load_plan, make_plan
 from wfc_compiler.rule import did_you_mean, quote
-from wfc_runtime.discovery import find_recipe
+from wfc_runtime.launch import find_target
 from wfc_runtime.project import Project
 
 
 def graph(
-    recipe: Annotated[str, typer.Argument(metavar="RECIPE|PLAN", help="A recipe's file or name, or a plan.")],
+    recipe: Annotated[str, typer.Argument(metavar="PLAN|RECIPE", help="A recipe's file or name, or a plan.")],
     format: Annotated[Language, typer.Option("--format", help="The language to draw in.")] = "mermaid",
     machines: Annotated[bool, typer.Option("--machines", help="Draw the state machines, not the recipe.")] = False,
     node: Annotated[str | None, typer.Option("--node", metavar="ID", help="Draw only this node's states.")] = None,
@@ -29,21 +28,11 @@ def graph(
     Example:
       wfc graph release --format dot | dot -Tsvg > release.svg
     """
-    plan = _plan(Project(workspace, add_dirs), recipe)
+    target = find_target(Project(workspace, add_dirs), recipe)
+    for note in target.notes:
+        print_note(f"note: {note}")
+    plan = target.program.plan
     if node is not None and node not in plan.places:
         raise Refusal(f"no node has the id {quote(node)}; {did_you_mean(node, plan.places, 'check the recipe')}")
     drawing = draw_machines(plan.machines, node) if machines or node else draw_recipe(plan.recipe)
     print_result(drawing.render(format))
-
-
-def _plan(project: Project, name: str) -> Plan:
-    if name.endswith(SUFFIX):
-        try:
-            with open(name, "rb") as file:
-                return load_plan(file.read(MAX_BYTES + 1), name)
-        except OSError as error:
-            raise Refusal(f"cannot read {name}: {error.strerror}") from None
-    found = find_recipe(project, name)
-    for note in found.notes:
-        print_note(f"note: {note}")
-    return make_plan(found.analysis.require())

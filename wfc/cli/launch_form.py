@@ -1,12 +1,19 @@
 """What `wfc run` asks at a terminal before a run starts."""
 
 import asyncio
+import contextlib
+import signal
+import sys
+import time
+from collections.abc import Iterator
 
 import msgspec
 import typer
 
+from wfc import wording
 from wfc.cli.output import at_terminal, print_note
 from wfc_compiler import ir
+from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.agents.crew import Crew
 from wfc_runtime.launch import Options, Target, check_inputs, prepare_run
@@ -15,6 +22,21 @@ from wfc_runtime.record import Record
 from wfc_runtime.trust import Untrusted, set_trusted
 
 
+@contextlib.contextmanager
+def _asking() -> Iterator[None]:
+    """Ctrl-C or Ctrl-D at a question is a refusal. Inside `asyncio.run`, the first Ctrl-C would go unnoticed."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # Typer ends a prompt on standard output, where the result goes.
+            yield
+    except typer.Abort:
+        print_note("")
+        raise Refusal("interrupted; no run was started") from None
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+@_asking()
 def ask_inputs(recipe: ir.Recipe, given: dict[str, str]) -> dict[str, str]:
     check_inputs(recipe, dict.fromkeys(recipe.inputs, "") | given)  # A misspelt one is refused before any question.
     missing = {name: hint for name, hint in recipe.inputs.items() if name not in given}
@@ -26,7 +48,9 @@ def prepare_with_questions(target: Target, project: Project, options: Options) -
         return asyncio.run(prepare_run(target, project, options, choose_backend=_choose_backend))
     except Untrusted:
         question = f"Recipes and settings in {project.workspace} can start programs. Do you trust this folder?"
-        if not typer.confirm(inert(question), err=True):
+        with _asking():
+            agreed = typer.confirm(inert(question), err=True)
+        if not agreed:
             raise
     set_trusted(project.workspace, True)
     return prepare_with_questions(target, project, options)
@@ -37,16 +61,19 @@ def settle_shell_access(record: Record) -> None:
     crew = msgspec.json.decode(record.crew, type=Crew)
     if not (agents := crew.shell_without_rules()):
         return
-    print_note(f"No rule says which commands {', '.join(agents)} may run, so the run will stop to ask.")
+    print_note(wording.no_shell_rule(agents))
     if not at_terminal():
         print_note("To run unattended, give rules such as --allow 'shell:npm test*', or --allow-all.")
         return
     question = "Commands to allow, such as: npm test*, make lint (* for any, Enter to be asked)"
-    answer = typer.prompt(question, default="", show_default=False, err=True)
+    with _asking():
+        answer = typer.prompt(question, default="", show_default=False, err=True)
     patterns = filter(None, map(str.strip, answer.split(",")))
     record.crew = msgspec.json.encode(crew.allowing(f"shell:{pattern}" for pattern in patterns))
+    record.created = record.run.state.clock = time.time()  # The wait for this answer is not the run's time.
 
 
+@_asking()
 def _choose_backend(names: list[str]) -> str:
     while (answer := typer.prompt(f"Which coding agent ({', '.join(names)})", err=True)) not in names:
         pass

@@ -1,6 +1,7 @@
 """The commands that read runs back."""
 
 import asyncio
+import sys
 import time
 from typing import Annotated
 
@@ -10,9 +11,9 @@ from rich.text import Text
 from wfc import following, wording
 from wfc.cli import report
 from wfc.cli.options import Database, Json, RunId
-from wfc.cli.output import print_json, print_note, print_result
+from wfc.cli.output import print_json, print_note, write
 from wfc_compiler.errors import Refusal
-from wfc_compiler.text import one_line
+from wfc_compiler.text import inert, one_line
 from wfc_runtime.control import Runs
 from wfc_runtime.core.state import Line
 
@@ -82,7 +83,7 @@ def wait(run: RunId, db: Database = None, as_json: Json = False) -> None:
 
 def logs(
     run: RunId,
-    node: Annotated[str | None, typer.Argument(metavar="[NODE]", help="Only this node's lines.")] = None,
+    node: Annotated[str | None, typer.Argument(metavar="NODE", help="Only this node's lines.")] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the run rests.")] = False,
     limit: Annotated[int, typer.Option(min=0, metavar="N", help="Only the last N entries; 0 for all.")] = 1000,
     db: Database = None,
@@ -103,24 +104,24 @@ def logs(
             print_note("Earlier entries are left out; --limit 0 prints them all.")
         if as_json:
             return print_json({"log": lines})
-        _print_lines(lines)
+        is_read = _print_lines(lines)
         seen = lines[-1].number + 1 if lines else 0
-        while follow and before.status == "running":
+        while follow and is_read and before.status == "running":
             time.sleep(FOLLOW_SECONDS)
             if (now := runs.headline(run)).lines != before.lines and (lines := runs.log(run, node, start=seen)):
-                _print_lines(lines)
+                is_read = _print_lines(lines)
                 seen = lines[-1].number + 1
             before = now
     return None
 
 
-def _print_lines(lines: list[Line]) -> None:
-    if lines:
-        print_result("\n".join(map(_entry, following.passages(lines))))
+def _print_lines(lines: list[Line]) -> bool:
+    """Whether anything still reads them."""
+    return write(sys.stdout, "".join(f"{inert(_entry(line))}\n" for line in following.passages(lines)))
 
 
 def _entry(line: Line) -> str:
-    head = f"{time.strftime('%H:%M:%S', time.localtime(line.time))} {wording.speaker(line)}"
+    head = wording.stamp(line)
     text = line.text.strip("\n")
     if line.kind != "status":
         head += f" {line.kind}:"

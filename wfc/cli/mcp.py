@@ -23,7 +23,7 @@ def mcp(
     allow: flags.Allow = None,
     allow_all: flags.AllowAll = False,
     workspace: common.Workspace = Path(),
-    add_dir: common.AddDirs = None,
+    add_dirs: common.AddDirs = None,
     trust: common.Trust = False,
     db: common.Database = None,
 ) -> None:
@@ -38,6 +38,6 @@ def mcp(
     Crew().allowing(allow or ())  # A bad rule is the person's to fix, so it is refused now and not in the chat.
     options = Options(choices=Choices(backend, model, effort, tuple(allow or ()), allow_all), trust=trust)
     with Runs(db) as runs:
-        project = Project(workspace, add_dir)
+        project = Project(workspace, add_dirs)
         os.chdir(project.workspace)  # A client starts its servers anywhere, and a model's paths are the workspace's.
         make_server(Tools(runs, project, options)).run()

@@ -12,7 +12,7 @@ from wfc_runtime.control import Runs
 
 
 def monitor(
-    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Start on this run.")] = None,
+    run: Annotated[str | None, typer.Argument(metavar="RUN", help="Start on this run.")] = None,
     db: Database = None,
 ) -> None:
     """Follow and steer runs in the terminal. Runs go on when you quit.

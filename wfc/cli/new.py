@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from wfc.cli import options as common
+from wfc.cli.app import require_posix
 from wfc.cli.output import at_terminal, print_json, print_note, print_result
 from wfc_compiler import ir
 from wfc_compiler.analysis import analyse
@@ -85,6 +86,7 @@ def _bundled_text(name: str) -> str:
 
 def _draft(description: str, project: Project, backend: str | None, model: str | None, trust: bool) -> tuple[str, str]:
     """The draft's text and name."""
+    require_posix("drafting, unlike `wfc new --from NAME`,")
     # Copying a recipe should not wait for the engine to load.
     import asyncio
 

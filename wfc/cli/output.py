@@ -1,23 +1,56 @@
 """Results go to standard output, and everything else to standard error."""
 
+import contextlib
+import io
+import os
 import sys
+from collections.abc import Sequence
+from typing import IO, Any
 
 import msgspec
 
 from wfc_compiler.text import inert
 
 
+def prepare_streams() -> None:
+    """A stream may have been closed, as by `2>&-`, or have an encoding with no ✓, as a pipe on Windows has."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def write(stream: IO[Any], data: str | bytes) -> bool:
+    """False if the reader has just left, as `head` does. That must change neither the work nor the exit code."""
+    try:
+        stream.write(data)
+        stream.flush()
+    except OSError as error:
+        with open(os.devnull, "wb") as nowhere:  # Or what is still buffered fails again at exit.
+            os.dup2(nowhere.fileno(), stream.fileno())
+        if isinstance(error, BrokenPipeError):
+            return False
+        raise
+    return True
+
+
 def print_result(text: str) -> None:
-    print(inert(text), flush=True)
+    write(sys.stdout, f"{inert(text)}\n")
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print_result("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
 
 
 def print_json(document: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
-    sys.stdout.flush()
+    write(sys.stdout.buffer, msgspec.json.format(msgspec.json.encode(document)) + b"\n")
 
 
 def print_note(text: str) -> None:
-    print(inert(text), file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # A full log or a terminal that has hung up must not stop a run.
+        write(sys.stderr, f"{inert(text)}\n")
 
 
 def at_terminal() -> bool:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from wfc.cli.options import AddDirs, Json, Workspace
-from wfc.cli.output import print_json, print_note, print_result
+from wfc.cli.output import print_json, print_note, print_table
 from wfc_compiler.text import one_line
 from wfc_runtime.discovery import Found, list_recipes, shown
 from wfc_runtime.project import Project
@@ -19,16 +19,14 @@ def recipes(as_json: Json = False, workspace: Workspace = Path(), add_dirs: AddD
     """
     found = list_recipes(Project(workspace, add_dirs))
     if as_json:
-        print_json({"recipes": [*map(describe, found)]})
+        print_json({"recipes": [*map(_describe, found)]})
         return
-    rows = [("NAME", "ORIGIN", "INPUTS", "DESCRIPTION"), *map(_row, found)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print_result("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    print_table([("NAME", "ORIGIN", "INPUTS", "DESCRIPTION"), *map(_row, found)])
     for note in (note for recipe in found for note in recipe.notes):
         print_note(f"note: {note}")
 
 
-def describe(found: Found) -> dict[str, Any]:
+def _describe(found: Found) -> dict[str, Any]:
     recipe = found.analysis.recipe
     return {
         "name": found.name,

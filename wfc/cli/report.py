@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from wfc import following, wording
-from wfc.cli.output import print_json
+from wfc.cli.output import print_json, print_result
 from wfc.wording import COLOURS, MARKS
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.control import Runs
@@ -33,7 +33,7 @@ def print_text(text: Text) -> None:
     if sys.stdout.isatty():
         Console(soft_wrap=True).print(text)
     else:
-        print(text.plain, flush=True)
+        print_result(text.plain)
 
 
 def heading(view: RunView) -> Text:
@@ -63,12 +63,12 @@ def way_on(view: RunView) -> Iterator[Text]:
     for node in view.nodes:
         if node.error:
             yield Text.assemble(
-                "\n", (f"{wording.place(node.id, node.iterations)} {node.status}: ", "red"), _block(node.error)
+                "\n", (f"{wording.place(node.id, node.iterations)} {node.status}: ", "red"), block(node.error)
             )
-    yield from (Text(f"\n{_block(note)}", "yellow") for note in view.notes)
+    yield from (Text(f"\n{block(note)}", "yellow") for note in view.notes)
     for pause in view.pauses:
         who = "paused" if pause.node is None else f"{one_line(pause.node, 60)} is paused"
-        yield Text.assemble("\n", (f"{who} ({pause.reason}): ", "yellow"), _block(pause.message))
+        yield Text.assemble("\n", (f"{who} ({pause.reason}): ", "yellow"), block(pause.message))
         yield from (Text(f"  {inert(command)}", "bold") for command in pause.commands)
     yield from (Text.assemble("\nTo try again:\n", (f"  {inert(command)}", "bold")) for command in view.next)
 
@@ -100,9 +100,9 @@ def closing(view: RunView) -> Iterator[Text]:
 def _section(title: str, lines: Sequence[str], style: str = "bold") -> Iterator[Text]:
     if lines:
         yield Text(f"\n{inert(title)}", style)
-        yield from (Text(f"  {_block(line)}") for line in lines)
+        yield from (Text(f"  {block(line)}") for line in lines)
 
 
-def _block(text: str) -> str:
+def block(text: str) -> str:
     """Marked down the side, so that an agent's words cannot pass for wfc's."""
     return inert(text).strip("\n").replace("\n", "\n  │ ")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from wfc.cli import follow, launch_form
 from wfc.cli import options as common
 from wfc.cli import run_options as flags
-from wfc.cli.output import at_terminal, print_note
+from wfc.cli.output import at_terminal, print_note, print_result
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.crew import Choices
 from wfc_runtime.launch import Options, find_target, prepare_run
@@ -18,8 +18,12 @@ from wfc_runtime.project import Project
 
 
 def run(
-    words: Annotated[list[str], typer.Argument(metavar="PLAN|RECIPE [--INPUT VALUE]...", show_default=False)],
-    inputs: Annotated[list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="A recipe's input.")] = None,
+    ctx: typer.Context,
+    words: Annotated[list[str], typer.Argument(metavar="PLAN|RECIPE", help="A plan, or a recipe's file or name.")],
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option("--input", metavar="NAME=VALUE", help="A recipe's input; --NAME VALUE is short for it."),
+    ] = None,
     backend: Annotated[str | None, typer.Option(metavar="NAME", help="The coding agent to use.")] = None,
     model: Annotated[str | None, typer.Option(metavar="ID", help="For steps whose recipe names no model.")] = None,
     effort: Annotated[str | None, typer.Option(metavar="LEVEL", help="For steps whose recipe names none.")] = None,
@@ -41,7 +45,7 @@ def run(
         Path | None, typer.Option(metavar="FILE", help="Make a dry run, with this scenario for agents and watches.")
     ] = None,
     workspace: common.Workspace = Path(),
-    add_dir: common.AddDirs = None,
+    add_dirs: common.AddDirs = None,
     trust: common.Trust = False,
     db: common.Database = None,
     as_json: common.Json = False,
@@ -54,21 +58,16 @@ def run(
     Example:
       wfc run generated/review.plan.json --task "Add a --quiet flag" --allow 'shell:npm test*'
     """
+    if "-h" in (words[0], words[-1]) and len(words) <= 2:
+        print_result(ctx.get_help())
+        raise typer.Exit
     name, given = _split_words(words, inputs or [])
-    project = Project(workspace, add_dir)
+    project = Project(workspace, add_dirs)
     target = find_target(project, name)
     for note in target.notes:
         print_note(f"warning: {note}")
-    limits = flags.limit_changes(
-        turn_timeout=turn_timeout,
-        max_parallel=max_parallel,
-        max_turns=max_turns,
-        max_time=max_time,
-        max_tokens=max_tokens,
-        max_cost=max_cost,
-    )
     choices = Choices(backend, model, effort, tuple(allow or ()), allow_all)
-    options = Options(given, choices, limits, label, accept_stale_files, worktree, trust)
+    options = Options(given, choices, flags.limit_changes(ctx), label, accept_stale_files, worktree, trust)
     if scenario is not None:
         from wfc.cli.dry_run import dry_run
 
@@ -80,9 +79,9 @@ def run(
         record = launch_form.prepare_with_questions(target, project, options)
     else:
         record = asyncio.run(prepare_run(target, project, options))
-    launch_form.settle_shell_access(record)
     if worktree:
         print_note(f"Working in {record.run.settings.roots[0]}, on the branch wfc/{record.id}")
+    launch_form.settle_shell_access(record)
     follow.drive(db, lambda runs: runs.start(record, detach=detach), detach=detach, as_json=as_json)
 
 

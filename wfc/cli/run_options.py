@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from wfc_runtime.config import Limits
+
 UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -14,22 +16,27 @@ def seconds(text: str) -> float:
     return float(match[1]) * UNITS[match[2]]
 
 
-def limit_changes(**given: float | None) -> dict[str, float | None]:
-    """Those that were given. 0 lifts a budget."""
+def limit_changes(ctx: typer.Context) -> dict[str, float | None]:
+    """The limits that were given as flags, which are named as in `wfc.toml`. 0 lifts a budget."""
+    given = {name: ctx.params.get(name) for name in Limits.__struct_fields__}
     return {name: value or None for name, value in given.items() if value is not None}
 
 
 Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and let the run go on in the background.")]
 Node = Annotated[str | None, typer.Option("--node", metavar="ID", help="Which node, if several could be meant.")]
 Allow = Annotated[
-    list[str] | None, typer.Option("--allow", metavar="RULE", help="Allow without asking, as in 'shell:npm test*'.")
+    list[str] | None,
+    typer.Option("--allow", metavar="RULE", help="Allow without asking, as in 'shell:npm test*'; repeatable."),
 ]
 AllowAll = Annotated[bool, typer.Option("--allow-all", help="Allow whatever no rule denies.")]
 TurnTimeout = Annotated[
-    float | None, typer.Option(parser=seconds, metavar="TIME", help="Pause a step whose turn takes longer (2h).")
+    float | None,
+    typer.Option(parser=seconds, metavar="TIME", help="Pause a step whose turn takes longer (default 2h)."),
 ]
-MaxParallel = Annotated[int | None, typer.Option(min=1, metavar="N", help="Steps that may run at once (8).")]
+MaxParallel = Annotated[int | None, typer.Option(min=1, metavar="N", help="Steps that may run at once (default 8).")]
 MaxTurns = Annotated[int | None, typer.Option(min=0, metavar="N", help="Pause after so many turns; 0 for no limit.")]
-MaxTime = Annotated[float | None, typer.Option(parser=seconds, metavar="TIME", help="Pause after running so long.")]
+MaxTime = Annotated[
+    float | None, typer.Option(parser=seconds, metavar="TIME", help="Pause after running so long, as in 90m or 8h.")
+]
 MaxTokens = Annotated[int | None, typer.Option(min=0, metavar="N", help="Pause after so many tokens.")]
 MaxCost = Annotated[float | None, typer.Option(min=0, metavar="USD", help="Pause after spending so much.")]

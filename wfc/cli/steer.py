@@ -17,6 +17,7 @@ from wfc_runtime.requests import Revise
 
 
 def resume(
+    ctx: typer.Context,
     run: RunId,
     node: flags.Node = None,
     extend: Annotated[
@@ -41,20 +42,12 @@ def resume(
     Example:
       wfc resume 3f2a --extend 2
     """
-    limits = flags.limit_changes(
-        turn_timeout=turn_timeout,
-        max_parallel=max_parallel,
-        max_turns=max_turns,
-        max_time=max_time,
-        max_tokens=max_tokens,
-        max_cost=max_cost,
-    )
-    _drive(run, Resume(node, extend, complete_loop, limits), db, detach, as_json, allow, allow_all)
+    _drive(run, Resume(node, extend, complete_loop, flags.limit_changes(ctx)), db, detach, as_json, allow, allow_all)
 
 
 def reply(
     run: RunId,
-    text: Annotated[str, typer.Argument(metavar="TEXT")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What to tell the step.")],
     node: flags.Node = None,
     detach: flags.Detach = False,
     db: Database = None,
@@ -103,7 +96,7 @@ def deny(
 
 def retry(
     run: RunId,
-    node: Annotated[str | None, typer.Argument(metavar="[NODE]", help="Only this node.")] = None,
+    node: Annotated[str | None, typer.Argument(metavar="NODE", help="Only this node.")] = None,
     detach: flags.Detach = False,
     allow: flags.Allow = None,
     allow_all: flags.AllowAll = False,

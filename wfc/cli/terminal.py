@@ -14,6 +14,7 @@ from rich.text import Text
 
 from wfc import wording
 from wfc.cli import report
+from wfc.cli.output import print_note
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.agents.user_settings import save_rule
@@ -128,12 +129,18 @@ class Terminal:
         async with self._asking:
             self._live.stop()
             console = self._live.console
-            body = inert(question).replace("\n", "\n  │ ")
             termios.tcflush(sys.stdin, termios.TCIFLUSH)  # Keys pressed earlier are no answer to this.
             console.print(
-                Text.assemble((one_line(title), "bold yellow"), f"\n  │ {body}\n", (hint, "dim"), "\n> "), end=""
+                Text.assemble(
+                    (one_line(title), "bold yellow"), f"\n  │ {report.block(question)}\n", (hint, "dim"), "\n> "
+                ),
+                end="",
             )
-            return await _read_answer()
+            try:
+                return await _read_answer()
+            except asyncio.CancelledError:  # By Ctrl-C, or an answer from elsewhere.
+                print_note("")
+                raise
 
 
 async def _read_answer() -> str:

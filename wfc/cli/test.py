@@ -24,7 +24,7 @@ from wfc_runtime.scripted.suite import Coverage, Result, Suite
 def test(
     scenarios: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SCENARIO]...", help="Files, folders or FILE::CASE. Default: all in the workspace."),
+        typer.Argument(metavar="SCENARIO", help="Files, folders or FILE::CASE. Default: all in the workspace."),
     ] = None,
     coverage: Annotated[bool, typer.Option("--coverage", help="List the outcomes that no scenario reached.")] = False,
     fail_under: Annotated[

@@ -21,7 +21,7 @@ from wfc_runtime.control import Runs
 
 
 def ui(
-    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Start on this run.")] = None,
+    run: Annotated[str | None, typer.Argument(metavar="RUN", help="Start on this run.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="By default, any that is free.")] = 0,
     no_open: Annotated[bool, typer.Option("--no-open", help="Only print the address.")] = False,
     db: Database = None,

@@ -11,7 +11,8 @@ from typing import Annotated, Literal, TextIO
 import typer
 
 from wfc.cli.options import AddDirs, Json, Workspace
-from wfc.cli.output import print_json, print_note, print_result
+from wfc.cli.output import print_json, print_note, print_result, write
+from wfc.wording import counted
 from wfc_compiler.diagnostics import Diagnostic, json_document, render_github, render_text, sarif_document
 from wfc_compiler.rules import RULES, why_not_ignorable
 from wfc_runtime.discovery import Found, select_recipes
@@ -19,7 +20,7 @@ from wfc_runtime.project import Project
 
 Recipes = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[RECIPE]...", help="Files, folders or names. Default: all in .kiro/workflows/."),
+    typer.Argument(metavar="RECIPE", help="Files, folders or names. Default: all in .kiro/workflows/."),
 ]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
 Format = Annotated[
@@ -71,7 +72,7 @@ def gather(project: Project, found: Sequence[Found]) -> tuple[list[Diagnostic], 
 def show(diagnostics: Sequence[Diagnostic], stream: TextIO) -> None:
     if diagnostics:
         colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        print(render_text(diagnostics, colour), end="\n\n", file=stream, flush=True)
+        write(stream, f"{render_text(diagnostics, colour)}\n\n")
 
 
 def fails(diagnostics: Sequence[Diagnostic], strict: bool) -> bool:
@@ -81,7 +82,3 @@ def fails(diagnostics: Sequence[Diagnostic], strict: bool) -> bool:
 def tally(diagnostics: Sequence[Diagnostic]) -> str:
     counts = Counter(diagnostic.severity for diagnostic in diagnostics)
     return ", ".join(counted(count, severity) for severity, count in counts.items()) or "no problems"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

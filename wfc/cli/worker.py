@@ -1,7 +1,6 @@
 """`wfc worker`."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from pathlib import Path
@@ -26,7 +25,7 @@ def worker(
         list[Path] | None,
         typer.Option(metavar="DIR", exists=True, file_okay=False, help="A workspace to serve (the current folder)."),
     ] = None,
-    add_dir: common.AddDirs = None,
+    add_dirs: common.AddDirs = None,
     concurrency: Annotated[int, typer.Option(min=1, metavar="N", help="Runs to drive at once.")] = 8,
     heartbeat_timeout: Annotated[
         float, typer.Option(parser=flags.seconds, metavar="TIME", help="Take over from a worker silent this long.")
@@ -58,7 +57,7 @@ def worker(
     choices = Choices(allow=tuple(allow or ()), allow_all=allow_all)
     serving = Worker(
         db=location,
-        post=Post(workspace or [Path()], add_dir or (), choices, trust=trust),
+        post=Post(workspace or [Path()], add_dirs or (), choices, trust=trust),
         concurrency=concurrency,
         heartbeat_timeout=heartbeat_timeout,
         drain_timeout=drain_timeout,
@@ -75,5 +74,4 @@ def worker(
 
 
 def _report(news: str) -> None:
-    with contextlib.suppress(OSError):  # A closed pipe must not stop the runs.
-        print_note(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {news}")
+    print_note(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {news}")

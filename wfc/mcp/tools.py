@@ -109,9 +109,7 @@ class Tools:
         record = await prepare_run(target, project, replace(self._options, inputs=inputs, label=label))
         notes = list(target.notes)
         if agents := msgspec.json.decode(record.crew, type=Crew).shell_without_rules():
-            notes.append(
-                f"No rule says which commands {', '.join(agents)} may run, so the run will stop to ask the user."
-            )
+            notes.append(wording.no_shell_rule(agents))
         run_id = await self._runs.start(record, detach=True)
         return results.dump(run=run_id, status="running", notes=notes + self._runs.view(run_id).notes)
 

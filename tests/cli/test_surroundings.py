@@ -1,0 +1,95 @@
+"""The command among pipes, folders and platforms."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.support.recipes import step
+from wfc.cli.app import COMMANDS, PORTABLE, app
+from wfc_compiler.errors import Refusal
+
+
+def shell(sandbox, line, **streams):
+    done = subprocess.run(
+        ["sh", "-c", f'wfc() {{ "$0" -P -m wfc "$@"; }}; {line}', sys.executable],
+        cwd=sandbox.root,
+        env=sandbox.env,
+        text=True,
+        **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams,
+    )
+    assert "Traceback" not in (done.stderr or "")
+    return done
+
+
+def test_a_run_ends_as_usual_with_its_streams_closed(stage):
+    assert shell(stage, f"wfc run {stage.recipe(step('a', 'ask Well?'))} --json <&- >&- 2>&-").returncode == 3
+
+
+def test_a_reader_that_leaves_changes_no_exit_code(stage):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w") as pipe:
+        assert shell(stage, f"wfc run {stage.recipe(step('a'))}", stdout=pipe, stderr=pipe).returncode == 0
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_result_that_cannot_be_written_is_an_error(sandbox):
+    done = shell(sandbox, "wfc explain >/dev/full")
+    assert done.returncode == 1 and "No space left" in done.stderr
+
+
+def test_what_an_encoding_lacks_is_escaped(stage):
+    file = stage.recipe(step("a"), name="✓")
+    assert "\\u2713" in shell(stage, f"export PYTHONIOENCODING=cp1252; wfc explore {file}").stdout
+
+
+def test_a_deleted_current_folder_is_named(sandbox):
+    done = shell(sandbox, "mkdir gone; cd gone; rm -r ../gone; wfc validate")
+    assert done.returncode == 2 and "current folder has been deleted" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("marks", "flags", "points"),
+    [
+        (["project/.kiro"], [], True),
+        (["project/wfc.toml"], [], True),
+        (["project/.kiro"], ["--workspace", "."], False),
+        (["project/.kiro", "project/a/b/.kiro"], [], False),
+        (["project/.kiro", "project/a/.git"], [], False),
+        ([".kiro"], [], False),
+    ],
+)
+def test_a_subfolder_is_pointed_to_its_project(tmp_path, monkeypatch, marks, flags, points):
+    for folder in ("project/a/b", *marks):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path / "project/a/b")
+    done = CliRunner().invoke(app, ["agents", *flags])
+    assert done.exit_code == 0
+    assert done.stderr.endswith("add --workspace ../..\n") if points else done.stderr == ""
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_is_plain_and_describes_every_argument(name):
+    text = CliRunner().invoke(app, [name, "-h"], prog_name="wfc").stdout
+    assert text.startswith(f"Usage: wfc {name} [OPTIONS]")
+    assert not re.search(r"[{}]|\[\[|<str>|(?m:^  [A-Z|]+\s*$)", text)
+
+
+def test_windows_is_told_what_works_there(monkeypatch):
+    monkeypatch.setattr("wfc.cli.app.sys", type("Windows", (), {"platform": "win32"}))
+    for call in (["list"], ["run", "investigate"], ["new", "Fix the lint"]):
+        with pytest.raises(Refusal, match="use WSL"):
+            CliRunner().invoke(app, call, catch_exceptions=False)
+    assert CliRunner().invoke(app, ["validate", "investigate"]).exit_code == 0
+
+
+def test_portable_commands_import_nothing_that_windows_lacks():
+    # psutil comes first, since it picks its own modules by platform.
+    modules = ", ".join(f"wfc.cli.{COMMANDS[name][0].partition('.')[0]}" for name in PORTABLE)
+    code = f"import sys, psutil; sys.modules.update(fcntl=None, termios=None, pwd=None, resource=None); import {modules}"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
