@@ -235,10 +235,11 @@ def before_by_the_machines(whole):
 
 
 @settings(max_examples=60)
-@given(recipes(min_children=1))
+@given(recipes())
 def test_happens_before_agrees_with_the_machines(data):
     for node in nodes_of(data):
         node |= {"onMaxIterations": "continue"} if node["type"] == "repeat" else {}  # So that every loop can be passed.
+        node.pop("stopWhen", None)  # So that the only references are those put in below.
     expected = before_by_the_machines(analysed(data).require())
     leaves = [node for node in nodes_of(data) if node["type"] in ("step", "watch")]
     for producer in leaves:

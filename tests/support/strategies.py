@@ -2,15 +2,15 @@
 
 import copy
 import json
-from itertools import count
+import random
+import re
 
 from hypothesis import strategies as st
 
-from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
+from tests.support.random_recipes import random_recipe
 
 # Ids that look like state names, triggers, paths and references.
 ID_FORMS = ("n{}", "n{}:after", "a_b.{}", "steps.{}", "é 中/{}", 'q"{}')
-CONDITIONS = st.sampled_from([{"containsText": "DONE"}, {"completionSignal": "success"}, stop_file()])
 JSON_VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(max_size=8),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=3),
@@ -19,33 +19,13 @@ JSON_VALUES = st.recursive(
 
 
 @st.composite
-def recipes(draw, max_nodes=10, max_depth=4, min_children=0):
-    """A valid recipe with any node types, policies and conditions. Its prompts hold no references."""
-    numbers, form, watches = count(), draw(st.sampled_from(ID_FORMS)), []
-
-    def node(depth, in_parallel):
-        number = next(numbers)
-        id = form.format(number)
-        containers = ["sequence", "repeat", "parallel"] if depth < max_depth and number < max_nodes else []
-        kind = draw(st.sampled_from(["step", *containers, "step", "watch"]))
-        if kind == "step":
-            interactive = not in_parallel and draw(st.integers(0, 4)) == 4
-            return step(id, **({"completion": draw(CONDITIONS)} if interactive else {}))
-        if kind == "watch":
-            watches.append(id)
-            return watch(id, **draw(st.sampled_from([{}, {"idleTimeoutSec": 600}])))
-        size = draw(st.sampled_from([2, 1, 3, 2, min_children]))
-        children = [node(depth + 1, in_parallel or kind == "parallel") for _ in range(size)]
-        if kind == "sequence":
-            return sequence(id, *children)
-        if kind == "parallel":
-            return parallel(id, draw(st.sampled_from(["all", "allSettled", "any"])), *children)
-        stops = st.sampled_from([{}, *({"stopWhen": f"{name}.terminal"} for name in watches)])
-        stop = draw(stops | CONDITIONS.map(lambda condition: {"stopCondition": condition}))
-        at_cap = draw(st.sampled_from(["continue", "abort", "pause"]))
-        return repeat(id, *children, times=draw(st.integers(1, 3)), at_cap=at_cap, **stop)
-
-    return recipe(*(node(1, False) for _ in range(draw(st.integers(1, 3)))))
+def recipes(draw):
+    """One of the random recipes, with awkward ids."""
+    text = json.dumps(random_recipe(random.Random(draw(st.integers(0, 2**32)))))
+    form = draw(st.sampled_from(ID_FORMS))
+    return json.loads(
+        re.sub(r"\bn(\d+)", lambda id: json.dumps(form.format(id[1]))[1:-1], text.replace("{{", "{{steps."))
+    )
 
 
 def nodes_of(data):
@@ -69,7 +49,7 @@ _WORDS = ["step", "watch", "repeat", "include", "github-pr", "other", "any", "pa
 @st.composite
 def damaged_recipes(draw):
     """A recipe with a few values replaced, removed or added. It may still be valid."""
-    data = json.loads(json.dumps(draw(recipes(max_nodes=3))))  # Nothing in it is shared.
+    data = draw(recipes().filter(lambda data: 0 < len([*nodes_of(data)]) <= 6))
     values = (st.sampled_from(_NEAR + _WORDS) | JSON_VALUES).map(copy.deepcopy)
     for _ in range(draw(st.integers(1, 2))):
         holder, key = draw(st.sampled_from([*slots_of(data)]))
