@@ -13,6 +13,7 @@ from wfc_compiler.rules import RULES
 
 DOCS = Path(__file__).parents[2] / "docs"
 A, B = step("a"), step("b")
+NOT_OK = step("b", "Say OK or NOT OK")
 DONE = {"containsText": "DONE"}
 
 
@@ -103,6 +104,26 @@ ONE_MISTAKE = [
     ("undeclared-input", "{{artifact.f}}", [step("b", "{{artifact.f}}")]),
     ("undeclared-input", "{{b}}", [until("{{b}} contains DONE")]),
     ("unknown-agent", '"nobody"', [step("b", agent="nobody"), step("c", agent="nobody")]),
+    ("unknown-agent", '"x"', [step("b", agent="x") | {"x-wfc-ignore": "unknown-agent"}, step("c", agent="x")]),
+    ("undeclared-input", "{{a b}}", [until(stop_file("verdict.json/{{a b}}"), step("b", agent="program"))]),
+    ("undeclared-input", "{{x}}", [until(stop_file("${{x}}/verdict.json"))]),
+    ("quoted-marker", "{{x}}", [until("{{b.output}} contains {{x}}", step("b", agent="program"))]),
+    ("marker-in-rejection", '"{{b.output}} contains OK"', [until("{{b.output}} contains OK", NOT_OK, step("c"))]),
+    ("loop-cannot-stop", '"verdict.json"', [until(stop_file(), github(url="u"), B)]),
+    ("loop-cannot-stop", '"!!"', [until({"containsText": "!!"})]),
+    ("no-idle-timeout", '"w"', [parallel("p", "any", watch("w"))]),
+    ("empty-container", "[]", [parallel("p", "all")]),
+    ("template-in-command", "{{b.output}}", [poll(command="echo {{b.output}}")]),
+    ("unknown-handler", '"mine"', [poll(command="echo {{a.output}}") | {"handler": "mine"}]),
+    # What an error kept out of the tree is not missed a second time.
+    ("missing-field", '"type"', [without(repeat("loop", B), "onMaxIterations")]),
+    ("missing-field", '"pollIntervalSec"', [poll() | {"config": {"pollIntervalSec": 10}}]),
+    ("wrong-type", "1", [until(stop_file(1))]),
+    ("wrong-type", '"3"', [until({"completionSignal": "success"}, "3")]),
+    ("wrong-type", "7", [until("7.terminal", poll(7))]),
+    ("wrong-type", "1", [until(DONE, step("b", 1))]),
+    ("wrong-type", "1", [step("b", artifacts={"f": 1})]),
+    ("empty-container", "[]", [until(DONE) | {"steps": []}]),
 ]
 
 
@@ -112,6 +133,7 @@ def test_one_mistake_gives_one_diagnostic(code, marked, nodes):
 
 
 MAKES_F = [step(id, artifacts={"f": f"{id}.md"}) for id in "bc"]
+BY_PREVIOUS = {"f": "{{previous.output}}"}
 CLEAN = {
     "foreign braces": [step("b", '${{ github.sha }} ${{ env }} {% if x %} {"a":{"b":1}} {{ user.name }} {{.Id}} {{')],
     "private keys": [step("b", **{"_note": 1, "$c": 2, "x-owner": 3})],
@@ -133,6 +155,22 @@ CLEAN = {
     "a choice of verdicts": [until({"containsText": "RESULT: GOOD"}, step("b", "End with RESULT: BAD or GOOD"))],
     "one field can match": [until({"containsText": "NEVER", "completionSignal": "success"})],
     "an outer loop runs the watch": [repeat("outer", until("w.terminal"), poll(), at_cap="continue")],
+    "a program may say it": [until(DONE, step("b", agent="program"))],
+    "a watch may say it": [until(DONE, poll())],
+    "a watch may write it": [until(stop_file(), poll())],
+    "a person may ask for it": [step("b", completion=DONE)],
+    "another step offers the rejection": [until("{{c.output}} contains OK", NOT_OK, step("c"))],
+    "a program's own prRef": [poll(config={"prRef": "/etc/pr.json"})],
+    "a path that an output may bring back": [until(stop_file("../{{a.output}}/verdict.json"))],
+    "an output is bare in a path": [step("b", artifacts={"f": "src/{{a.output}}.md"}), step("c", "{{artifacts.f}}/x")],
+    "each branch has its own previous": [
+        parallel("p", "all", *(sequence(id, step(f"{id}1"), step(f"{id}2", artifacts=BY_PREVIOUS)) for id in "st"))
+    ],
+    "a review that ends with its watch": [until("w.terminal", poll(), step("review"), at_cap="continue"), step("c")],
+    "the next step knows the marker": [
+        until("{{review.output}} contains LGTM", step("review", "Say LGTM"), at_cap="continue"),
+        step("c", "Merge only if it says LGTM: {{review.output}}"),
+    ],
     "continue after plain work": [until(DONE, at_cap="continue"), step("c")],
     "the next step knows the verdict": [
         until(stop_file(), step("review", "Write verdict.json"), at_cap="continue"),
@@ -144,6 +182,63 @@ CLEAN = {
 @pytest.mark.parametrize("nodes", CLEAN.values(), ids=CLEAN)
 def test_stays_clean(nodes):
     assert reported(recipe(A, *nodes)) == []
+
+
+ADVICE = [
+    ("did you mean `{{a.output}}`?", [step("b", "{{a}}")]),
+    ("did you mean `{{a.output}}`?", [step("b", "{{steps.a.result}}")]),
+    ("did you mean `{{nobody.output}}`?", [step("b", "{{nobody.outptu}}")]),
+    ("did you mean `{{previous.output}}`?", [step("b", "{{previous}}")]),
+    ("did you mean `{{previous.output}}`?", [step("b", "{{previous.result}}")]),
+    ("did you mean `{{artifacts.f}}`?", [MAKES_F[0], step("d", "{{f}}")]),
+    ("did you mean `{{artifacts.f}}`?", [MAKES_F[0], step("d", "{{b.artifacts.f}}")]),
+    ("did you mean `{{task}}`?", [step("b", "{{inputs.task}}")]),
+    ("did you mean `{{task}}`?", [step("b", "{{task.value}}")]),
+    ("declare `other` under `inputs`", [step("b", "{{other}}")]),
+    ("did you mean `$`?", [until(stop_file(key=""))]),
+    ("from another branch of `p`", [parallel("p", "all", B, step("c", "{{b.output}}"))]),
+    ("keep it in a file", [until(DONE, step("c", "{{b.output}} DONE"), B)]),
+    ("only once the step has ended", [step("c", "{{c.output}}")]),
+    ("move `b` before `c`", [step("c", "{{b.output}}"), B]),
+    ("cannot be used in a stop condition", [until("{{previous.output}} contains X")]),
+    ("`c` is a branch of a parallel", [parallel("p", "all", step("c", "{{previous.output}}"))]),
+    (
+        "name the node, as in `{{a.output}}`",
+        [sequence("r", step("b", captureOutput=False)), sequence("s", step("c", "{{previous.output}}"))],
+    ),
+    ("such as `b`", [sequence("s", B), step("c", "{{s.output}}")]),
+    ("signals `error` fails", [until({"completionSignal": "error"})]),
+    ("signals `need_input` waits", [until({"completionSignal": "need_input"})]),
+    ("so it always fails; add a node, or remove it", [parallel("p", "any")]),
+    ("has no branches, so it does nothing", [parallel("p", "all")]),
+]
+
+
+@pytest.mark.parametrize(("advice", "nodes"), ADVICE, ids=[advice for advice, _ in ADVICE])
+def test_the_advice_fits_the_mistake(advice, nodes):
+    (found,) = analysed(recipe(step("a", "{{task}}"), *nodes, inputs={"task": "prompt"})).diagnostics
+    assert advice in f"{found.message}; {found.help}"
+
+
+def test_the_first_node_has_no_other_to_be_pointed_to():
+    assert "pass the text as an input" in analysed(recipe(step("a", "{{previous.output}}"))).errors[0].help
+
+
+def test_an_artifact_of_a_silent_step_can_be_read():
+    assert codes(recipe(step("a", artifacts={"f": "f"}, captureOutput=False), step("b", "{{artifacts.f}}"))) == []
+
+
+def test_a_path_with_a_nul_is_left_for_the_launch_to_refuse():
+    assert codes(recipe(until(stop_file("/\0/verdict.json")))) == []
+
+
+def test_an_input_in_a_malformed_stop_when_is_not_also_unused():
+    assert codes(recipe(until("{{task}} == X"), inputs={"task": ""})) == ["bad-stop-when"]
+
+
+def test_a_rejected_name_excuses_an_undeclared_input_only_if_the_inputs_were_rejected():
+    assert codes(recipe(step("a", "{{task}}"), inputs=["task"])) == ["wrong-type"]
+    assert codes(recipe(step("a", "{{task}}"), step("b", ["task"]), inputs={})) == ["undeclared-input", "wrong-type"]
 
 
 def test_no_mistake_hides_another():
