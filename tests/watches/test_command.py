@@ -7,10 +7,11 @@ import psutil
 import pytest
 
 from tests.support import recipes
+from wfc_compiler import recipe_format
 from wfc_compiler.errors import Refusal
 from wfc_runtime import processes
 from wfc_runtime.messages import Failed, Polled, Suspended
-from wfc_runtime.watches import handler_for
+from wfc_runtime.watches import HANDLERS, handler_for
 
 IDLE = '{"outcome": "idle", "cursor": null}'
 
@@ -118,6 +119,10 @@ def test_every_spawn_needs_admission(command_watch, sandbox, verdict):
     watch.verdict = verdict
     assert watch.poll() is verdict
     assert watch.admitted == [command, command] and (sandbox.root / "polls").read_text() == "x\n"
+
+
+def test_the_compiler_knows_the_config_of_every_handler():
+    assert HANDLERS.keys() == recipe_format.HANDLERS.keys()
 
 
 def test_unknown_handler_is_refused_with_the_known_ones():
