@@ -52,6 +52,7 @@ PHASES = {
     "failed": Phase("failed", "failed"),
     "exhausted": Phase("aborted", "failed"),  # A loop gave up at its cap.
     "aborted": Phase("aborted", "cancelled"),
+    "shelved": Phase("aborted", "cancelled"),  # Cancelled at the gate before an iteration.
     "halted": Phase("completed", "cancelled"),  # Cancelled at the gate after a node.
     "cancelled": Phase("pending", "cancelled"),  # Cancelled before the first node.
 }

@@ -107,8 +107,10 @@ REPEAT = table("""
     checking            unmatched   again       ?below_cap
     checking            unmatched   CAP         /reach_cap
     checking            recover     checking
-    checking,again      cancel      aborted
+    checking            cancel      aborted
     aborted             retry       checking
+    again               cancel      shelved
+    shelved             retry       again
 """)
 
 REPEAT_UNTIL = table("""

@@ -89,6 +89,7 @@ class Failed(Struct, frozen=True):
     """No later attempt would do better."""
 
     message: str
+    usage: Usage | None = None
 
 
 class Suspended(Struct, frozen=True):

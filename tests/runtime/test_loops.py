@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.recipes import parallel, repeat, step, stop_file
 from tests.support.script import FAIL, OK, SILENT, after, writing
-from wfc_runtime.core.events import Resume, Retry
+from wfc_runtime.core.events import Cancel, Resume, Retry
 from wfc_runtime.messages import Finished
 
 A, B, Z = step("a"), step("b"), step("z")
@@ -132,3 +132,10 @@ def test_a_stale_file_on_the_last_iteration_leads_to_the_cap(play, tmp_path):
     (tmp_path / "verdict.json").write_text('{"ok": true}')
     played = play([repeat("r", A, times=1, at_cap="continue", stopCondition=stop_file())], then=[Resume()])
     assert (played.stops, played.view.summary.capped_loops) == (["stale_file", "completed"], ["r"])
+
+
+def test_a_loop_that_is_cancelled_before_it_could_start_again_still_runs_its_body(play):
+    loop = repeat("r", A, times=1, stopWhen="{{a.output}} contains done")
+    controls = [Retry(), Cancel(), Retry(), Resume(limits={"max_turns": None})]
+    played = play([loop], {"a": [Finished("no"), OK]}, controls, limits={"max_turns": 1})
+    assert played.stops == ["aborted", "budget", "aborted", "budget", "completed"]

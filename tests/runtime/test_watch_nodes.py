@@ -58,3 +58,9 @@ def test_a_retried_watch_loses_its_cursor(play):
 def test_a_config_that_reads_a_loser_fails_the_watch(play):
     nodes = [parallel("p", "any", step("a"), step("b")), watch("w", config={"key": "{{b.output}}"})]
     assert "has no value" in play(nodes, {"b": [after(9)]}).node("w").error
+
+
+def test_only_so_many_polls_run_at_once(play):
+    names = [f"w{number}" for number in range(65)]
+    played = play([parallel("p", "all", *map(watch, names))], {name: [after(1, NEWS)] for name in names})
+    assert [time for time, _ in polls(played)] == [0] * 64 + [1]

@@ -6,7 +6,7 @@ from wfc_runtime.core.region import Region
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import Entry
 from wfc_runtime.core.values import holds
-from wfc_runtime.messages import Answer, Failed, Faulted, Finished, Polled, Severity, Suspended, Usage
+from wfc_runtime.messages import Answer, Failed, Faulted, Finished, Polled, Severity, Suspended, TurnResult
 
 SIGNALS: dict[Severity, ir.Signal] = {"success": "success", "warning": "need_input", "error": "error"}
 
@@ -44,9 +44,11 @@ def keep_answer(run: Run, entry: Entry, answer: Answer, always: bool) -> None:
 
 def _take_result(run: Run, region: Region, entry: Entry, done: Done) -> None:
     entry.answered = None
-    match result := done.result:
+    if isinstance(result := done.result, TurnResult) and (usage := result.usage):
+        entry.usage = usage if entry.usage is None else entry.usage + usage
+        run.state.usage += usage
+    match result:
         case Finished():
-            _spend(run, entry, result.usage)
             if result.severity:
                 _signal(run, entry, result.severity, result.message)
             run.set_output(entry, result.output, streamed=result.streamed)
@@ -60,7 +62,6 @@ def _take_result(run: Run, region: Region, entry: Entry, done: Done) -> None:
         case FileChecked():
             region.fire(_judge_file(run, region, entry, result))
         case Faulted():
-            _spend(run, entry, result.usage)
             entry.faults += 1
             entry.error = result.message
             run.log(entry, "note", f"attempt {entry.faults} went wrong: {result.message}")
@@ -69,7 +70,6 @@ def _take_result(run: Run, region: Region, entry: Entry, done: Done) -> None:
             entry.error = result.message
             region.fire("failed")
         case Suspended():
-            _spend(run, entry, result.usage)
             run.log(entry, "note", result.message)
             entry.access, entry.detail = result.access, result.message
             entry.reason = None if result.reason == "permission" else result.reason
@@ -83,12 +83,6 @@ def _signal(run: Run, entry: Entry, severity: Severity, message: str) -> None:
         run.log(entry, "note", f"{severity}: {message}")
     if severity != "info":
         entry.signal, entry.message = SIGNALS[severity], message
-
-
-def _spend(run: Run, entry: Entry, usage: Usage | None) -> None:
-    if usage is not None:
-        entry.usage = usage if entry.usage is None else entry.usage + usage
-        run.state.usage += usage
 
 
 def _take_poll(run: Run, region: Region, entry: Entry, poll: Polled) -> None:

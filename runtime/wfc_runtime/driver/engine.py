@@ -11,6 +11,7 @@ from wfc_runtime.record import Commit, Journal, StoreError
 if TYPE_CHECKING:
     from wfc_runtime.driver.driver import Driver
 
+POLLS_AT_ONCE = 64  # Each holds two pipes, and macOS lets a process have 256 open files.
 TRANSCRIPT_DELAY = 0.05  # Transcript lines decide nothing, so they wait this long for a commit to share.
 
 # Given a node and what it wants: whether that is allowed, and whether for the rest of the run. None for no answer.
@@ -24,6 +25,7 @@ class Engine:
         self.drivers: dict[str, Driver] = {}
         self.listeners: list[Callable[[Commit], None]] = []  # Told of each commit once it is durable.
         self.asker: Asker | None = None
+        self.polls = asyncio.Semaphore(POLLS_AT_ONCE)
         self.patience = 0.0  # Seconds that a commit waits, after each run that joins it, for another.
         self._dirty: dict[Driver, None] = {}
         self._soon: asyncio.Handle | None = None

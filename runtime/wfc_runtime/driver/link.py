@@ -50,7 +50,8 @@ class WorkLink:
             if isinstance(work, Turn):
                 done = Done(work.node, work.serial, await self._take_turn(work))
             elif isinstance(work, Poll):
-                done = Done(work.node, work.serial, await driver.world.poll(work, self))
+                async with driver.engine.polls:
+                    done = Done(work.node, work.serial, await driver.world.poll(work, self))
             else:
                 done = Done(work.node, work.serial, check_file(work, self.site.roots))
         except Exception as error:  # An agent may be a user's own function; its fault is the step's, not the run's.

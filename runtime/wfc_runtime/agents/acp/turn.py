@@ -195,7 +195,7 @@ class _Exchange:
         if self._approvals.suspended.done():
             return replace(self._approvals.suspended.result(), usage=usage)
         if reason == "refusal":
-            return Failed(f"{name}: the model refused the task{said and ': '}{one_line(said)}")
+            return Failed(f"{name}: the model refused the task{said and ': '}{one_line(said)}", usage)
         if self._errored or is_notice(said):
             return fault_of(AgentError(said or "its provider failed", 0), name, usage)
         if reason != "end_turn":
