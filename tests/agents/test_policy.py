@@ -159,7 +159,7 @@ def test_a_huge_line_is_judged(root, line):
             (path, "allow", "ask")
             for path in (
                 *("wfc.toml", "WFC.toml", "sub/back/wfc.toml", "generated/a.plan.json", ".kiro/workflows/a.yaml"),
-                *(".kiro/agents/a.md", ".git/hooks/pre-commit", ".git/config", "sub/.git", "sub/.git/config"),
+                *(".kiro/agents/a.md", ".git/hooks/pre-commit", ".git/config", "sub/.git", "sub/.git/config", "x/HEAD"),
                 *(".claude/settings.json", "opencode.json", ".opencode/plugin/a.js", ".codex/config.toml", ".mcp.json"),
             )
         ),
@@ -249,3 +249,9 @@ def test_a_malformed_rule_is_refused_with_an_example(text):
 def test_a_line_is_taken_apart():
     parsed = shell.parse('a \'b c\' "d\\"" e\\ f <in 2>>err | g')
     assert parsed == shell.Line((("a", "b c", 'd"', "e f"), ("g",)), ("in",), ("err",))
+
+
+def test_a_bare_repositorys_settings_are_protected_wherever_it_is(root):
+    assert policy(root).judge(Access("fs_write", "sub/config")) == "allow"
+    (root / "sub/HEAD").write_text("ref: refs/heads/main")
+    assert policy(root).judge(Access("fs_write", "sub/config")) == "ask"

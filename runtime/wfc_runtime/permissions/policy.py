@@ -94,10 +94,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     def _may_edit(self, path: str, spelled: str) -> bool:
         if self.deliverables is not None and not is_inside(path, map(os.path.realpath, self.deliverables)):
             return False
-        # A worktree's `.git` is a file that says where its hooks are.
         return not any(
-            os.path.basename(name).lower() == ".git" or path_matches(PROTECTED, name, self.roots, widely=True)
-            for name in {path, spelled}
+            _configures_git(name) or path_matches(PROTECTED, name, self.roots, widely=True) for name in {path, spelled}
         )
 
     def _judge_line(self, line: str) -> Effect:
@@ -145,6 +143,14 @@ class Policy(Struct, frozen=True, kw_only=True):
 
     def _leads_inside(self, path: str) -> bool:
         return all(is_inside(os.path.realpath(each), self.roots) for each in (path, os.path.normpath(path)))
+
+
+def _configures_git(path: str) -> bool:
+    """A repository's settings can name a program for `git status` to run, and any folder with a `HEAD` can be one."""
+    folder, name = os.path.split(path)
+    if name.lower() in (".git", "head"):  # A worktree's `.git` is a file that says where its repository is.
+        return True
+    return name.lower() in ("config", "config.worktree", "commondir") and os.path.lexists(os.path.join(folder, "HEAD"))
 
 
 def _strictest(effects: Iterable[Effect]) -> Effect:
