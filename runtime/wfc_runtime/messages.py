@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 MAX_OUTPUT_BYTES = 64 * 1024 * 1024
+DEFAULT_POLL_SECONDS = 60
 
 Severity = Literal["success", "warning", "error", "info"]
 Capability = Literal["fs_read", "fs_write", "shell", "mcp", "web_fetch", "web_search"]

@@ -13,12 +13,12 @@ from wfc_runtime.core import work
 from wfc_runtime.core.events import Stop
 from wfc_runtime.core.state import Entry
 from wfc_runtime.core.values import Unresolved, holds
+from wfc_runtime.messages import DEFAULT_POLL_SECONDS
 
 if TYPE_CHECKING:
     from wfc_runtime.core.run import Run
 
 BACKOFF_SECONDS = (1, 3, 9)
-DEFAULT_POLL_SECONDS = 60
 
 
 class Region:

@@ -6,7 +6,7 @@ import msgspec
 
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
-from wfc_runtime.messages import Failed, Poll, Polled, PollResult, Suspended
+from wfc_runtime.messages import DEFAULT_POLL_SECONDS, Failed, Poll, Polled, PollResult, Suspended
 from wfc_runtime.ports import Link, Site
 from wfc_runtime.processes import Mark
 from wfc_runtime.roots import confine
@@ -22,7 +22,7 @@ MAX_BACK_OFF = 15 * 60
 class Settings(msgspec.Struct, frozen=True, rename="camel"):
     url: str | None = None
     pr_ref: str | None = None
-    poll_interval_sec: float = 60
+    poll_interval_sec: float = DEFAULT_POLL_SECONDS
     include_own_activity: bool = False
     ignore_authors: list[str] = []
     command_timeout_sec: float = 120
