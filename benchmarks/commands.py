@@ -3,10 +3,13 @@
 import asyncio
 import json
 import shutil
+import statistics
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+import psutil
 
 import wfc
 from benchmarks.measure import WFC, Figures, compare, medians, print_table, process, ratio_row
@@ -80,12 +83,33 @@ def stored_rows(folder: Path) -> Iterator[list[str]]:
         yield ratio_row(f"`resume`, {title}", timed["big"]["wall"], "one step", timed["small"]["wall"])
 
 
+async def control_rows(folder: Path) -> list[list[str]]:
+    """Another process drives a run whose one step sleeps."""
+    (folder / "idle.workflow.json").write_text(json.dumps({"name": "idle", "steps": [step("a", "asleep")]}))
+    run = process([WFC, "run", "idle.workflow.json", "--detach", "--db", "idle.db"], folder)[1].strip()
+    await asyncio.sleep(3)
+    (driver,) = (each for each in psutil.process_iter(["cmdline"]) if (each.info["cmdline"] or [""])[-1] == run)
+    driver.cpu_percent()
+    await asyncio.sleep(10)
+    idle, waits = driver.cpu_percent(), []
+    async with wfc.AsyncClient(folder / "idle.db") as client:
+        for number in range(50):
+            await asyncio.sleep(number % 10 / 100)
+            start = time.perf_counter()
+            await client.pause(run, wait=False)
+            waits.append(1000 * (time.perf_counter() - start))
+        await client.cancel(run)
+    delay = f"median {statistics.median(waits):.0f} ms, slowest {max(waits):.0f} ms"
+    return [["From sending a control to its acceptance, 50 times", delay], ["An idle driver's CPU", f"{idle:.1f}%"]]
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        (folder / "wfc.toml").write_text('[agents.quick]\ncommand = ["true"]\n')
+        (folder / "wfc.toml").write_text('[agents.quick]\ncommand = ["true"]\n[agents.asleep]\ncommand = "sleep 60"')
         header = ["Command", "Time", "Beside", "Its time", "Ratio"]
         print_table("Commands on runs", header, (row for rows in (cold_rows, stored_rows) for row in rows(folder)))
+        print_table("A live run", ["Measure", "Value"], asyncio.run(control_rows(folder)))
 
 
 if __name__ == "__main__":

@@ -111,4 +111,5 @@ class Sqlite:
             os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
         connection = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False)
         connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
         return connection

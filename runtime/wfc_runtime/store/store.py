@@ -93,8 +93,8 @@ class Store:
         with self.transaction() as connection:
             if not connection.execute(delete(runs).where(runs.c.id == run_id, runs.c.status.in_(FINAL))).rowcount:
                 return False
-            plan = connection.scalar(delete(launches).where(launches.c.run == run_id).returning(launches.c.plan))
-            for table in (entries, memories, log, inbox):
+            plan = connection.scalar(select(launches.c.plan).where(launches.c.run == run_id))
+            for table in (launches, entries, memories, log, inbox):
                 connection.execute(delete(table).where(table.c.run == run_id))
             # Waits for any launch that is relying on the plan, so that the next statement sees it.
             connection.execute(select(plans.c.digest).where(plans.c.digest == plan).with_for_update())
@@ -206,7 +206,10 @@ class Store:
         with self.transaction() as connection:
             if not withdraw and connection.scalar(select(inbox.c.answer).where(mine)) is None:
                 return None
-            answer = connection.scalar(delete(inbox).where(mine).returning(inbox.c.answer))
+            # Locks the row against a late answer. DELETE … RETURNING would too, but older systems' SQLite lacks it.
+            connection.execute(update(inbox).where(mine).values(posted=0))
+            answer = connection.scalar(select(inbox.c.answer).where(mine))
+            connection.execute(delete(inbox).where(mine))
         return None if answer is None else cast(bytes, answer).decode()
 
     def _load(self, connection: Connection, run_id: str) -> Record:
