@@ -1,10 +1,9 @@
 """Lowers a recipe to one flat machine per region. Sequences and loops disappear into the edges."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 from wfc_compiler import ir, tables
-from wfc_compiler.machine import ROOT, Edge, Machine, State, state_name
+from wfc_compiler.machine import ROOT, Edge, Machine, State, reachable, state_name, successors
 
 
 def lower(recipe: ir.Recipe) -> tuple[Machine, ...]:
@@ -44,13 +43,7 @@ class _Region:
 
     def machine(self) -> Machine:
         """Without what follows a loop that has no stop condition and aborts at its cap, since nothing leads there."""
-        following = defaultdict(list)
-        for edge in self.edges:
-            following[edge.source].append(edge.dest)
-        reached, frontier = set(), {"start"}
-        while frontier:
-            reached |= frontier
-            frontier = {dest for source in frontier for dest in following[source]} - reached
+        reached = reachable("start", successors(self.edges))
         states = tuple(state for state in self.states if state.name in reached)
         return Machine(self.name, states, tuple(edge for edge in self.edges if edge.source in reached))
 

@@ -5,6 +5,7 @@ named `NODE:phase`. Guards and actions name methods of the runtime's region; the
 the region is in.
 """
 
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from wfc_compiler.ir import Data
@@ -87,3 +88,18 @@ class Machine(Data, frozen=True):
 def state_name(node: str | None, phase: str) -> str:
     # No phase holds a colon, so ids that do cannot collide.
     return phase if node is None else f"{node}:{phase}"
+
+
+def successors(edges: Iterable[Edge]) -> dict[str, list[str]]:
+    following: dict[str, list[str]] = {}
+    for edge in edges:
+        following.setdefault(edge.source, []).append(edge.dest)
+    return following
+
+
+def reachable(start: str, following: Mapping[str, list[str]]) -> set[str]:
+    reached, frontier = set(), {start}
+    while frontier:
+        reached |= frontier
+        frontier = {dest for source in frontier for dest in following.get(source, ())} - reached
+    return reached

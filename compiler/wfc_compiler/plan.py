@@ -1,6 +1,5 @@
 """A plan: everything that a run needs of its recipe, as versioned data. Loading one executes nothing."""
 
-import graphlib
 from collections.abc import Iterable
 
 import msgspec
@@ -8,7 +7,7 @@ import msgspec
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_compiler.lower import lower
-from wfc_compiler.machine import Edge, Machine
+from wfc_compiler.machine import Edge, Machine, reachable, successors
 
 FORMAT = 1
 SUFFIX = ".plan.json"
@@ -85,7 +84,7 @@ def _check_against(plan: Plan, fresh: Plan) -> None:
             if edge.dest not in states:
                 raise Refusal(f"an edge leads to {edge.dest!r}, which is no state of its region")
         if machine.edges != original.edges:
-            _refuse_idle_cycles(machine)
+            _refuse_idle_cycles(machine, original)
             _refuse_empty_waits(machine, original)
         have, need = _vocabulary(machine.edges), _vocabulary(original.edges)
         for source, trigger in sorted(have.keys() ^ need.keys()):
@@ -95,17 +94,13 @@ def _check_against(plan: Plan, fresh: Plan) -> None:
                 raise Refusal(f"the {trigger!r} edge of {source!r} cannot use {word[1:]!r}")
 
 
-def _refuse_idle_cycles(machine: Machine) -> None:
-    """A cycle that needs no event from outside, and counts no iteration, would spin for ever."""
-    inner = {"proceed", "matched", "unmatched"}
-    graph: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
-    for edge in machine.edges:
-        if edge.trigger in inner and "below_cap" not in edge.conditions:
-            graph.add(edge.dest, edge.source)
-    try:
-        graph.prepare()
-    except graphlib.CycleError as cycle:
-        raise Refusal(f"its edges go round through {cycle.args[1][0]!r} without doing any work") from None
+def _refuse_idle_cycles(machine: Machine, original: Machine) -> None:
+    """The core can raise these triggers by itself, so a cycle of them may spin. Only a compiled one is sure to end."""
+    inner = [edge for edge in machine.edges if edge.trigger in ("proceed", "matched", "unmatched", "branch", "failed")]
+    following, compiled = successors(inner), set(original.edges)
+    for edge in inner:
+        if edge not in compiled and edge.source in reachable(edge.dest, following):
+            raise Refusal(f"its edges could go round through {edge.source!r} without doing any work")
 
 
 def _refuse_empty_waits(machine: Machine, original: Machine) -> None:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.recipes import recipe, repeat, step
+from tests.support.recipes import parallel, recipe, repeat, step
 from wfc_compiler.analysis import analyse_data
 from wfc_compiler.errors import Refusal
 from wfc_compiler.plan import dump_plan, load_plan, make_plan
@@ -49,6 +49,25 @@ def test_a_damaged_plan_is_refused_with_the_cause(cause):
     with pytest.raises(Refusal, match="wfc compile") as refusal:
         load_plan(json.dumps(plan).encode(), "p")
     assert cause in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("source", "trigger", "dest"),
+    [("p:joining", "branch", "start"), ("a:running", "failed", "a:running"), ("r:checking", "unmatched", "r:checking")],
+)
+def test_an_edge_that_could_spin_is_refused(source, trigger, dest):
+    plan = json.loads(
+        dump_plan(make_plan(analyse_data(recipe(parallel("p", "all"), repeat("r", step("a")))).require()))
+    )
+    first(plan, source, trigger)["dest"] = dest
+    with pytest.raises(Refusal, match="without doing any work"):
+        load_plan(json.dumps(plan).encode(), "p")
+
+
+def test_an_edge_may_lead_back_to_work():
+    plan = json.loads(dump_plan(PLAN))
+    first(plan, "loop:after", "proceed")["dest"] = "a:running"
+    assert load_plan(json.dumps(plan).encode(), "p").machines != PLAN.machines
 
 
 @pytest.mark.parametrize("data", [b"", b"[]", b"\xff", b"[" * 100_000, dump_plan(PLAN)[:-20]], ids=range(5))
