@@ -13,6 +13,7 @@ from wfc_compiler.rules import RULES
 
 DOCS = Path(__file__).parents[2] / "docs"
 A, B = step("a"), step("b")
+SILENT_MAKER = step("b", artifacts={"f": "f"}, captureOutput=False)
 NOT_OK = step("b", "Say OK or NOT OK")
 DONE = {"containsText": "DONE"}
 
@@ -111,7 +112,10 @@ ONE_MISTAKE = [
     ("marker-in-rejection", '"{{b.output}} contains OK"', [until("{{b.output}} contains OK", NOT_OK, step("c"))]),
     ("loop-cannot-stop", '"verdict.json"', [until(stop_file(), github(url="u"), B)]),
     ("loop-cannot-stop", '"!!"', [until({"containsText": "!!"})]),
+    ("loop-cannot-stop", '"DONE"', [until(DONE, step("b", completion={"completionSignal": "success"}))]),
     ("no-idle-timeout", '"w"', [parallel("p", "any", watch("w"))]),
+    ("no-idle-timeout", '"w"', [parallel("p", "all", watch("w"), B)]),
+    ("reference-before-producer", "{{artifacts.f}}", [step("c", "{{artifacts.f}}"), SILENT_MAKER]),
     ("empty-container", "[]", [parallel("p", "all")]),
     ("template-in-command", "{{b.output}}", [poll(command="echo {{b.output}}")]),
     ("unknown-handler", '"mine"', [poll(command="echo {{a.output}}") | {"handler": "mine"}]),
@@ -133,6 +137,7 @@ def test_one_mistake_gives_one_diagnostic(code, marked, nodes):
 
 
 MAKES_F = [step(id, artifacts={"f": f"{id}.md"}) for id in "bc"]
+ON_ERROR = {"completionSignal": "error"}
 BY_PREVIOUS = {"f": "{{previous.output}}"}
 CLEAN = {
     "foreign braces": [step("b", '${{ github.sha }} ${{ env }} {% if x %} {"a":{"b":1}} {{ user.name }} {{.Id}} {{')],
@@ -171,6 +176,10 @@ CLEAN = {
         until("{{review.output}} contains LGTM", step("review", "Say LGTM"), at_cap="continue"),
         step("c", "Merge only if it says LGTM: {{review.output}}"),
     ],
+    "a completion lets the signal through": [until(ON_ERROR, step("b", completion=ON_ERROR))],
+    "an output names the file": [until(stop_file("{{a.output}}"), B)],
+    "nothing follows the review": [until(DONE, step("review", "Say DONE"), at_cap="continue")],
+    "branches with no paths": [parallel("p", "all", *(step(id, artifacts={id: ""}) for id in "bc"))],
     "continue after plain work": [until(DONE, at_cap="continue"), step("c")],
     "the next step knows the verdict": [
         until(stop_file(), step("review", "Write verdict.json"), at_cap="continue"),
@@ -187,7 +196,8 @@ def test_stays_clean(nodes):
 ADVICE = [
     ("did you mean `{{a.output}}`?", [step("b", "{{a}}")]),
     ("did you mean `{{a.output}}`?", [step("b", "{{steps.a.result}}")]),
-    ("did you mean `{{nobody.output}}`?", [step("b", "{{nobody.outptu}}")]),
+    ("did you mean `{{a.output}}`?", [step("b", "{{a.output.text}}")]),
+    ("did you mean `{{x.y.output}}`?", [step("b", "{{x.y.outptu}}")]),
     ("did you mean `{{previous.output}}`?", [step("b", "{{previous}}")]),
     ("did you mean `{{previous.output}}`?", [step("b", "{{previous.result}}")]),
     ("did you mean `{{artifacts.f}}`?", [MAKES_F[0], step("d", "{{f}}")]),
@@ -198,7 +208,7 @@ ADVICE = [
     ("did you mean `$`?", [until(stop_file(key=""))]),
     ("from another branch of `p`", [parallel("p", "all", B, step("c", "{{b.output}}"))]),
     ("keep it in a file", [until(DONE, step("c", "{{b.output}} DONE"), B)]),
-    ("only once the step has ended", [step("c", "{{c.output}}")]),
+    ("reads its own `{{c.output}}`; it exists only once the step has ended", [step("c", "{{c.output}}")]),
     ("move `b` before `c`", [step("c", "{{b.output}}"), B]),
     ("cannot be used in a stop condition", [until("{{previous.output}} contains X")]),
     ("`c` is a branch of a parallel", [parallel("p", "all", step("c", "{{previous.output}}"))]),
@@ -206,6 +216,7 @@ ADVICE = [
         "name the node, as in `{{a.output}}`",
         [sequence("r", step("b", captureOutput=False)), sequence("s", step("c", "{{previous.output}}"))],
     ),
+    ("name a step or a watch", [sequence("s", SILENT_MAKER), step("c", "{{s.output}}")]),
     ("such as `b`", [sequence("s", B), step("c", "{{s.output}}")]),
     ("signals `error` fails", [until({"completionSignal": "error"})]),
     ("signals `need_input` waits", [until({"completionSignal": "need_input"})]),
@@ -225,7 +236,7 @@ def test_the_first_node_has_no_other_to_be_pointed_to():
 
 
 def test_an_artifact_of_a_silent_step_can_be_read():
-    assert codes(recipe(step("a", artifacts={"f": "f"}, captureOutput=False), step("b", "{{artifacts.f}}"))) == []
+    assert codes(recipe(SILENT_MAKER, step("c", "{{artifacts.f}}"))) == []
 
 
 def test_a_path_with_a_nul_is_left_for_the_launch_to_refuse():
