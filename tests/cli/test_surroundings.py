@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.recipes import step
-from wfc.cli.app import COMMANDS, PORTABLE, app
+from wfc.cli.app import COMMANDS, PORTABLE, app, main
 from wfc_compiler.errors import Refusal
 
 
@@ -91,5 +91,25 @@ def test_windows_is_told_what_works_there(monkeypatch):
 def test_portable_commands_import_nothing_that_windows_lacks():
     # psutil comes first, since it picks its own modules by platform.
     modules = ", ".join(f"wfc.cli.{COMMANDS[name][0].partition('.')[0]}" for name in PORTABLE)
-    code = f"import sys, psutil; sys.modules.update(fcntl=None, termios=None, pwd=None, resource=None); import {modules}"
+    code = (
+        f"import sys, psutil; sys.modules.update(fcntl=None, termios=None, pwd=None, resource=None); import {modules}"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_user_with_no_home_is_told_to_set_one(monkeypatch, capsys):
+    monkeypatch.delenv("HOME")
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    monkeypatch.setattr("gc.set_threshold", lambda count: None)
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert "set HOME" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "call",
+    [["list", "--limit", "9" * 20], ["logs", "a", "--limit", "9" * 20], ["resume", "a", "--turn-timeout", "0"]],
+)
+def test_a_number_out_of_range_names_its_flag(call):
+    done = CliRunner().invoke(app, call)
+    assert done.exit_code == 2 and f"Invalid value for '{call[-2]}'" in done.stderr

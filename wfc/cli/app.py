@@ -124,15 +124,21 @@ def main() -> None:
     gc.set_threshold(50_000)  # Most of a command's time is imports, which make many objects and no garbage.
     prepare_streams()
     try:
-        os.getcwd()
-    except FileNotFoundError:
-        _fail("the current folder has been deleted; change to another", 2)
-    try:
+        _require_folders()
         app(prog_name="wfc")
     except Refusal as refusal:
         _fail(str(refusal), 2)
     except OSError as error:  # Such as a full disk under standard output.
         _fail(str(error), 1)
+
+
+def _require_folders() -> None:
+    if os.path.expanduser("~") == "~":  # As in a container whose user has no account.
+        raise Refusal("there is no home folder in which to look for settings; set HOME")
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        raise Refusal("the current folder has been deleted; change to another") from None
 
 
 def _fail(message: str, code: int) -> NoReturn:

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from wfc import wording
+from wfc import run_text, wording
 from wfc.cli import report
 from wfc.cli.output import print_note, print_result
 from wfc_compiler.text import one_line
@@ -45,7 +45,7 @@ async def _drive(db: str | None, begin: Begin, detach: bool, as_json: bool) -> i
             print_note(f"error: {error}\nThe run stands as last committed. To go on: wfc resume {run_id}{runs.flags}")
             return report.EXIT_CODES["paused"]
         view = report.print_run(runs, run_id, as_json)
-        if as_json and (hints := "\n".join(line.plain for line in report.way_on(view))):
+        if as_json and (hints := "\n".join(line.plain for line in run_text.way_on(view))):
             print_note(hints)
         return report.EXIT_CODES[view.status]
 
@@ -55,7 +55,9 @@ def _report_handed_over(runs: Runs, run_id: str, detach: bool, as_json: bool) ->
         report.print_run(runs, run_id, as_json)
     elif detach:
         print_result(run_id)
-    driver = runs.view(run_id).notes or ["Another process drives the run."]
+    driver = runs.view(run_id).notes or [
+        "The run goes on in the background." if detach else "Another process drives the run."
+    ]
     print_note("\n".join([*driver, f"To follow it: wfc wait {run_id}{runs.flags}"]))
     return 0
 

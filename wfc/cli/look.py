@@ -18,12 +18,16 @@ from wfc_runtime.control import Runs
 from wfc_runtime.core.state import Line
 
 RUNS_SHOWN = 30
+MAX_LIMIT = 1_000_000
 FOLLOW_SECONDS = 0.2
 
 
 def list_runs(
     limit: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help=f"How many ({RUNS_SHOWN}, or all with --json); 0 for all.")
+        int | None,
+        typer.Option(
+            min=0, max=MAX_LIMIT, metavar="N", help=f"How many ({RUNS_SHOWN}, or all with --json); 0 for all."
+        ),
     ] = None,
     db: Database = None,
     as_json: Json = False,
@@ -85,7 +89,9 @@ def logs(
     run: RunId,
     node: Annotated[str | None, typer.Argument(metavar="NODE", help="Only this node's lines.")] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the run rests.")] = False,
-    limit: Annotated[int, typer.Option(min=0, metavar="N", help="Only the last N entries; 0 for all.")] = 1000,
+    limit: Annotated[
+        int, typer.Option(min=0, max=MAX_LIMIT, metavar="N", help="Only the last N entries; 0 for all.")
+    ] = 1000,
     db: Database = None,
     as_json: Json = False,
 ) -> None:

@@ -16,6 +16,12 @@ def seconds(text: str) -> float:
     return float(match[1]) * UNITS[match[2]]
 
 
+def timeout(text: str) -> float:
+    if not (length := seconds(text)):
+        raise typer.BadParameter("a turn always has a timeout; give a long one, such as 7d")
+    return length
+
+
 def limit_changes(ctx: typer.Context) -> dict[str, float | None]:
     """The limits that were given as flags, which are named as in `wfc.toml`. 0 lifts a budget."""
     given = {name: ctx.params.get(name) for name in Limits.__struct_fields__}
@@ -31,7 +37,7 @@ Allow = Annotated[
 AllowAll = Annotated[bool, typer.Option("--allow-all", help="Allow whatever no rule denies.")]
 TurnTimeout = Annotated[
     float | None,
-    typer.Option(parser=seconds, metavar="TIME", help="Pause a step whose turn takes longer (default 2h)."),
+    typer.Option(parser=timeout, metavar="TIME", help="Pause a step whose turn takes longer (default 2h)."),
 ]
 MaxParallel = Annotated[int | None, typer.Option(min=1, metavar="N", help="Steps that may run at once (default 8).")]
 MaxTurns = Annotated[int | None, typer.Option(min=0, metavar="N", help="Pause after so many turns; 0 for no limit.")]

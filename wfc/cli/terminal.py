@@ -12,8 +12,7 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from wfc import wording
-from wfc.cli import report
+from wfc import run_text, wording
 from wfc.cli.output import print_note
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
@@ -83,7 +82,7 @@ class Terminal:
         room = max(self._live.console.height - 3, 1)
         active = next((i for i, node in enumerate(view.nodes) if node.status == "running" and node.agent), 0)
         first = max(0, min(active - room // 3, len(view.nodes) - room))
-        lines = [report.heading(view), *report.tree(view, view.nodes[first : first + room])]
+        lines = [run_text.heading(view), *run_text.tree(view, view.nodes[first : first + room])]
         for line in lines:
             line.no_wrap, line.overflow = True, "ellipsis"
         self._live.update(Group(*lines), refresh=True)
@@ -132,7 +131,7 @@ class Terminal:
             termios.tcflush(sys.stdin, termios.TCIFLUSH)  # Keys pressed earlier are no answer to this.
             console.print(
                 Text.assemble(
-                    (one_line(title), "bold yellow"), f"\n  │ {report.block(question)}\n", (hint, "dim"), "\n> "
+                    (one_line(title), "bold yellow"), f"\n  │ {run_text.block(question)}\n", (hint, "dim"), "\n> "
                 ),
                 end="",
             )

@@ -12,8 +12,7 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Footer, Static, TextArea
 
-from wfc import following, wording
-from wfc.cli import report
+from wfc import following, run_text, wording
 from wfc.following import Offer
 from wfc.monitor.dialogs import Confirm, WholeLog
 from wfc.monitor.rows import Rows, columns
@@ -177,7 +176,7 @@ class RunScreen(Screen[None]):
         ids = [node and node.id for node in rows]
         self._tree.show(rows, ids.index(chosen.id) if chosen and chosen.id in ids else 0)
         self._tree.styles.height = len(rows)
-        heading = report.heading(view)
+        heading = run_text.heading(view)
         self.query_one("#heading", Static).update(heading + Text("  pausing", "yellow") if view.pausing else heading)
         self._show_notice(_notice(view))
         self._show_selection()
@@ -247,4 +246,4 @@ def _notice(view: RunView) -> Text:
 
 def _summary(view: RunView) -> Text:
     inputs = [Text.assemble((f"{one_line(name, 40)}  ", "dim"), one_line(value)) for name, value in view.inputs.items()]
-    return Text("\n").join([Text(wording.totals(view)), *inputs, *report.closing(view)])
+    return Text("\n").join([Text(wording.totals(view)), *inputs, *run_text.closing(view)])
