@@ -123,6 +123,7 @@ ONE_MISTAKE = [
     ("missing-field", '"type"', [without(repeat("loop", B), "onMaxIterations")]),
     ("missing-field", '"pollIntervalSec"', [poll() | {"config": {"pollIntervalSec": 10}}]),
     ("wrong-type", "1", [until(stop_file(1))]),
+    ("wrong-type", "1", [until({"containsText": 1, "x-wfc-ignore": []})]),
     ("wrong-type", '"3"', [until({"completionSignal": "success"}, "3")]),
     ("wrong-type", "7", [until("7.terminal", poll(7))]),
     ("wrong-type", "1", [until(DONE, step("b", 1))]),
