@@ -1,5 +1,6 @@
 """Has an agent draft a recipe, and sends the compiler's diagnostics back to it until the draft is clean."""
 
+import asyncio
 import re
 import tempfile
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from wfc_compiler.source import Source
 from wfc_runtime.agents.agent_file import read_agent_file
 from wfc_runtime.agents.catalog import load_catalog
 from wfc_runtime.control import Runs
-from wfc_runtime.core.events import Cancel, Permit, Reply
+from wfc_runtime.core.events import Permit, Reply
 from wfc_runtime.core.program import Program
 from wfc_runtime.core.state import FINAL
 from wfc_runtime.launch import Target
@@ -53,17 +54,19 @@ async def draft_recipe(record: Record, project: Project, report: Callable[[str],
     # The run means nothing without this process, so it stays out of the user's database.
     with tempfile.TemporaryDirectory() as scratch:
         async with Runs(str(Path(scratch, "runs.db"))) as runs:
+            interrupted = stop_requested()  # Before the agent starts.
             run = await runs.start(record)
             try:
-                return await _converse(runs, run, project, report)
+                return await _converse(runs, run, project, report, interrupted)
             finally:
                 if runs.headline(run).status not in FINAL:
-                    await runs.send(run, Cancel())
-                    await runs.rest(run)
+                    await runs.cancel(run)
 
 
-async def _converse(runs: Runs, run: str, project: Project, report: Callable[[str], None]) -> Draft:
-    best, last_invalid, interrupted = None, "", stop_requested()
+async def _converse(
+    runs: Runs, run: str, project: Project, report: Callable[[str], None], interrupted: asyncio.Event
+) -> Draft:
+    best, last_invalid = None, ""
     cause = f"it gave no valid draft in {MAX_TURNS} turns"
     report("Drafting…")
     for turn in range(1, MAX_TURNS + 1):

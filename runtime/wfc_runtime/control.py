@@ -132,6 +132,10 @@ class Runs:
             save_rule(control.access, Path(self._load(run_id, None).home))
         return run_id
 
+    async def cancel(self, run: str) -> str:
+        """Returns once the run's processes are gone."""
+        return (await self.wait(await self.send(run, Cancel()))).id
+
     def is_driving(self, run_id: str) -> bool:
         return run_id in self.owner.engine.drivers
 

@@ -1,7 +1,8 @@
 """From a plan and a person's choices to a run that is ready to be stored."""
 
+import os
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -49,7 +50,7 @@ def find_target(project: Project, name: str) -> Target:
     """`name` is a plan's file, a recipe's file, or the name of a recipe."""
     workspace = project.workspace
     if name.endswith(SUFFIX):
-        path = Path(name) if Path(name).exists() else workspace / name
+        path = Path(name) if os.path.exists(name) else workspace / name
         plan = load_plan(_read(path), name)
         notes = [note] if (note := stale_plan_note(project, path, plan)) else []
         return Target(Program(plan), _is_inside(path, workspace), notes=tuple(notes))
@@ -65,8 +66,12 @@ async def prepare_run(
     *,
     provided: Collection[str] = (),
     choose_backend: Callable[[list[str]], str] | None = None,
+    rules_for_shell: Callable[[list[str]], Iterable[str]] | None = None,
 ) -> Record:
-    """Check all that can be known before a step runs. `provided` names the agents that the caller brings."""
+    """Check all that can be known before a step runs. `provided` names the agents that the caller brings.
+
+    `rules_for_shell` is told of agents that have a shell and no rule for it, and returns any rules to add.
+    """
     recipe, workspace, run_id = target.program.recipe, project.workspace, new_run_id()
     trusted = options.trust or is_trusted(workspace)
     if target.from_workspace and not trusted:
@@ -86,6 +91,8 @@ async def prepare_run(
     if crew.uses_workspace and not trusted:
         raise Untrusted(workspace)
     await preflight(recipe, crew, settings, run_id)
+    if rules_for_shell and (agents := crew.shell_without_rules()):
+        crew = crew.allowing(rules_for_shell(agents))
     if options.worktree:
         roots = (str(git.add_worktree(workspace, run_id)), *settings.roots[1:])
         settings = replace(settings, roots=roots, project=str(workspace))

@@ -41,7 +41,7 @@ def file_clock(folder: str, past: int = 0) -> int:
     with tempfile.TemporaryFile(dir=folder if os.access(folder, os.W_OK) else None, buffering=0) as probe:
         now = os.fstat(probe.fileno()).st_ctime_ns
         while now <= past and time.monotonic() < give_up:
-            os.utime(probe.fileno())
+            probe.write(b".")
             if (now := os.fstat(probe.fileno()).st_ctime_ns) <= past:
                 time.sleep(0.001)
     return now

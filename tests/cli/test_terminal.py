@@ -18,8 +18,8 @@ from wfc_compiler import ir
 from wfc_compiler.plan import make_plan
 from wfc_runtime.agents.crew import Crew
 from wfc_runtime.core.program import Program
-from wfc_runtime.core.state import Settings
-from wfc_runtime.launch import new_record
+from wfc_runtime.launch import Options, Target
+from wfc_runtime.project import Project
 
 
 class Screen:
@@ -98,12 +98,13 @@ def test_the_form_stays_out_of_the_result(stage):
     assert screen.process.communicate(timeout=30)[0].startswith(b"{")
 
 
-def test_waiting_at_the_form_is_not_the_runs_time(monkeypatch):
-    record = new_record(Program(make_plan(ir.Recipe("r", (ir.Step("a", "x", ("go",)),)))), Settings(roots=(".",)), 0)
-    record.crew = msgspec.json.encode(Crew())
+def test_commands_given_at_the_form_become_rules_and_the_wait_is_not_the_runs_time(monkeypatch, tmp_path):
+    answered = []
     monkeypatch.setattr(Crew, "shell_without_rules", lambda crew: ["x"])
     monkeypatch.setattr(launch_form, "at_terminal", lambda: True)
-    monkeypatch.setattr("typer.prompt", lambda *question, **settings: "make test")
-    asked = time.time()
-    launch_form.settle_shell_access(record)
-    assert record.created == record.run.state.clock >= asked
+    monkeypatch.setattr("typer.prompt", lambda *question, **settings: answered.append(time.time()) or "make test, ls")
+    record = launch_form.prepare_with_questions(
+        Target(Program(make_plan(ir.Recipe("r", ())))), Project(tmp_path), Options()
+    )
+    assert [rule.match for rule in msgspec.json.decode(record.crew, type=Crew).rules] == [("make test",), ("ls",)]
+    assert record.created == record.run.state.clock >= answered[0]

@@ -4,10 +4,8 @@ import asyncio
 import contextlib
 import signal
 import sys
-import time
 from collections.abc import Iterator
 
-import msgspec
 import typer
 
 from wfc import wording
@@ -15,7 +13,6 @@ from wfc.cli.output import at_terminal, print_note
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
-from wfc_runtime.agents.crew import Crew
 from wfc_runtime.launch import Options, Target, check_inputs, prepare_run
 from wfc_runtime.project import Project
 from wfc_runtime.record import Record
@@ -44,9 +41,15 @@ def ask_inputs(recipe: ir.Recipe, given: dict[str, str]) -> dict[str, str]:
 
 
 def prepare_with_questions(target: Target, project: Project, options: Options) -> Record:
+    """Without a terminal, what would have been a question is a refusal or a note."""
+    choose = _choose_backend if at_terminal() else None
     try:
-        return asyncio.run(prepare_run(target, project, options, choose_backend=_choose_backend))
+        return asyncio.run(
+            prepare_run(target, project, options, choose_backend=choose, rules_for_shell=_rules_for_shell)
+        )
     except Untrusted:
+        if not at_terminal():
+            raise
         question = f"Recipes and settings in {project.workspace} can start programs. Do you trust this folder?"
         with _asking():
             agreed = typer.confirm(inert(question), err=True)
@@ -56,21 +59,16 @@ def prepare_with_questions(target: Target, project: Project, options: Options) -
     return prepare_with_questions(target, project, options)
 
 
-def settle_shell_access(record: Record) -> None:
+def _rules_for_shell(agents: list[str]) -> list[str]:
     """Nobody should find out in the morning that a run stopped at its first command."""
-    crew = msgspec.json.decode(record.crew, type=Crew)
-    if not (agents := crew.shell_without_rules()):
-        return
     print_note(wording.no_shell_rule(agents))
     if not at_terminal():
         print_note("To run unattended, give rules such as --allow 'shell:npm test*', or --allow-all.")
-        return
+        return []
     question = "Commands to allow, such as: npm test*, make lint (* for any, Enter to be asked)"
     with _asking():
         answer = typer.prompt(question, default="", show_default=False, err=True)
-    patterns = filter(None, map(str.strip, answer.split(",")))
-    record.crew = msgspec.json.encode(crew.allowing(f"shell:{pattern}" for pattern in patterns))
-    record.created = record.run.state.clock = time.time()  # The wait for this answer is not the run's time.
+    return [f"shell:{pattern.strip()}" for pattern in answer.split(",") if pattern.strip()]
 
 
 @_asking()

@@ -12,7 +12,7 @@ import typer
 
 from wfc.cli import options as common
 from wfc.cli.app import require_posix
-from wfc.cli.output import at_terminal, print_json, print_note, print_result
+from wfc.cli.output import print_json, print_note, print_result
 from wfc_compiler import ir
 from wfc_compiler.analysis import analyse
 from wfc_compiler.diagnostics import json_document, render_text
@@ -93,11 +93,10 @@ def _draft(description: str, project: Project, backend: str | None, model: str |
     from wfc.cli.launch_form import prepare_with_questions
     from wfc.drafting import draft_recipe, drafting_target
     from wfc_runtime.agents.crew import Choices
-    from wfc_runtime.launch import Options, prepare_run
+    from wfc_runtime.launch import Options
 
     options = Options({"description": description}, Choices(backend, model), trust=trust)
-    launch = drafting_target(project), project, options
-    record = prepare_with_questions(*launch) if at_terminal() else asyncio.run(prepare_run(*launch))
+    record = prepare_with_questions(drafting_target(project), project, options)
     draft = asyncio.run(draft_recipe(record, project, print_note))
     return draft.text, draft.recipe.name
 

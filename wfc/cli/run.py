@@ -1,6 +1,5 @@
 """`wfc run`."""
 
-import asyncio
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +12,7 @@ from wfc.cli import run_options as flags
 from wfc.cli.output import at_terminal, print_note, print_result
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.crew import Choices
-from wfc_runtime.launch import Options, find_target, prepare_run
+from wfc_runtime.launch import Options, find_target
 from wfc_runtime.project import Project
 
 
@@ -76,12 +75,9 @@ def run(
         dry_run(target, project, options, scenario, db=db, as_json=as_json)
     if at_terminal():
         options = replace(options, inputs=launch_form.ask_inputs(target.program.recipe, given))
-        record = launch_form.prepare_with_questions(target, project, options)
-    else:
-        record = asyncio.run(prepare_run(target, project, options))
+    record = launch_form.prepare_with_questions(target, project, options)
     if worktree:
         print_note(f"Working in {record.run.settings.roots[0]}, on the branch wfc/{record.id}")
-    launch_form.settle_shell_access(record)
     follow.drive(db, lambda runs: runs.start(record, detach=detach), detach=detach, as_json=as_json)
 
 

@@ -170,9 +170,7 @@ def _drive(
 
 async def _tell(run: str, control: PauseRun | Cancel | Revise, db: str | None, as_json: bool, done: str) -> None:
     async with Runs(db) as runs:
-        run_id = await runs.send(run, control)
-        if isinstance(control, Cancel):
-            await runs.wait(run_id)  # Until its processes are gone.
+        run_id = await (runs.cancel(run) if isinstance(control, Cancel) else runs.send(run, control))
         if as_json:
             report.print_run(runs, run_id, as_json)
         print_note(done.format(run_id + runs.flags))

@@ -24,7 +24,7 @@ from wfc_runtime.agents.agent_file import read_agent_file, read_prompt
 from wfc_runtime.agents.catalog import BUNDLED_AGENTS, load_catalog
 from wfc_runtime.agents.crew import Crew
 from wfc_runtime.control import Runs
-from wfc_runtime.core.events import Cancel, PauseRun, Reply, Resume, Retry
+from wfc_runtime.core.events import PauseRun, Reply, Resume, Retry
 from wfc_runtime.core.program import Program
 from wfc_runtime.discovery import find_recipe, list_recipes
 from wfc_runtime.launch import Options, Target, find_target, prepare_run
@@ -193,7 +193,7 @@ class Tools:
 
     async def cancel_workflow(self, run: RunId) -> str:
         """End all of a run's processes now. Files that it changed stay changed."""
-        await self._runs.wait(await self._runs.send(self._view(run).id, Cancel(), detach=True))
+        await self._runs.cancel(self._view(run).id)
         return results.dump(**results.standing(self._view(run)))
 
     async def retry_workflow(self, run: RunId, node: Annotated[str, Field(description="Only this one.")] = "") -> str:
