@@ -1,5 +1,6 @@
 """What the drivers share. It runs in each peer's own environment, so it uses the standard library alone."""
 
+import gc
 import json
 import os
 import resource
@@ -53,6 +54,7 @@ class Trial:
     def measure(self, run_all: Callable[[], object], synchronous: int) -> None:
         """`synchronous` is that setting as read from the engine's own connection."""
         assert synchronous == 2, "every engine must sync each commit in full"
+        gc.collect()  # Start-up leaves a full collection owing, of up to 45 ms, which would fall on steps by chance.
         size, wall, cpu = self._size(), time.perf_counter(), time.process_time()
         run_all()
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu

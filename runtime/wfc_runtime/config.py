@@ -106,12 +106,12 @@ def user_config_path() -> Path:
 
 def load_config(workspace: Path | None) -> Config:
     """With no workspace, the user's own settings alone."""
-    merged = _read(user_config_path())
-    if workspace is not None and (path := workspace / FILE_NAME) != user_config_path():
+    merged = _read(personal := user_config_path())
+    if workspace is not None and (path := workspace / FILE_NAME) != personal:
         local = _read(path)
         for key in USER_ONLY_KEYS:
             if key in local:
-                raise Refusal(f"{path}: `{key}` is a personal setting; move it to {user_config_path()}")
+                raise Refusal(f"{path}: `{key}` is a personal setting; move it to {personal}")
         merged = _merge(merged, local)
     return msgspec.convert(merged, Config)
 

@@ -6,13 +6,11 @@ from pathlib import Path
 
 import msgspec
 
-from wfc_compiler.analysis import analyse_revision
 from wfc_compiler.errors import Refusal
-from wfc_compiler.plan import Plan, make_plan
-from wfc_compiler.source import Source
 from wfc_runtime import git
 from wfc_runtime.agents.crew import Choices, Crew, assemble_crew
 from wfc_runtime.config import load_config
+from wfc_runtime.core.events import Revised
 from wfc_runtime.messages import Failed, Poll, PollResult, Suspended, Turn, TurnResult, Work
 from wfc_runtime.ports import Agent, Link
 from wfc_runtime.preflight import preflight
@@ -20,6 +18,7 @@ from wfc_runtime.processes import Mark, OutputTooLarge, argv_of, kill_marked, ru
 from wfc_runtime.project import Project
 from wfc_runtime.record import Record
 from wfc_runtime.requests import Request, Revise
+from wfc_runtime.revision import compile_revision
 from wfc_runtime.trust import Untrusted, is_trusted
 from wfc_runtime.view import describe
 from wfc_runtime.watches import handler_for
@@ -49,11 +48,11 @@ class LiveWorld:
     async def kill(self, run_id: str, serials: Collection[int] | None) -> None:
         await kill_marked(run_id, serials)
 
-    async def prepare(self, record: Record, request: Request, keep: int) -> tuple[Plan | None, bytes]:
-        crew, plan = self._crew.allowing(request.allow, request.allow_all), None
+    async def prepare(self, record: Record, request: Request, keep: int) -> tuple[Revised | None, bytes]:
+        crew, revised = self._crew.allowing(request.allow, request.allow_all), None
         if isinstance(request.control, Revise):
-            plan, crew = await self._revise(record, request.control, keep, crew)
-        return plan, msgspec.json.encode(crew)
+            revised, crew = await self._revise(record, request.control, keep, crew)
+        return revised, msgspec.json.encode(crew)
 
     def changed_files(self, record: Record) -> tuple[str, ...] | None:
         files = git.changed_files(record.run.settings.roots[0], record.run.settings.since)
@@ -75,16 +74,16 @@ class LiveWorld:
                     timeout=NOTIFY_SECONDS,
                 )
 
-    async def _revise(self, record: Record, revise: Revise, keep: int, crew: Crew) -> tuple[Plan, Crew]:
+    async def _revise(self, record: Record, revise: Revise, keep: int, crew: Crew) -> tuple[Revised, Crew]:
         settings = record.run.settings
         workspace = Path(record.home)
         project = Project(workspace, [Path(root) for root in settings.roots if root != str(workspace)])
-        source = Source.of(revise.name, revise.text)
-        recipe = analyse_revision(record.run.program.recipe, keep, source, project.context).require()
+        revised = compile_revision(record, revise, keep, project.context)
+        recipe = revised.plan.recipe
         crew = assemble_crew(
             recipe, workspace, project.config, Choices(), base=crew, provided=self._provided, vetted=revise.vetted
         )
         if crew.uses_workspace and not (settings.trusted or revise.trusted or is_trusted(workspace)):
             raise Untrusted(workspace)
         await preflight(msgspec.structs.replace(recipe, children=recipe.children[keep:]), crew, settings, record.id)
-        return make_plan(recipe), crew
+        return revised, crew

@@ -38,7 +38,8 @@ def test_controls_reach_a_run_that_another_process_drives(stage):
         "revise", run_id, stage.write("new.yaml", "steps: [{type: step, id: a, agent: scripted, prompt: x}]")
     )
     assert bad.returncode == 2 and "new.yaml:1" in bad.stderr
-    assert stage.wfc("revise", run_id, stage.write("new.json", {"steps": [step("c")]})).returncode == 0
+    good = stage.wfc("revise", run_id, stage.write("new.json", {"steps": [step("c", "{{tsak}}")]}))
+    assert good.returncode == 0 and "warning: " in good.stderr and "tsak" in good.stderr
     assert stage.json("pause", run_id)["status"] == "running"
     stage.write("gate", "")
     code, run = stage.report(driver)

@@ -5,10 +5,9 @@ import contextlib
 from pathlib import Path
 from unittest import mock
 
-from wfc_compiler.analysis import Context, analyse_data, analyse_revision
+from wfc_compiler.analysis import Context, analyse_data
 from wfc_compiler.errors import Refusal
 from wfc_compiler.plan import make_plan
-from wfc_compiler.source import Source
 from wfc_runtime.config import Limits
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.events import Control, Retry, Revised
@@ -17,6 +16,7 @@ from wfc_runtime.core.state import Settings
 from wfc_runtime.launch import new_record
 from wfc_runtime.owner import Owner
 from wfc_runtime.record import StoreError
+from wfc_runtime.revision import compile_revision
 
 
 class Crash(StoreError):
@@ -172,8 +172,7 @@ class Rig:
             self.processes = {s: w for s, w in self.processes.items() if serials is not None and s not in serials}
 
     async def prepare(self, record, request, keep):
-        source = Source.of(request.control.name, request.control.text)
-        return make_plan(analyse_revision(record.run.program.recipe, keep, source, Context()).require()), record.crew
+        return compile_revision(record, request.control, keep, Context()), record.crew
 
     def changed_files(self, record):
         return None

@@ -119,7 +119,7 @@ def pause(run: RunId, db: Database = None, as_json: Json = False) -> None:
     Example:
       wfc pause 3f2a && wfc wait 3f2a
     """
-    asyncio.run(_tell(run, PauseRun(), db, as_json, "It pauses once its running turns end. To go on: wfc resume {}"))
+    asyncio.run(_tell(run, PauseRun(), db, as_json, "No further node will start. To go on: wfc resume {}"))
 
 
 def cancel(run: RunId, db: Database = None, as_json: Json = False) -> None:
@@ -170,7 +170,11 @@ def _drive(
 
 async def _tell(run: str, control: PauseRun | Cancel | Revise, db: str | None, as_json: bool, done: str) -> None:
     async with Runs(db) as runs:
+        seen = runs.headline(run).lines
         run_id = await (runs.cancel(run) if isinstance(control, Cancel) else runs.send(run, control))
+        for line in runs.log(run_id, start=seen):
+            if line.node is None and line.kind == "note":  # Such as the compiler's warnings on a revision.
+                print_note(line.text)
         if as_json:
             report.print_run(runs, run_id, as_json)
         print_note(done.format(run_id + runs.flags))

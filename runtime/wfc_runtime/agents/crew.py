@@ -174,7 +174,7 @@ def _ruled_crew(workspace: Path, config: Config, choices: Choices) -> Crew:
 
 def _has_settings(workspace: Path) -> bool:
     path = workspace / FILE_NAME
-    return path != user_config_path() and load_config_file(path) != Config()
+    return load_config_file(path) != Config() and path != user_config_path()
 
 
 def _steps(recipe: ir.Recipe) -> list[ir.Step]:

@@ -55,6 +55,8 @@ def take_revision(run: Run, revised: Revised) -> None:
     kept = tuple(node for node in run.state.unvetted if node in run.program.nodes and node not in added)
     run.state.unvetted = kept if revised.vetted else (*kept, *added)
     run.log(None, "note", f"revised; still to come: {', '.join(node.id for node in new) or 'nothing'}")
+    for warning in revised.warnings:
+        run.log(None, "note", warning)
 
 
 def _require_unfinished(run: Run) -> None:

@@ -85,6 +85,7 @@ class Adopted(Struct, frozen=True):
 class Revised(Struct, frozen=True):
     plan: Plan
     vetted: bool
+    warnings: tuple[str, ...] = ()  # The compiler's.
 
 
 class Control(Struct, frozen=True, omit_defaults=True, tag=str.lower):

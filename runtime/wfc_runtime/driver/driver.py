@@ -7,7 +7,7 @@ from typing import Any
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.controls import started_nodes
-from wfc_runtime.core.events import Adopted, Cancel, Done, Event, KillAll, Resume, Revised, Stop, Stopped, Tick
+from wfc_runtime.core.events import Adopted, Cancel, Done, Event, KillAll, Resume, Stop, Stopped, Tick
 from wfc_runtime.core.state import FINAL
 from wfc_runtime.driver.engine import Engine
 from wfc_runtime.driver.link import WorkLink
@@ -137,12 +137,12 @@ class Driver:
 
     async def _put(self, request: Request) -> None:
         control, record = request.control, self.record
-        plan, crew, keep = None, record.crew, None
+        revised, crew, keep = None, record.crew, None
         if isinstance(control, Revise):
             while keep != (keep := started_nodes(self.run)):  # A node may start while the revision is being checked.
-                plan, crew = await self.world.prepare(record, request, keep)
-            assert plan is not None
-            self._apply(Revised(plan, control.vetted))
+                revised, crew = await self.world.prepare(record, request, keep)
+            assert revised is not None
+            self._apply(revised)
         else:
             if request.allow or request.allow_all:
                 _, crew = await self.world.prepare(record, request, 0)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Protocol
 
-from wfc_compiler.plan import Plan
+from wfc_runtime.core.events import Revised
 from wfc_runtime.messages import Failed, Poll, PollResult, Suspended, Turn, TurnResult, Work
 from wfc_runtime.ports import Link
 from wfc_runtime.record import Record
@@ -20,8 +20,8 @@ class World(Protocol):
     async def kill(self, run_id: str, serials: Collection[int] | None) -> None:
         """End the processes of these pieces of work, or of the whole run."""
 
-    async def prepare(self, record: Record, request: Request, keep: int) -> tuple[Plan | None, bytes]:
-        """The plan and the crew that a request would bring, or `Refusal`. A revision keeps `keep` top-level nodes."""
+    async def prepare(self, record: Record, request: Request, keep: int) -> tuple[Revised | None, bytes]:
+        """The revision and the crew that a request would bring, or `Refusal`. `keep` top-level nodes must stay."""
 
     def employ(self, crew: bytes) -> None:
         """Use this crew from now on."""

@@ -7,11 +7,10 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from wfc_compiler.analysis import analyse_revision
+from wfc_compiler.analysis import Context
 from wfc_compiler.errors import Refusal
-from wfc_compiler.plan import Plan, make_plan
 from wfc_compiler.rule import quote
-from wfc_compiler.source import Source
+from wfc_runtime.core.events import Revised
 from wfc_runtime.core.reports import SIGNALS
 from wfc_runtime.messages import (
     Access,
@@ -31,6 +30,7 @@ from wfc_runtime.messages import (
 from wfc_runtime.ports import Link
 from wfc_runtime.record import Record
 from wfc_runtime.requests import Request, Revise
+from wfc_runtime.revision import compile_revision
 from wfc_runtime.roots import confine
 from wfc_runtime.scripted.scenario import DEFAULT_POLL, DEFAULT_TURN, Scenario, ScriptedPoll, ScriptedTurn
 
@@ -116,11 +116,9 @@ class ScriptedWorld:
             self.problems.append(str(refusal))
             raise
 
-    async def prepare(self, record: Record, request: Request, keep: int) -> tuple[Plan | None, bytes]:
-        revise = request.control
-        assert isinstance(revise, Revise)
-        analysis = analyse_revision(record.run.program.recipe, keep, Source.of(revise.name, revise.text))
-        return make_plan(analysis.require()), record.crew
+    async def prepare(self, record: Record, request: Request, keep: int) -> tuple[Revised | None, bytes]:
+        assert isinstance(request.control, Revise)
+        return compile_revision(record, request.control, keep, Context()), record.crew
 
     # With no programs, rules or repository, the rest of a world has nothing to do.
 
