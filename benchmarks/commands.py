@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,6 +18,12 @@ from benchmarks.steps import trial
 
 ROUNDS = 9
 STORED_RUNS = 10_000
+# Only a program that has a run's function agents may drive it.
+RESUME = """
+import sys, wfc
+with wfc.Client("copy.db", agents={"function": str}) as client:
+    assert client.resume(sys.argv[1], complete_loop=True).status == "completed"
+"""
 LONG_RUN_ROUNDS = 1000  # Of 20 steps.
 
 
@@ -49,7 +56,7 @@ def recover(folder: Path, name: str, run: str) -> Figures:
         shutil.rmtree(old) if old.is_dir() else old.unlink()
     shutil.copy(folder / name, folder / "copy.db")
     process(["sync", "copy.db"], folder)
-    return process([WFC, "resume", run, "--complete-loop", "--db", "copy.db"], folder)[0]
+    return process([sys.executable, "-c", RESUME, run], folder)[0]
 
 
 def cold_rows(folder: Path) -> Iterator[list[str]]:
@@ -80,7 +87,7 @@ def stored_rows(folder: Path) -> Iterator[list[str]]:
             yield compare(folder, f"`{shown}`, {title}", [WFC, *words, "--db", name], "one step", small, ROUNDS)
         rivals = {"big": lambda n=name, r=run: recover(folder, n, r), "small": lambda: recover(folder, "one.db", one)}
         timed = medians(rivals, ROUNDS)
-        yield ratio_row(f"`resume`, {title}", timed["big"]["wall"], "one step", timed["small"]["wall"])
+        yield ratio_row(f"Resuming from Python, {title}", timed["big"]["wall"], "one step", timed["small"]["wall"])
 
 
 async def control_rows(folder: Path) -> list[list[str]]:

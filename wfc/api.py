@@ -167,12 +167,15 @@ class AsyncClient:
     """
 
     def __init__(self, db: StrPath | None = None, *, agents: Mapping[str, Function] | None = None) -> None:
-        from wfc_runtime.control import Runs  # Compiling should not have to import a database library.
+        # Compiling should not have to import these, and a run should not have to wait for them.
+        from wfc_runtime.control import Runs
+        from wfc_runtime.live import LiveWorld
 
         # The runs' own `max_parallel` is the limit; a thread starts only when none is free.
         self._threads = ThreadPoolExecutor(sys.maxsize, "wfc-agent")
         self._agents = {name: _FunctionAgent(function, self._threads) for name, function in (agents or {}).items()}
         self._runs = Runs(None if db is None else os.fspath(db), self._agents)
+        self._runs.owner.world_for = lambda record: LiveWorld(record.crew, self._agents)
 
     async def __aenter__(self) -> Self:
         return self

@@ -123,6 +123,10 @@ def wfc(
 def main() -> None:
     gc.set_threshold(50_000)  # Most of a command's time is imports, which make many objects and no garbage.
     prepare_streams()
+    if "_WFC_COMPLETE" in os.environ:
+        from wfc.cli.completion import complete
+
+        complete()
     try:
         _require_folders()
         app(prog_name="wfc")
