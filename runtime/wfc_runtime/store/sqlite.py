@@ -112,5 +112,5 @@ class Sqlite:
         connection = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False)
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
-        connection.execute("PRAGMA wal_autocheckpoint = 250")  # Syncing is slower while the log file is still growing.
+        connection.execute("PRAGMA wal_autocheckpoint = 128")  # Syncing is slower while the log file is still growing.
         return connection

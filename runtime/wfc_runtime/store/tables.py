@@ -44,6 +44,7 @@ class LaunchRow(Row, table=True):
 
 class EntryRow(Row, table=True):
     __tablename__ = "wfc_entries"
+    __table_args__ = ({"sqlite_with_rowid": False},)  # Small rows: an index beside them would cost each commit a page.
 
     run: str = Field(primary_key=True, sa_type=RunId)
     iterations: str = Field(primary_key=True)  # Such as "2.1".

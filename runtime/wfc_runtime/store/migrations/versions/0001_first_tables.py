@@ -40,6 +40,7 @@ def upgrade() -> None:
         Column("node", Integer, primary_key=True),
         Column("output_line", BigInteger),
         Column("data", LargeBinary, nullable=False),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "wfc_memories",
