@@ -1,34 +1,17 @@
 """The monitor at 80x24, under Textual's pilot and in tmux."""
 
-import asyncio
-import contextlib
 import shlex
 import subprocess
 import sys
 
 import pytest
 
+from tests.front_doors.screen import monitor, shows
 from tests.front_doors.stage import HOSTILE, loop, step
 from tests.support.sandbox import need, until
 from wfc import Result
-from wfc.monitor.app import Monitor
 
 pytestmark = pytest.mark.anyio
-
-
-@contextlib.asynccontextmanager
-async def monitor(stage, run=None):
-    async with Monitor(stage.runs, run).run_test(size=(80, 24), notifications=True) as pilot:
-        yield pilot
-
-
-async def shows(pilot, *phrases):
-    for _ in range(600):
-        screen = "\n".join(strip.text for strip in pilot.app.screen._compositor.render_strips())
-        if all(phrase in " ".join(screen.split()) for phrase in phrases):
-            return screen
-        await asyncio.sleep(0.05)
-    pytest.fail(f"{phrases} never appeared on:\n{screen}")
 
 
 async def test_a_new_run_is_opened_and_its_question_answered(stage):

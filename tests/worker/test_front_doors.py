@@ -1,13 +1,32 @@
-"""The page, the MCP server and dry runs, on Postgres."""
+"""The page, the monitor, the MCP server and dry runs, on Postgres."""
 
 import asyncio
+import contextlib
 import json
 import sys
 from urllib.request import ProxyHandler, build_opener
 
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
+from tests.front_doors.screen import monitor, shows
 from tests.support.recipes import recipe, step
+
+
+@contextlib.asynccontextmanager
+async def chat(sandbox):
+    server = StdioServerParameters(command=sys.executable, args=["-m", "wfc", "mcp"], env=sandbox.env, cwd=sandbox.root)
+    async with stdio_client(server) as streams, ClientSession(*streams) as session:
+
+        async def call(tool, **arguments):
+            return json.loads((await session.call_tool(tool, arguments)).content[0].text)
+
+        await session.initialize()
+        yield call
+
+
+def page_of(server, run):
+    with build_opener(ProxyHandler({})).open(f"{server.stdout.readline().strip()}runs/{run}") as response:
+        return response.read().decode()
 
 
 def test_a_run_goes_from_a_chat_to_a_worker_and_shows_on_the_page(team, sandbox):
@@ -15,21 +34,34 @@ def test_a_run_goes_from_a_chat_to_a_worker_and_shows_on_the_page(team, sandbox)
     page = sandbox.start("ui")
     steps = step("ask", agent="asking"), step("say", "Finished at last.")
     name = sandbox.write(".kiro/workflows/a.workflow.json", recipe(*steps))
-    server = StdioServerParameters(command=sys.executable, args=["-m", "wfc", "mcp"], env=sandbox.env, cwd=sandbox.root)
 
-    async def chat():
-        async with stdio_client(server) as streams, ClientSession(*streams) as session:
-            await session.initialize()
-            run = json.loads((await session.call_tool("run_workflow", {"recipe": name})).content[0].text)["run"]
+    async def converse():
+        async with chat(sandbox) as call:
+            run = (await call("run_workflow", recipe=name))["run"]
             assert team.settled(run).pauses[0].message == "May I?"
-            await session.call_tool("send_message", {"run": run, "text": "yes"})
+            await call("send_message", run=run, text="yes")
             return run
 
-    run = asyncio.run(chat())
+    run = asyncio.run(converse())
     assert team.settled(run).status == "completed"
     assert {worker for *_, worker in team.turns()} == {team.workers[0].pid}
-    with build_opener(ProxyHandler({})).open(f"{page.stdout.readline().strip()}runs/{run}") as response:
-        assert "Finished at last." in response.read().decode()
+    assert "Finished at last." in page_of(page, run)
+
+
+def test_every_door_says_that_no_worker_serves_a_run(team, sandbox):
+    page = sandbox.start("ui")
+    run = sandbox.wfc("run", sandbox.write("a.workflow.json", recipe(step("a"))), "--detach").stdout.strip()
+
+    async def look():
+        async with chat(sandbox) as call:
+            assert "No worker serves" in (await call("inspect_workflow", run=run))["held_up_by"][0]
+        async with monitor(team, run) as pilot:
+            await shows(pilot, "No worker serves")
+            team.hire()
+            await shows(pilot, "a completed")
+
+    assert "No worker serves" in page_of(page, run)
+    asyncio.run(look())
 
 
 def test_a_dry_run_is_stored_and_gives_workers_nothing_to_do(team, sandbox):
