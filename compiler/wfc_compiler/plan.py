@@ -10,7 +10,6 @@ from wfc_compiler.lower import lower
 from wfc_compiler.machine import Edge, Machine, reachable, successors
 
 FORMAT = 1
-SUFFIX = ".plan.json"
 MAX_BYTES = 64 * 1024 * 1024
 
 

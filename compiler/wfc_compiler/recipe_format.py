@@ -4,6 +4,7 @@ from typing import get_args
 
 from wfc_compiler import ir
 from wfc_compiler.records import Field, Record, Variants
+from wfc_compiler.rule import either
 from wfc_compiler.shapes import Anything, Choice, Flag, ListOf, MapOf, Named, Number, Schema, Text
 
 TEXT, WORD, SECONDS = Text(), Text(may_be_empty=False), Number()
@@ -131,7 +132,7 @@ def _watch(config: Record | None) -> Record:
         "a watch",
         _node("watch", "Polls something outside until it changes, using no agent.")
         | {
-            "handler": Field(WORD, "`command` or `github-pr`.", required=True),
+            "handler": Field(WORD, f"{either(HANDLERS)}.", required=True),
             "config": Field(config or any_config, "The handler's settings.", required=config is not None),
             "idleTimeoutSec": Field(SECONDS, "Seconds without activity after which the watch ends as terminal."),
         },

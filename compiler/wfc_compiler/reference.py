@@ -21,8 +21,7 @@ TABLES = {
     "repeat": recipe_format.REPEAT,
     "parallel": recipe_format.PARALLEL,
     "watch": recipe_format.WATCH,
-    "command": recipe_format.COMMAND_CONFIG,
-    "github-pr": recipe_format.GITHUB_CONFIG,
+    **recipe_format.HANDLERS,
     "condition": recipe_format.CONDITION,
     "fileCheck": recipe_format.FILE_CHECK,
 }

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
-from wfc_compiler.plan import MAX_BYTES, SUFFIX, load_plan, make_plan
+from wfc_compiler.plan import MAX_BYTES, load_plan, make_plan
 from wfc_compiler.text import one_line
 from wfc_runtime import git
 from wfc_runtime.agents.crew import Choices, assemble_crew
@@ -19,7 +19,7 @@ from wfc_runtime.config import Limits, with_limits
 from wfc_runtime.core.program import Program
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import RunState, Settings
-from wfc_runtime.discovery import find_recipe, stale_plan_note
+from wfc_runtime.discovery import PLAN_SUFFIX, find_recipe, stale_plan_note
 from wfc_runtime.preflight import preflight
 from wfc_runtime.project import Project
 from wfc_runtime.record import Record, new_run_id
@@ -49,7 +49,7 @@ class Options(Struct, frozen=True):
 def find_target(project: Project, name: str) -> Target:
     """`name` is a plan's file, a recipe's file, or the name of a recipe."""
     workspace = project.workspace
-    if name.endswith(SUFFIX):
+    if name.endswith(PLAN_SUFFIX):
         path = Path(name) if os.path.exists(name) else workspace / name
         plan = load_plan(_read(path), name)
         notes = [note] if (note := stale_plan_note(project, path, plan)) else []

@@ -1,3 +1,4 @@
+import inspect
 import json
 import shlex
 import sys
@@ -11,7 +12,7 @@ from wfc_compiler import recipe_format
 from wfc_compiler.errors import Refusal
 from wfc_runtime import processes
 from wfc_runtime.messages import Failed, Polled, Suspended
-from wfc_runtime.watches import HANDLERS, handler_for
+from wfc_runtime.watches import handler_for
 
 IDLE = '{"outcome": "idle", "cursor": null}'
 
@@ -121,8 +122,9 @@ def test_every_spawn_needs_admission(command_watch, sandbox, verdict):
     assert watch.admitted == [command, command] and (sandbox.root / "polls").read_text() == "x\n"
 
 
-def test_the_compiler_knows_the_config_of_every_handler():
-    assert HANDLERS.keys() == recipe_format.HANDLERS.keys()
+@pytest.mark.parametrize("name", recipe_format.HANDLERS)
+def test_every_handler_that_compiles_can_poll(name):
+    assert inspect.iscoroutinefunction(handler_for(name).poll)
 
 
 def test_unknown_handler_is_refused_with_the_known_ones():

@@ -17,10 +17,10 @@ from wfc.wording import counted
 from wfc_compiler.diagnostics import json_document
 from wfc_compiler.errors import Refusal
 from wfc_compiler.module import module_name, render_module
-from wfc_compiler.plan import SUFFIX, dump_plan, make_plan
+from wfc_compiler.plan import dump_plan, make_plan
 from wfc_compiler.sessions import count_sessions
 from wfc_compiler.text import one_line
-from wfc_runtime.discovery import Found, select_recipes, shown
+from wfc_runtime.discovery import PLAN_SUFFIX, Found, select_recipes, shown
 from wfc_runtime.project import Project
 
 CHANGES_SHOWN = 4  # Lines removed, and as many added, for each file that is out of date.
@@ -97,7 +97,7 @@ def _compile(found: Sequence[Found], folder: Path) -> tuple[list[Compiled], dict
     changed: dict[Path, bytes] = {}
     for recipe in found:
         plan = make_plan(recipe.analysis.require())
-        plan_path, module_path = folder / f"{recipe.name}{SUFFIX}", folder / module_name(recipe.name)
+        plan_path, module_path = folder / f"{recipe.name}{PLAN_SUFFIX}", folder / module_name(recipe.name)
         outputs = {plan_path: dump_plan(plan), module_path: render_module(plan).encode()}
         changed |= {path: content for path, content in outputs.items() if _stored(path) != content}
         sessions = count_sessions(plan.recipe)._asdict()
@@ -122,9 +122,10 @@ def _describe(path: Path, content: bytes) -> Stale:
 
 
 def _orphans(found: Sequence[Found], folder: Path) -> list[Stale]:
-    stems = {path.name.removesuffix(SUFFIX) for path in folder.glob(f"*{SUFFIX}")} - {recipe.name for recipe in found}
+    stems = {path.name.removesuffix(PLAN_SUFFIX) for path in folder.glob(f"*{PLAN_SUFFIX}")}
+    stems -= {recipe.name for recipe in found}
     wanted = {module_name(recipe.name) for recipe in found}
-    names = (name for stem in sorted(stems) for name in (stem + SUFFIX, module_name(stem)) if name not in wanted)
+    names = (name for stem in sorted(stems) for name in (stem + PLAN_SUFFIX, module_name(stem)) if name not in wanted)
     return [Stale(shown(folder / name), "its recipe is gone") for name in names if (folder / name).exists()]
 
 

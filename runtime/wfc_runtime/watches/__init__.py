@@ -1,16 +1,12 @@
-"""Watch handlers. Each is a module with a class `Watcher`, imported when a recipe first names it."""
+"""Watch handlers. Each of `HANDLERS` is a module here with a class `Watcher`, imported when a recipe names it."""
 
 import importlib
 from typing import Any, Protocol
 
 from wfc_compiler.errors import Refusal
+from wfc_compiler.recipe_format import HANDLERS
 from wfc_compiler.text import one_line
 from wfc_runtime.ports import Handler, Site
-
-HANDLERS = {
-    "command": "command",
-    "github-pr": "github_pr",
-}
 
 
 class Watcher(Handler, Protocol):
@@ -21,7 +17,7 @@ class Watcher(Handler, Protocol):
 def handler_for(name: str) -> Watcher:
     if name not in HANDLERS:
         raise Refusal(f"there is no watch handler `{one_line(name)}`; use one of: {', '.join(HANDLERS)}")
-    watcher: Watcher = importlib.import_module(f"{__name__}.{HANDLERS[name]}").Watcher()
+    watcher: Watcher = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").Watcher()
     return watcher
 
 
