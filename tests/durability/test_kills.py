@@ -31,7 +31,8 @@ def kill_repeatedly(stage, seed, kills):
             time.sleep(rng.uniform(0, 0.25))
             driver.kill()
             assert stage.collect(driver).returncode == -9
-            assert [pause.reason for pause in runs.view(run_id).pauses] == ["interrupted"]
+            # A child that was being spawned has a copy of the run's lock until its program starts.
+            assert [pause.reason for pause in until(lambda: runs.view(run_id).pauses)] == ["interrupted"]
             lines = runs.headline(run_id).lines
             finished.append((len(stage.calls()), ends_committed(runs, run_id)))
             driver = stage.start("resume", run_id)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -194,3 +195,21 @@ def test_eight_processes_open_a_new_database_together(location):
     """
     done = subprocess.run([sys.executable, "-c", script, location], capture_output=True, text=True)
     assert (done.stdout.strip(), done.stderr) == (str([0] * 8), "")
+
+
+def test_a_lock_lasts_as_long_as_its_owner_and_not_its_forked_child(bench, location):
+    script = """if True:
+        import os, sys, time
+        from wfc_runtime.store.store import Store
+        store = Store(sys.argv[1])
+        store.lock("run")
+        if os.fork():
+            time.sleep(60)
+        print("forked", flush=True)
+        sys.stdin.read()
+    """
+    store = bench.open()
+    with subprocess.Popen([sys.executable, "-c", script, location], stdin=PIPE, stdout=PIPE, text=True) as owner:
+        assert owner.stdout.readline() == "forked\n" and not store.lock("run")
+        owner.kill()
+        until(lambda: store.lock("run"), 10)()

@@ -4,7 +4,8 @@ import contextlib
 import importlib.util
 import os
 import re
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -44,6 +45,9 @@ class Database(Protocol):
     def lock(self, run_id: str) -> Release | None:
         """Become the run's owner until the result is called or this process dies. None if it has one."""
 
+    def lock_descriptors(self) -> Collection[int]:
+        """The locks last for as long as any process has these open."""
+
     def check_locks(self) -> None:
         """Raise one of `errors` if this process has lost its locks. Cheap enough to call for every step."""
 
@@ -63,6 +67,20 @@ class Database(Protocol):
         """Clear up after a deleted run."""
 
     def close(self) -> None: ...
+
+
+opened: weakref.WeakSet[Database] = weakref.WeakSet()
+
+
+def _drop_inherited_locks() -> None:
+    """A forked child, such as a process pool's worker, must not keep runs owned after their owner has died."""
+    for database in opened:
+        for descriptor in database.lock_descriptors():
+            with open(os.devnull, "rb") as null:  # Its number stays taken, since the database may yet close it.
+                os.dup2(null.fileno(), descriptor, inheritable=False)
+
+
+os.register_at_fork(after_in_child=_drop_inherited_locks)
 
 
 def default_location() -> str:

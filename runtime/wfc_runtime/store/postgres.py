@@ -6,7 +6,7 @@ import re
 import select
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, LiteralString
 
 import psycopg
@@ -95,6 +95,9 @@ class Postgres:
                 return None
             self._locked.add(run_id)
         return functools.partial(self._unlock, run_id)
+
+    def lock_descriptors(self) -> Collection[int]:
+        return [self._session.fileno()] if self._session and not self._session.closed else []
 
     def check_locks(self) -> None:
         with self._mutex:

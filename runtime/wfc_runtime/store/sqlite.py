@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ class Sqlite:
         self.name = str(path)
         self._path = path
         self._locks = path.with_name(f"{path.name}.locks")
+        self._held: set[int] = set()
         self.engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1)
 
     def insert(self, table: Table) -> Any:
@@ -66,12 +67,17 @@ class Sqlite:
         except BlockingIOError:
             os.close(descriptor)
             return None
+        self._held.add(descriptor)
 
         def release() -> None:
-            fcntl.flock(descriptor, fcntl.LOCK_UN)  # A child that was forked since has a copy of the descriptor.
+            self._held.remove(descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_UN)  # A child that is being spawned has a copy of the descriptor.
             os.close(descriptor)
 
         return release
+
+    def lock_descriptors(self) -> Collection[int]:
+        return self._held
 
     def check_locks(self) -> None:
         pass

@@ -18,7 +18,7 @@ from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import FINAL, Entry, Line, Memory, RunState, RunStatus, Settings
 from wfc_runtime.record import Commit, Record, StoreError
 from wfc_runtime.store import migrations
-from wfc_runtime.store.database import Release, default_location, open_database
+from wfc_runtime.store.database import Release, default_location, open_database, opened
 from wfc_runtime.store.tables import dotted, entries, inbox, launches, log, memories, plans, runs
 from wfc_runtime.store.writer import Writer
 
@@ -51,6 +51,7 @@ _decode_headline = msgspec.json.Decoder(_Headline).decode
 class Store:
     def __init__(self, location: str | None = None, client: str = "wfc") -> None:
         self.database = open_database(location or default_location(), client)
+        opened.add(self.database)
         self._failures = (*_DAMAGE, *self.database.errors)
         self._program = functools.lru_cache(maxsize=64)(self._read_program)
         with self.transaction() as connection:
