@@ -166,8 +166,7 @@ class Runs:
 
     def _load(self, run: str, node: str | None) -> Record:
         record, _ = self.store.load(self.store.find(run))
-        if node is not None and node not in record.run.program.nodes:
-            raise Refusal(f"the run has no node {node!r}; it has: {', '.join(record.run.program.nodes)}")
+        record.run.program.check_node(node)
         return record
 
     def _bind_to_question(self, run_id: str, answer: Reply | Permit) -> Reply | Permit:

@@ -5,7 +5,7 @@ import pytest
 from tests.support.recipes import parallel, repeat, sequence, step, watch
 from tests.support.script import ASK, FAIL, HANG, OK, after
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
-from wfc_runtime.messages import Finished, Usage
+from wfc_runtime.messages import Access, Finished, Suspended, Usage
 from wfc_runtime.requests import Revise
 
 A, B, C = step("a"), step("b"), step("c")
@@ -118,3 +118,36 @@ def test_an_interrupted_run_can_be_paused_or_cancelled_without_starting_anything
 def test_a_budget_can_be_raised_while_the_run_is_running(play):
     played = play([A, B], {"a": [SLOW]}, [(1, Resume(limits={"max_turns": 2}))], limits={"max_turns": 1})
     assert played.stops == ["running", "completed"]
+
+
+def test_a_reply_goes_to_the_waiting_step_unless_it_names_a_running_one(play):
+    played = play(
+        [parallel("p", "all", A, B, watch("w"))],
+        {"a": [ASK, OK], "b": [SLOW]},
+        [(1, Reply("answer")), (1, Reply("steer", "b")), (1, Reply("no", "w")), (20, Cancel())],
+    )
+    assert (played.sent("a"), played.sent("b")) == (["work", "answer"], ["work", "steer"])
+    assert played.refused == [Reply("no", "w")]
+
+
+def test_steering_may_repeat_the_prompt_or_follow_an_answer(play):
+    assert play([A], {"a": [SLOW]}, [(1, Reply("work"))]).sent("a") == ["work", "work"]
+    assert play([A], {"a": [ASK, SLOW]}, [Reply("x"), (1, Reply("y"))]).sent("a") == ["work", "x", "y"]
+
+
+def test_an_answer_to_a_question_never_steers_a_running_turn(play):
+    late = Reply("x", turn=1)
+    assert play([A], {"a": [SLOW]}, [(1, late)]).refused == [late]
+
+
+def test_a_suspended_step_is_resumed_while_its_sibling_runs(play):
+    table = {"a": [Suspended("provider", "log in"), OK], "b": [SLOW]}
+    assert play([parallel("p", "all", A, B)], table, [(1, Resume())]).node("a").ended == 1
+
+
+@pytest.mark.parametrize("always, still_asking", [(False, ["b", "c"]), (True, ["c"])])
+def test_only_a_lasting_answer_reaches_others_and_only_those_that_ask_the_same(play, always, still_asking):
+    wants = {"a": "make", "b": "make", "c": "rm x"}
+    table = {node: [Suspended("permission", "may I?", Access("shell", line)), OK] for node, line in wants.items()}
+    played = play([parallel("p", "all", A, B, C)], table, [Permit("allow", "a", always)])
+    assert [pause.node for pause in played.view.pauses] == still_asking

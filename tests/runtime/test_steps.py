@@ -205,3 +205,8 @@ def test_an_output_that_was_streamed_is_shown_once(play):
 def test_a_completion_may_read_its_own_output(play):
     table = {"a": [writing("v.json", {"ok": True}, Finished("v.json"))]}
     assert play([step("a", completion=stop_file("{{a.output}}"))], table).stops == ["completed"]
+
+
+def test_the_frames_of_a_prompt_share_a_nonce_and_name_their_steps_as_written(play):
+    text = play([step("é"), A, step("b", "{{é.output}} {{a.output}}")]).turns[-1].text
+    assert len(set(re.findall(r"output_(\w+)", text))) == 1 and re.findall(r'id="(.*)"', text) == ["é", "a"]

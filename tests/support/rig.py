@@ -40,6 +40,7 @@ class Rig:
         self.dead = False
         self.turns = []
         self.accepted = []  # Controls whose effect was committed.
+        self.refusals = []
         runs.store.database.hand_over = lambda *_: None
         runs.store.database.expects_owner = lambda _: True
         self._boot()
@@ -73,9 +74,11 @@ class Rig:
     async def send(self, control, detach=False):
         """Whether it was accepted. A crash loses the answer, but the commit tells."""
         before = len(self.accepted)
-        with contextlib.suppress(Refusal):
+        try:
             async with self._surviving():
                 await self.runs.send(self.id, control, detach=detach)
+        except Refusal as refusal:
+            self.refusals.append(str(refusal))
         return len(self.accepted) > before
 
     async def interrupt(self):

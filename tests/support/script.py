@@ -61,7 +61,7 @@ class Play:
     """A finished play: `view` has the whole history, and `stops` the pause reasons or status at each rest."""
 
     def __init__(self, runs, folder, nodes, table=None, then=(), inputs=None, limits=None, **fields):
-        self.script, self.stops, self.refused = Script(table or {}), [], []
+        self.script, self.stops, self.pauses, self.refused = Script(table or {}), [], [], []
         data = recipe(*nodes, inputs=dict.fromkeys(inputs or {}, "text"), **fields)
         run_virtually(self._play(runs, folder, data, then, inputs, limits or {}))
         self.order = " ".join(self.script.order)
@@ -77,10 +77,11 @@ class Play:
                 elif not await rig.send(control):
                     self.refused.append(control)
             self._note(await rig.rest())
-            self.view, self.turns, self.processes = rig.history(), rig.turns, rig.processes
+            self.view, self.turns, self.processes, self.refusals = rig.history(), rig.turns, rig.processes, rig.refusals
             self.seconds, self.log, self.flags = asyncio.get_running_loop().time(), runs.log(rig.id), runs.flags
 
     def _note(self, view):
+        self.pauses.append(view.pauses)
         self.stops.append(" ".join(pause.reason for pause in view.pauses) if view.status == "paused" else view.status)
 
     def node(self, name):
@@ -88,6 +89,9 @@ class Play:
 
     def statuses(self, names):
         return " ".join(self.node(name).status for name in names.split())
+
+    def logged(self, kind, node=None):
+        return [line.text for line in self.log if (line.kind, line.node) == (kind, node)]
 
     def sent(self, name):
         """The texts of a step's turns, with each frame shown as [output]."""

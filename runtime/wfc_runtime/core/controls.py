@@ -143,8 +143,7 @@ def _taking(run: Run, trigger: str) -> list[Region]:
 
 def _the_one(run: Run, regions: list[Region], node: str | None, described: str) -> Region:
     by_node = {region.entry.node: region for region in regions}
-    if node is not None and node not in run.program.nodes:
-        raise Refusal(f"the run has no node {node!r}")
+    run.program.check_node(node)
     if node is not None and node not in by_node:
         raise Refusal(f"{node!r} is not {described}")
     if not by_node:

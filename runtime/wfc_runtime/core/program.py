@@ -9,6 +9,7 @@ import msgspec
 import transitions
 
 from wfc_compiler import ir
+from wfc_compiler.errors import Refusal
 from wfc_compiler.machine import PHASES, ROOT
 from wfc_compiler.plan import Plan, decode_plan
 
@@ -60,6 +61,10 @@ class Program:
         for region in self.tables:
             self.machine(region)
         _ = self.digest
+
+    def check_node(self, node: str | None) -> None:
+        if node is not None and node not in self.nodes:
+            raise Refusal(f"the run has no node {node!r}; it has: {', '.join(self.nodes)}")
 
     def ancestors(self, node: str) -> list[str]:
         """`node` and the containers around it, innermost first."""

@@ -1,0 +1,124 @@
+"""The core alone, for orders of events that a driver makes only in a race or as it hands a run over."""
+
+import pytest
+
+from tests.support.recipes import parallel, recipe, repeat, step, watch
+from tests.support.script import ASK, FAIL, OK
+from wfc_compiler.analysis import analyse_data
+from wfc_compiler.plan import make_plan
+from wfc_runtime.config import Limits
+from wfc_runtime.core.apply import apply
+from wfc_runtime.core.events import Adopted, Cancel, Done, Logged, Reply, Retry, Revised, Stop, Stopped, Tick
+from wfc_runtime.core.program import Program
+from wfc_runtime.core.run import Run
+from wfc_runtime.core.state import RunState, Settings
+from wfc_runtime.messages import Polled
+
+A, B, W = step("a"), step("b"), watch("w")
+IDLE, NEWS = Polled("idle", None), Polled("new-activity", None)
+
+
+def plan(*nodes):
+    return make_plan(analyse_data(recipe(*nodes)).require())
+
+
+def new_run(*nodes, **limits):
+    return Run(Program(plan(*nodes)), Settings(("/",), limits=Limits(**limits)), RunState())
+
+
+def commands(run, event, now=0):
+    apply(run, event, now)
+    return run.take_changes().commands
+
+
+def finish(run, work, result, now=0):
+    return commands(run, Done(work.node, work.serial, result), now)
+
+
+def test_reports_from_an_earlier_attempt_are_dropped():
+    run = new_run(A, B)
+    (first,) = commands(run, Tick())
+    (second,) = commands(run, Adopted(interrupted=False))
+    assert finish(run, first, FAIL) == [] and run.state.status == "running"
+    assert [turn.node for turn in finish(run, second, OK)] == ["b"]
+    apply(run, Logged("a", second.serial, "message", "late"), 0)
+    assert run.changes.lines == []
+
+
+def test_a_result_that_comes_while_its_work_is_being_stopped_changes_nothing():
+    run = new_run(A)
+    (turn,) = commands(run, Tick())
+    assert Stop("a", turn.serial) in commands(run, Cancel())
+    finish(run, turn, OK)
+    assert (run.state.status, run.entries["a"].output) == ("running", None)
+    finish(run, turn, Stopped())
+    assert run.state.status == "aborted"
+
+
+@pytest.mark.parametrize("node", [A, W], ids=["step", "watch"])
+@pytest.mark.parametrize("begun", [False, True])
+def test_no_work_starts_in_a_run_that_is_parked_or_interrupted(node, begun):
+    parked, interrupted = new_run(node), new_run(node)
+    for run in (parked, interrupted) if begun else ():
+        commands(run, Tick())
+    parked.parked = True
+    assert commands(parked, Adopted(interrupted=False)) == commands(interrupted, Adopted(interrupted=True)) == []
+    assert (parked.state.status, parked.has_more_to_do(), parked.parked) == ("running", True, True)
+    assert (interrupted.state.status, interrupted.has_more_to_do()) == ("paused", False)
+
+
+def test_a_parked_run_is_next_needed_at_its_first_deadline_unless_it_has_work():
+    run = new_run(parallel("p", "all", W, A))
+    poll, turn = commands(run, Tick())
+    finish(run, poll, IDLE, now=1)
+    run.parked = True
+    assert run.next_needed() == 1
+    finish(run, turn, ASK, now=2)
+    assert run.next_needed() == 61
+    commands(run, Reply("go on"), now=3)
+    assert run.next_needed() == 3
+
+
+def test_time_counts_only_while_the_run_is_known_to_be_running():
+    run = new_run(A)
+    (turn,) = commands(run, Tick())
+    finish(run, turn, ASK, now=5)
+    commands(run, Reply("x"), now=100)
+    commands(run, Tick(), now=99)  # The clock was set back.
+    commands(run, Adopted(interrupted=False), now=102)
+    commands(run, Adopted(interrupted=True), now=900)
+    assert (run.state.seconds, run.state.clock) == (7, 900)
+
+
+def test_a_revision_before_the_first_node_replaces_them_all():
+    run = new_run(A)
+    run.parked = True
+    apply(run, Revised(plan(B), vetted=False), 0)
+    assert [line.text for line in run.changes.lines] == ["revised; still to come: b"]
+    run.parked = False
+    assert [(turn.node, turn.vetted) for turn in commands(run, Tick())] == [("b", False)]
+
+
+def test_a_node_is_as_vetted_as_the_revision_that_last_brought_it():
+    run = new_run(A)
+    (turn,) = commands(run, Tick())
+    commands(run, Revised(plan(A, repeat("r", W), B, step("c")), vetted=False))
+    (poll,) = finish(run, turn, OK)
+    commands(run, Revised(plan(A, repeat("r", W), B), vetted=True))
+    assert not poll.vetted and run.state.unvetted == ("r", "w")
+
+
+def test_a_retried_step_starts_afresh():
+    run = new_run(A)
+    (turn,) = commands(run, Tick())
+    finish(run, turn, ASK)
+    (turn,) = commands(run, Reply("this"))
+    finish(run, turn, FAIL)
+    assert [turn.text for turn in commands(run, Retry(), now=9)] == ["work"] and run.entries["a"].started == 9
+
+
+def test_an_agent_that_is_being_stopped_keeps_its_room():
+    run = new_run(parallel("p", "all", parallel("race", "any", A, W), parallel("q", "all", B)), max_parallel=1)
+    turn, poll = commands(run, Tick())
+    assert finish(run, poll, NEWS) == [Stop("a", turn.serial)]
+    assert [work.node for work in finish(run, turn, Stopped())] == ["b"]
