@@ -72,4 +72,8 @@ def ratio_row(title: str, ours: float, beside: str, theirs: float) -> list[str]:
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
     for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
+        print_row(row)
+
+
+def print_row(row: Sequence[object]) -> None:
+    print(f"| {' | '.join(map(str, row))} |", flush=True)

@@ -1,4 +1,4 @@
-"""Times the page, the monitor and the MCP server on a large database: `python benchmarks/views.py`.
+"""Times the page, the monitor and the MCP server on a large database.
 
 The database has 1,000 small runs and one of 10,000 steps, which waits at a last step. A change is a reply to that step,
 timed from its commit until the step's next question can be seen. Each figure is a median. Needs Chromium and tmux.
@@ -12,19 +12,17 @@ import shlex
 import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 
 from mcp import Client, StdioServerParameters
 from playwright.async_api import async_playwright
 
 import wfc
+from benchmarks.measure import WFC, print_row, print_table
 from wfc.web.pages import TABS
 
-WFC = str(Path(sys.executable).with_name("wfc"))
 SAMPLES = 7
 SMALL_RUNS = 1000
 ITERATIONS, STEPS_IN_EACH = 1000, 10
@@ -82,7 +80,7 @@ async def report(name: str, timed: Callable[..., Awaitable[object]], before: Pro
         start = time.perf_counter()
         await timed(*given)
         samples.append(1000 * (time.perf_counter() - start))
-    print(f"{name:52} {statistics.median(samples):5.0f} ms   (slowest {max(samples):.0f})", flush=True)
+    print_row([name, f"{statistics.median(samples):.0f} ms", f"{max(samples):.0f} ms"])
 
 
 async def time_page(database: Database) -> None:
@@ -161,6 +159,7 @@ async def main() -> None:
         database = Database(folder)
         async with database.client:
             await database.fill()
+            print_table("Views", ["", "Median", "Slowest"], [])
             for timer in (time_page, time_monitor, time_mcp):
                 await timer(database)
 
