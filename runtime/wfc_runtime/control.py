@@ -142,7 +142,7 @@ class Runs:
     async def rest(self, run_id: str) -> None:
         """Wait until this process has stopped driving the run."""
         if driver := self.owner.engine.drivers.get(run_id):
-            await asyncio.shield(driver.rested)
+            await driver.rest()
 
     async def wait(self, run: str, until: Callable[[Listing], bool] | None = None) -> Listing:
         """Wait until the run pauses or ends, whoever drives it; or for what `until` accepts."""

@@ -54,7 +54,7 @@ class Owner:
         """End the processes of every run driven here, and leave each paused, or else to another process."""
         drivers = list(self.engine.drivers.values())
         # One that is parked is on its way out already.
-        await asyncio.gather(*(d.rested if d.run.parked else d.stop(interrupted=interrupted) for d in drivers))
+        await asyncio.gather(*(d.rest() if d.run.parked else d.stop(interrupted=interrupted) for d in drivers))
 
     async def _own(
         self, record: Record, release: Release | None, request: Request | None, *, interrupted: bool, drive: bool
@@ -64,7 +64,7 @@ class Owner:
             await driver.adopt(interrupted=interrupted, request=request, drive=drive)
         finally:
             if driver.run.parked:
-                await driver.rested
+                await driver.rest()
         self._inbox_timer = self._inbox_timer or driver.loop.call_later(INBOX_SECONDS, self._serve_inbox)
 
     def _require_agents(self, settings: Settings, request: Request | None) -> None:

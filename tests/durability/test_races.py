@@ -3,12 +3,20 @@ import random
 
 import pytest
 
-from tests.support.recipes import recipe, step
+from tests.support.recipes import parallel, recipe, step
 from tests.support.rig import Rig
-from tests.support.script import Script, after
+from tests.support.script import ASK, HANG, Script, after
 from tests.support.stage import reasons
 from wfc_runtime.core.events import Cancel
 from wfc_runtime.scripted.clock import run_virtually
+
+
+async def give_up_on(call, *waits):
+    task = asyncio.create_task(call)
+    for seconds in waits:
+        await asyncio.sleep(seconds)
+    task.cancel()
+    await asyncio.wait([task])
 
 
 @pytest.mark.parametrize("turns_of_the_loop", range(8))
@@ -51,3 +59,30 @@ def test_eight_runs_start_together_on_a_new_database(stage):
     file = stage.recipe(step("a"))
     assert [stage.collect(run).returncode for run in [stage.start("run", file) for _ in range(8)]] == [0] * 8
     assert [run["status"] for run in stage.json("list")["runs"]] == ["completed"] * 8
+
+
+@pytest.mark.parametrize("turns_of_the_loop", range(1, 6))
+def test_a_control_whose_caller_gives_up_is_taken_whole_or_not_at_all(runs, tmp_path, turns_of_the_loop):
+    async def race():
+        errors = []
+        asyncio.get_running_loop().set_exception_handler(lambda _, context: errors.append(context))
+        with Rig(runs, tmp_path, Script({"a": [ASK]})) as rig:
+            await rig.start(recipe(step("a")))
+            await rig.rest()
+            await give_up_on(rig.send(Cancel()), *[0] * turns_of_the_loop)
+            return (await rig.rest()).status, errors
+
+    assert run_virtually(race()) == ("aborted", [])
+
+
+def test_giving_up_on_the_cancel_of_a_crashed_run_does_not_set_it_going(runs, tmp_path):
+    async def race():
+        with Rig(runs, tmp_path, Script({"a": [after(1)], "b": [HANG]}), {2: "before"}) as rig:
+            await rig.start(recipe(parallel("p", "all", step("a"), step("b"))))
+            await rig.rest()
+            await give_up_on(rig.send(Cancel()), 0.01)  # While it ends the processes that the crash left.
+            pauses = (await rig.rest()).pauses
+            assert ([pause.reason for pause in pauses], len(rig.turns)) == (["interrupted"], 2)
+            assert await rig.send(Cancel()) and (await rig.rest()).status == "aborted" and not rig.processes
+
+    run_virtually(race())

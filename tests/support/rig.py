@@ -111,7 +111,7 @@ class Rig:
 
     async def _reboot_if_dead(self):
         if self.dead:
-            await asyncio.gather(*(d.rested for d in self.runs.owner.engine.drivers.values()), return_exceptions=True)
+            await asyncio.gather(*(d.rest() for d in self.runs.owner.engine.drivers.values()), return_exceptions=True)
             self._boot()
 
     # The journal.

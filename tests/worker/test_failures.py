@@ -55,7 +55,7 @@ def test_a_worker_that_loses_its_claim_just_after_a_commit_does_not_start_the_st
 
     async def drive():
         await owner.adopt(run, store.lock(run), None, drive=True)
-        await owner.engine.drivers[run].rested
+        await owner.engine.drivers[run].rest()
 
     with contextlib.closing(store), pytest.raises(StoreError):
         asyncio.run(drive())

@@ -33,6 +33,7 @@ class Driver:
         self._announced = self.run.state.status
         self._timer: asyncio.TimerHandle | None = None
         self._uncommitted = False
+        self._adopted = False  # If `adopt` is cut short, the run is left as a crash would leave it.
         self._holds = 0  # Requests being handled, which the run must stay owned for.
         self.run.parked = True
         engine.drivers[record.id] = self
@@ -42,8 +43,10 @@ class Driver:
         self._holds += 1
         try:
             ended = self.run.state.status in FINAL
+            self._adopted = False
             await self._kill_work_in_flight()
             self._apply(Adopted(interrupted))
+            self._adopted = True
             # If the last owner died on the point of ending the run, it has ended now, as these two would have it.
             just_ended = not ended and self.run.state.status in FINAL
             if request and not (just_ended and isinstance(request.control, Resume | Cancel)):
@@ -80,7 +83,11 @@ class Driver:
         if not self.ending:
             self.run.parked = True
             await self.adopt(interrupted=interrupted and self.run.has_more_to_do(), drive=False)
-        await self.rested
+        await self.rest()
+
+    async def rest(self) -> None:
+        """Wait until it has left the run. Others wait too, so a waiter that is cancelled must not cancel `rested`."""
+        await asyncio.shield(self.rested)
 
     def post(self, event: Event, *, urgent: bool = True) -> None:
         if not self.ending:
@@ -157,7 +164,7 @@ class Driver:
 
     async def _committed(self) -> None:
         if self.ending:
-            return await self.rested
+            return await self.rest()
         waiter: asyncio.Future[None] = self.loop.create_future()
         self._commit_waiters.append(waiter)
         self._schedule()
@@ -179,7 +186,7 @@ class Driver:
     def _hand_over_time(self) -> float | None:
         """When another process will be needed, if this one is leaving a run that has more to do."""
         run = self.run
-        if self._holds or self.work or not run.has_more_to_do():
+        if self._holds or self.work or not self._adopted or not run.has_more_to_do():
             return None
         if self.linger is not None and run.deadlines and run.is_only_waiting():
             run.parked |= min(run.deadlines.values()) > run.state.clock + self.linger

@@ -141,11 +141,11 @@ class _Shift:
     async def _follow(self, driver: Driver) -> None:
         driver.linger = FETCH_SECONDS
         driver.post(Tick(), urgent=False)
-        await first_of(asyncio.shield(driver.rested), self._draining.wait())
+        await first_of(driver.rest(), self._draining.wait())
         if not driver.ending:
             driver.run.parked = True
             driver.post(Tick())
-        await asyncio.shield(driver.rested)
+        await driver.rest()
         if (status := driver.run.state.status) != "running":
             self._worker.report(f"{driver.record.id} {status}")
 
