@@ -151,3 +151,17 @@ def test_only_a_lasting_answer_reaches_others_and_only_those_that_ask_the_same(p
     table = {node: [Suspended("permission", "may I?", Access("shell", line)), OK] for node, line in wants.items()}
     played = play([parallel("p", "all", A, B, C)], table, [Permit("allow", "a", always)])
     assert [pause.node for pause in played.view.pauses] == still_asking
+
+
+def test_a_reply_is_a_duplicate_while_it_is_queued_and_not_once_the_step_asks_again(play):
+    assert play([A], {"a": [SLOW]}, [(1, Reply("x")), (1, Reply("x"))]).refused == [Reply("x")]
+    assert play([A], {"a": [ASK, ASK, OK]}, [Reply("yes"), Reply("yes")]).sent("a") == ["work", "yes", "yes"]
+
+
+def test_resuming_a_capped_loop_by_name_leaves_it_at_its_cap(play):
+    played = play([repeat("r", A, times=1, at_cap="pause")], then=[Resume("r")])
+    assert (played.refused, played.stops) == ([], ["max_iterations", "max_iterations"])
+
+
+def test_a_revision_that_leaves_nothing_says_so(play):
+    assert play([A, B], {"a": [SLOW]}, [(1, revision())]).logged("note") == ["revised; still to come: nothing"]

@@ -4,15 +4,18 @@ import pytest
 
 from tests.support.recipes import parallel, recipe, repeat, step, watch
 from tests.support.script import ASK, FAIL, OK
+from wfc_compiler import ir
 from wfc_compiler.analysis import analyse_data
+from wfc_compiler.errors import Refusal
 from wfc_compiler.plan import make_plan
 from wfc_runtime.config import Limits
 from wfc_runtime.core.apply import apply
-from wfc_runtime.core.events import Adopted, Cancel, Done, Logged, Reply, Retry, Revised, Stop, Stopped, Tick
+from wfc_runtime.core.events import Adopted, Cancel, Done, KillAll, Logged, Reply, Retry, Revised, Stop, Stopped, Tick
 from wfc_runtime.core.program import Program
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import RunState, Settings
-from wfc_runtime.messages import Polled
+from wfc_runtime.core.values import settled_by_inputs
+from wfc_runtime.messages import Finished, Polled, Suspended
 
 A, B, W = step("a"), step("b"), watch("w")
 IDLE, NEWS = Polled("idle", None), Polled("new-activity", None)
@@ -48,7 +51,7 @@ def test_reports_from_an_earlier_attempt_are_dropped():
 def test_a_result_that_comes_while_its_work_is_being_stopped_changes_nothing():
     run = new_run(A)
     (turn,) = commands(run, Tick())
-    assert Stop("a", turn.serial) in commands(run, Cancel())
+    assert commands(run, Cancel()) == [KillAll(), Stop("a", turn.serial)]
     finish(run, turn, OK)
     assert (run.state.status, run.entries["a"].output) == ("running", None)
     finish(run, turn, Stopped())
@@ -122,3 +125,69 @@ def test_an_agent_that_is_being_stopped_keeps_its_room():
     turn, poll = commands(run, Tick())
     assert finish(run, poll, NEWS) == [Stop("a", turn.serial)]
     assert [work.node for work in finish(run, turn, Stopped())] == ["b"]
+
+
+def test_a_reply_that_names_no_node_prefers_a_waiting_step():
+    run = new_run(parallel("p", "all", A, B))
+    _, second = commands(run, Tick())
+    finish(run, second, ASK)
+    commands(run, Reply("steer", "a"))
+    assert [(turn.node, turn.text) for turn in commands(run, Reply("answer"))] == [("b", "answer")]
+
+
+def test_a_turn_that_was_cut_short_is_paid_for_once():
+    run = new_run(A, max_turns=1)
+    commands(run, Tick())
+    assert [turn.node for turn in commands(run, Adopted(interrupted=False))] == ["a"] and run.state.turns == 1
+
+
+def test_a_budget_of_time_is_spent_at_its_limit():
+    run = new_run(A, B, max_time=5)
+    (turn,) = commands(run, Tick())
+    assert finish(run, turn, OK, now=5) == [] and run.spent_budget() == "max_time"
+
+
+def test_an_interrupted_run_does_not_wake_for_a_deadline():
+    run = new_run(A)
+    (turn,) = commands(run, Tick())
+    finish(run, turn, Suspended("provider", "quota", until=50))
+    assert run.has_more_to_do()
+    commands(run, Adopted(interrupted=True))
+    assert not run.has_more_to_do()
+
+
+def test_a_restart_purges_only_its_own_iterations_from_changes_not_yet_committed():
+    run = new_run(repeat("outer", B, repeat("inner", A, times=1, stopCondition={"containsText": "done"})))
+    apply(run, Tick(), 0)
+    for result in (OK, OK, OK, Finished("not yet")):  # The outer loop's second iteration ends at the inner one's cap.
+        turn = run.changes.commands[-1]
+        apply(run, Done(turn.node, turn.serial, result), 0)
+    run.parked = True
+    apply(run, Retry(), 0)
+    assert [key for key in run.changes.entries if key[0] in "ab"] == [("b", (1,)), ("a", (1, 1)), ("b", (2,))]
+    assert "a" not in run.entries
+
+
+def test_the_launch_gives_the_model_and_effort_that_the_recipe_does_not():
+    def chosen(**fields):
+        program = Program(make_plan(analyse_data(recipe(A, **fields)).require()))
+        (turn,) = commands(Run(program, Settings(("/",), model="m", effort="low"), RunState()), Tick())
+        return turn.model, turn.effort
+
+    assert (chosen(), chosen(modelId="n", effortLevel="high")) == (("m", "low"), ("n", "high"))
+
+
+def test_a_retry_cannot_name_a_branch_of_an_earlier_parallel():
+    run = new_run(parallel("p", "any", A, W), B)
+    turn, poll = commands(run, Tick())
+    finish(run, turn, FAIL)
+    (turn,) = finish(run, poll, NEWS)
+    assert list(run.regions()) == [run.root]
+    finish(run, turn, FAIL)
+    with pytest.raises(Refusal, match=r"can be retried: 'b'$"):
+        apply(run, Retry("a"), 0)
+
+
+def test_a_template_is_known_at_launch_only_if_it_reads_nothing_but_inputs():
+    known = ("in ", ir.Input("dir"))
+    assert [settled_by_inputs(each, {"dir": "x"}) for each in (known, (*known, ir.Output("a")))] == ["in x", None]

@@ -113,3 +113,19 @@ def test_a_paused_nested_parallel_still_counts_as_paused_after_a_restart(play):
     nodes = [parallel("p", "allSettled", A, parallel("q", "all", B))]
     played = play(nodes, {"a": [HANG, FAIL], "b": [ASK]}, [(1, "interrupt"), Resume()])
     assert played.stops[-1] == "failed"
+
+
+def test_retrying_a_cancelled_branch_of_an_all_also_retries_the_one_that_failed(play):
+    played = play([parallel("p", "all", A, B)], {"a": [after(1, FAIL), OK], "b": [HANG, OK]}, [Retry("b")])
+    assert (played.stops, played.order) == (["failed", "completed"], "a b a b")
+
+
+def test_a_branch_that_completed_cannot_be_retried(play):
+    played = play([parallel("p", "allSettled", A, sequence("s", B))], {"a": [FAIL]}, [Retry("b")])
+    assert played.refusals == ["'b' is not among the nodes that can be retried: 'p', 'a'"]
+
+
+def test_an_artifact_of_a_loser_has_no_value(play):
+    nodes = [parallel("p", "any", A, step("b", artifacts={"doc": "d.md"})), step("z", "{{artifacts.doc}}")]
+    error = play(nodes, {"b": [HANG]}).node("z").error
+    assert error == "{{artifacts.doc}} has no value: no step that declares it has completed"

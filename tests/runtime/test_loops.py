@@ -139,3 +139,8 @@ def test_a_loop_that_is_cancelled_before_it_could_start_again_still_runs_its_bod
     controls = [Retry(), Cancel(), Retry(), Resume(limits={"max_turns": None})]
     played = play([loop], {"a": [Finished("no"), OK]}, controls, limits={"max_turns": 1})
     assert played.stops == ["aborted", "budget", "aborted", "budget", "completed"]
+
+
+def test_a_step_may_write_the_stop_files_of_the_loops_around_it(play, tmp_path):
+    played = play([repeat("r", A, stopCondition=stop_file()), Z], {"a": [APPROVES]})
+    assert [turn.deliverables for turn in played.turns] == [(f"{tmp_path}/verdict.json",), ()]

@@ -6,6 +6,7 @@ from tests.support.recipes import parallel, repeat, sequence, step, stop_file
 from tests.support.script import ASK, ERROR, FAIL, HANG, OK, SILENT, after
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.messages import Access, Finished, Suspended, Usage
+from wfc_runtime.requests import Revise
 
 A, B, C = step("a"), step("b"), step("c")
 UNTIL_AGREED = step("a", completion={"containsText": "AGREED"})
@@ -22,6 +23,7 @@ EITHER_OR = "a loop is either extended, by 1 iteration or more, or completed"
         (ASK, Reply("x", "z"), "the run has no node 'z'; it has: p, a, b, c"),
         (ASK, Reply("x", "c"), "'c' is not a step that is waiting or running"),
         (ASK, Reply("x"), "say which node with --node: 'a', 'b'"),
+        (OK, Revise("r.json", '{"steps": []}'), "the run has ended as completed; start a new run"),
         (ASK, Permit("allow"), "no node of the run is asking for permission"),
         (ASK, Resume(extend=0), EITHER_OR),
         (ASK, Resume(extend=1, complete_loop=True), EITHER_OR),

@@ -210,3 +210,8 @@ def test_a_completion_may_read_its_own_output(play):
 def test_the_frames_of_a_prompt_share_a_nonce_and_name_their_steps_as_written(play):
     text = play([step("é"), A, step("b", "{{é.output}} {{a.output}}")]).turns[-1].text
     assert len(set(re.findall(r"output_(\w+)", text))) == 1 and re.findall(r'id="(.*)"', text) == ["é", "a"]
+
+
+def test_an_unread_reply_is_reported_once_and_no_longer_queued(play):
+    played = play([A], {"a": [after(5, ERROR), OK]}, [(1, Reply("too late"))])
+    assert played.node("a").queued == () and len(played.view.summary.caveats) == 1

@@ -2,8 +2,8 @@ import json
 
 from tests.support.recipes import parallel, repeat, step, watch
 from tests.support.script import FAIL, after
-from wfc_runtime.core.events import PauseRun, Resume, Retry
-from wfc_runtime.messages import Finished, Polled
+from wfc_runtime.core.events import PauseRun, Permit, Resume, Retry
+from wfc_runtime.messages import Access, Answer, Finished, Polled, Suspended
 
 IDLE, NEWS, END = Polled("idle", 1, "unseen"), Polled("new-activity", 2, "news"), Polled("terminal-state", 3)
 
@@ -64,3 +64,14 @@ def test_only_so_many_polls_run_at_once(play):
     names = [f"w{number}" for number in range(65)]
     played = play([parallel("p", "all", *map(watch, names))], {name: [after(1, NEWS)] for name in names})
     assert [time for time, _ in polls(played)] == [0] * 64 + [1]
+
+
+def test_a_poll_is_given_the_answer_to_its_request(play):
+    access = Access("shell", "true")
+    played = play([watch("w")], {"w": [Suspended("permission", "may I?", access), NEWS]}, [Permit("allow")])
+    assert [poll.answers for _, poll in played.script.polls] == [(), (Answer(access, True),)]
+
+
+def test_a_back_off_that_comes_with_news_delays_nothing(play):
+    played = play([watch("w"), step("a")], {"w": [Polled("new-activity", None, wait=300)]})
+    assert (played.stops, played.seconds) == (["completed"], 0)
