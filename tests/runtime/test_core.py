@@ -10,12 +10,25 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.plan import make_plan
 from wfc_runtime.config import Limits
 from wfc_runtime.core.apply import apply
-from wfc_runtime.core.events import Adopted, Cancel, Done, KillAll, Logged, Reply, Retry, Revised, Stop, Stopped, Tick
+from wfc_runtime.core.events import (
+    Adopted,
+    Answered,
+    Cancel,
+    Done,
+    KillAll,
+    Logged,
+    Reply,
+    Retry,
+    Revised,
+    Stop,
+    Stopped,
+    Tick,
+)
 from wfc_runtime.core.program import Program
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import RunState, Settings
 from wfc_runtime.core.values import settled_by_inputs
-from wfc_runtime.messages import Finished, Polled, Suspended
+from wfc_runtime.messages import Access, Answer, Finished, Polled, Suspended
 
 A, B, W = step("a"), step("b"), watch("w")
 IDLE, NEWS = Polled("idle", None), Polled("new-activity", None)
@@ -191,3 +204,23 @@ def test_a_retry_cannot_name_a_branch_of_an_earlier_parallel():
 def test_a_template_is_known_at_launch_only_if_it_reads_nothing_but_inputs():
     known = ("in ", ir.Input("dir"))
     assert [settled_by_inputs(each, {"dir": "x"}) for each in (known, (*known, ir.Output("a")))] == ["in x", None]
+
+
+def test_a_revisions_warnings_are_noted():
+    run = new_run(A)
+    apply(run, Revised(plan(B), vetted=True, warnings=("look out",)), 0)
+    assert [line.text for line in run.changes.lines if line.kind == "note"][-1] == "look out"
+
+
+def test_an_answer_given_within_a_turn_is_kept():
+    run, answer = new_run(A), Answer(Access("shell", "make"), True)
+    (turn,) = commands(run, Tick())
+    commands(run, Answered("a", turn.serial, answer, always=False))
+    assert [turn.answers for turn in commands(run, Adopted(interrupted=False))] == [(answer,)]
+
+
+def test_a_recovered_step_has_no_work_left_to_stop():
+    run = new_run(A)
+    commands(run, Tick())
+    commands(run, Adopted(interrupted=True))
+    assert run.entries["a"].serial is None and commands(run, Cancel()) == [KillAll()]

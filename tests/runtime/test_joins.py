@@ -129,3 +129,8 @@ def test_an_artifact_of_a_loser_has_no_value(play):
     nodes = [parallel("p", "any", A, step("b", artifacts={"doc": "d.md"})), step("z", "{{artifacts.doc}}")]
     error = play(nodes, {"b": [HANG]}).node("z").error
     assert error == "{{artifacts.doc}} has no value: no step that declares it has completed"
+
+
+def test_a_retry_finds_its_node_inside_a_nested_parallel(play):
+    nodes = [parallel("p", "allSettled", parallel("q", "allSettled", A, B))]
+    assert play(nodes, {"a": [FAIL, OK], "b": [FAIL, OK]}, [Retry("b")]).order == "a b b"

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.support.recipes import parallel, repeat, step, stop_file
-from tests.support.script import FAIL, OK, SILENT, after, writing
+from tests.support.script import ASK, FAIL, OK, SILENT, after, writing
 from wfc_runtime.core.events import Cancel, Resume, Retry
 from wfc_runtime.messages import Finished
 
@@ -144,3 +144,8 @@ def test_a_loop_that_is_cancelled_before_it_could_start_again_still_runs_its_bod
 def test_a_step_may_write_the_stop_files_of_the_loops_around_it(play, tmp_path):
     played = play([repeat("r", A, stopCondition=stop_file()), Z], {"a": [APPROVES]})
     assert [turn.deliverables for turn in played.turns] == [(f"{tmp_path}/verdict.json",), ()]
+
+
+def test_the_signal_of_a_step_that_lost_a_race_stops_no_loop(play):
+    loop = repeat("r", parallel("p", "any", A, B), times=2, stopCondition={"completionSignal": "need_input"})
+    assert play([loop], {"a": [after(1)], "b": [ASK]}).stops == ["aborted"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.recipes import parallel, repeat, sequence, step, stop_file
+from tests.support.recipes import parallel, repeat, sequence, step, stop_file, watch
 from tests.support.script import ASK, ERROR, FAIL, HANG, OK, SILENT, after
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.messages import Access, Finished, Suspended, Usage
@@ -126,3 +126,12 @@ def test_time_and_usage_add_up_over_turns(play):
     turns = [after(3, Finished("?", "warning", usage=Usage(2, 0.5))), after(4, Finished("", "success", usage=Usage(3)))]
     played = play([A], {"a": turns}, [Reply("x")])
     assert played.node("a").usage == played.view.summary.usage == Usage(5, 0.5) and played.view.summary.seconds == 7
+
+
+def test_a_watch_takes_no_reply_and_an_unknown_node_no_resume(play):
+    played = play([watch("w")], {"w": [MAY_I]}, [Reply("x", "w"), Resume("z")])
+    assert played.refusals == ["'w' is not a step that is waiting or running", "the run has no node 'z'; it has: w"]
+
+
+def test_a_step_that_is_cancelled_after_a_good_turn_has_no_error(play):
+    assert play([A], {"a": [ASK]}, [Cancel()]).node("a").error is None

@@ -215,3 +215,9 @@ def test_the_frames_of_a_prompt_share_a_nonce_and_name_their_steps_as_written(pl
 def test_an_unread_reply_is_reported_once_and_no_longer_queued(play):
     played = play([A], {"a": [after(5, ERROR), OK]}, [(1, Reply("too late"))])
     assert played.node("a").queued == () and len(played.view.summary.caveats) == 1
+
+
+def test_only_the_turn_after_a_request_is_told_its_answer(play):
+    table = {"a": [Suspended("permission", "may I?", Access("shell", "make")), ASK, OK]}
+    played = play([A], table, [Permit("allow"), Reply("x")])
+    assert [turn.answered is not None for turn in played.turns] == [False, True, False]
