@@ -221,3 +221,12 @@ def test_only_the_turn_after_a_request_is_told_its_answer(play):
     table = {"a": [Suspended("permission", "may I?", Access("shell", "make")), ASK, OK]}
     played = play([A], table, [Permit("allow"), Reply("x")])
     assert [turn.answered is not None for turn in played.turns] == [False, True, False]
+
+
+def test_a_step_may_write_its_artifacts(play, tmp_path):
+    assert play([step("a", artifacts={"doc": "d.md"})]).turns[0].deliverables == (f"{tmp_path}/d.md",)
+
+
+def test_reading_a_loser_says_how_it_ended(play):
+    played = play([parallel("p", "any", A, B), step("z", "{{b.output}}")], {"b": [HANG]})
+    assert played.node("z").error == "{{b.output}} has no value: 'b' was aborted, not completed"
