@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -8,6 +10,11 @@ from tests.support.stage import Stage  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+# Under nohup or in the background these are ignored, and the processes that tests signal would inherit that.
+for ignorable in (signal.SIGHUP, signal.SIGINT):
+    if signal.getsignal(ignorable) is signal.SIG_IGN:
+        signal.signal(ignorable, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
