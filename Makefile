@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: demo test test-agents lint generated sweep sweep-postgres fuzz bench
+.PHONY: demo test test-slow test-agents lint generated sweep sweep-postgres fuzz bench
 
 demo: .venv/.installed  ## Compile the example and run it in a scratch folder.
 	@PATH="$(BIN):$$PATH" sh examples/demo.sh
 
-test: .venv/.installed  ## Every test but the sweeps.
-	$(BIN)/pytest -q -n auto --dist worksteal
+test: .venv/.installed  ## The quick tests.
+	$(BIN)/pytest -q -n auto --dist worksteal -m 'not slow and not sweep'
+
+test-slow: .venv/.installed  ## The tests on real coding agents, and others that take a while.
+	$(BIN)/pytest -q -n auto --dist worksteal -m 'slow and not sweep'
 
 test-agents: .venv/.installed  ## Install Codex and Gemini, and run the agents' contract suite on them.
 	.ci/install-agents codex gemini

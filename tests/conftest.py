@@ -37,7 +37,7 @@ def runs(tmp_path_factory):
     """The control API on a real database. Its crashes are simulated, so it need not wait for the disk."""
     from sqlalchemy import event
 
-    from wfc_runtime.control import Runs
+    from wfc_runtime.service.runs import Runs
 
     with Runs(str(tmp_path_factory.mktemp("store") / "runs.db")) as opened:
         engine = opened.store.database.engine

@@ -15,23 +15,23 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, Ty
 from msgspec import Struct
 
 from wfc_compiler import ir
-from wfc_compiler.analysis import Analysis, analyse_data
-from wfc_compiler.diagnostics import Diagnostic
+from wfc_compiler.analysis.pipeline import Analysis, analyse_data
+from wfc_compiler.diagnostics.report import Diagnostic
 from wfc_compiler.errors import Refusal as Refusal
-from wfc_compiler.plan import Plan, make_plan
+from wfc_compiler.machine.plan import Plan, make_plan
 from wfc_runtime import messages
-from wfc_runtime.agents.crew import Choices
+from wfc_runtime.agents.agent_set import Choices
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
-from wfc_runtime.core.program import Program
+from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.state import Line
-from wfc_runtime.discovery import find_recipe
-from wfc_runtime.launch import Options, Target, find_target, prepare_run
-from wfc_runtime.ports import Link
-from wfc_runtime.project import Project
-from wfc_runtime.requests import AnyControl, Revise
-from wfc_runtime.scripted.world import SEVERITIES
-from wfc_runtime.view import RunView as RunView
-from wfc_runtime.view import describe
+from wfc_runtime.engine.requests import AnyControl, Revise
+from wfc_runtime.ports import WorkContext
+from wfc_runtime.service.launch import Options, Target, find_target, prepare_run
+from wfc_runtime.service.view import RunView as RunView
+from wfc_runtime.service.view import describe
+from wfc_runtime.testing.scenarios.executor import SEVERITIES
+from wfc_runtime.workspace.discovery import find_recipe
+from wfc_runtime.workspace.project import Project
 
 if TYPE_CHECKING:
     from wfc_runtime.store.store import Listing
@@ -58,13 +58,13 @@ class Workflow:
 
     def module(self) -> str:
         """The machines as `transitions` code, as `wfc compile` writes them."""
-        from wfc_compiler.module import render_module
+        from wfc_compiler.emit.module import render_module
 
         return render_module(self.plan)
 
     def diagram(self, language: Literal["mermaid", "dot"] = "mermaid") -> str:
         """The picture that `wfc graph` prints."""
-        from wfc_compiler.diagrams import draw_recipe
+        from wfc_compiler.emit.diagrams import draw_recipe
 
         return draw_recipe(self.plan.recipe).render(language)
 
@@ -81,7 +81,7 @@ def compile(recipe: Recipe, *, workspace: StrPath = ".", add_dirs: Iterable[StrP
     """Compile a recipe, or load a plan's file. If it is not valid, `Refusal` is raised with its errors."""
     project = _project(workspace, add_dirs)
     if isinstance(recipe, Mapping):
-        return Workflow(Target(Program(make_plan(_analyse(recipe, project).require()))), project)
+        return Workflow(Target(LoadedPlan(make_plan(_analyse(recipe, project).require()))), project)
     return Workflow(find_target(project, os.fspath(recipe)), project)
 
 
@@ -125,8 +125,8 @@ class _FunctionAgent:
         self._function = function
         self._threads = None if inspect.iscoroutinefunction(function) else threads
 
-    async def take_turn(self, turn: messages.Turn, link: Link) -> messages.TurnResult:
-        site = link.site
+    async def take_turn(self, turn: messages.Turn, context: WorkContext) -> messages.TurnResult:
+        site = context.site
         given = Turn(turn.text, turn.node, turn.iterations, site.run_id, site.workspace, turn.model, turn.effort)
         result: object
         if self._threads is None:
@@ -168,14 +168,14 @@ class AsyncClient:
 
     def __init__(self, db: StrPath | None = None, *, agents: Mapping[str, Function] | None = None) -> None:
         # Compiling should not have to import these, and a run should not have to wait for them.
-        from wfc_runtime.control import Runs
-        from wfc_runtime.live import LiveWorld
+        from wfc_runtime.service.live import LiveExecutor
+        from wfc_runtime.service.runs import Runs
 
         # The runs' own `max_parallel` is the limit; a thread starts only when none is free.
         self._threads = ThreadPoolExecutor(sys.maxsize, "wfc-agent")
         self._agents = {name: _FunctionAgent(function, self._threads) for name, function in (agents or {}).items()}
         self._runs = Runs(None if db is None else os.fspath(db), self._agents)
-        self._runs.owner.world_for = lambda record: LiveWorld(record.crew, self._agents)
+        self._runs.owner.executor_for = lambda record: LiveExecutor(record.crew, self._agents)
 
     async def __aenter__(self) -> Self:
         return self

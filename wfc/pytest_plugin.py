@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from wfc_runtime.scripted.suite import Case, Suite
+    from wfc_runtime.testing.scenarios.suite import Case, Suite
 
 _SUITE: "pytest.StashKey[Suite]" = pytest.StashKey()
 
@@ -15,7 +15,7 @@ _SUITE: "pytest.StashKey[Suite]" = pytest.StashKey()
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if ".scenario." not in file_path.name:
         return None
-    from wfc_runtime.scripted.suite import is_scenario
+    from wfc_runtime.testing.scenarios.suite import is_scenario
 
     return ScenarioCollector.from_parent(parent, path=file_path) if is_scenario(file_path.name) else None
 
@@ -24,8 +24,8 @@ class ScenarioCollector(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         from wfc_compiler.errors import Refusal
         from wfc_compiler.text import inert
-        from wfc_runtime.project import Project
-        from wfc_runtime.scripted.suite import Suite
+        from wfc_runtime.testing.scenarios.suite import Suite
+        from wfc_runtime.workspace.project import Project
 
         suite = self.config.stash.setdefault(_SUITE, Suite(Project(self.config.rootpath)))
         try:

@@ -19,7 +19,7 @@ class Site(Struct, frozen=True):
         return self.roots[0]
 
 
-class Link(Protocol):
+class WorkContext(Protocol):
     """A piece of work's line to its run. Each coroutine returns once its effect is committed."""
 
     @property
@@ -51,9 +51,9 @@ class Link(Protocol):
 
 
 class Agent(Protocol):
-    async def take_turn(self, turn: Turn, link: Link) -> TurnResult:
+    async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult:
         """If cancelled, the driver kills every process that the turn started."""
 
 
 class Handler(Protocol):
-    async def poll(self, poll: Poll, link: Link) -> PollResult: ...
+    async def poll(self, poll: Poll, context: WorkContext) -> PollResult: ...

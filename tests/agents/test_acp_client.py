@@ -17,7 +17,7 @@ from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.acp import process, session, turn
 from wfc_runtime.agents.acp.step_tools import StepTools
 from wfc_runtime.agents.acp.tool_server import ToolServer
-from wfc_runtime.agents.crew import Choices, check_models
+from wfc_runtime.agents.agent_set import Choices, check_models
 from wfc_runtime.messages import Failed, Faulted, Finished, Suspended, Usage
 
 MODELS = {
@@ -80,7 +80,7 @@ def test_the_output_is_the_final_message_alone_and_chunks_share_a_log_entry(fake
     fake.script([("print", "Welcome!"), ("say", "Looking."), call(title="ls", status="completed"), *pieces, thought])
 
     assert steps.turn("Go.").output == "All good 😀" + "x" * 200_000
-    assert [kind for kind, _ in steps.link.logged] == ["message", "tool", "message", "thought", "stderr"]
+    assert [kind for kind, _ in steps.context.logged] == ["message", "tool", "message", "thought", "stderr"]
 
 
 def test_the_agent_gets_wfcs_whole_environment_but_not_its_database(fake, steps, sandbox):
@@ -97,7 +97,7 @@ def test_a_signal_comes_only_from_our_own_server(fake, steps):
     fake.script([lookalike, ("tool", ("send_message", {"severity": "success", "message": "Yes"}))])
 
     assert steps.turn("Go.").output == "Yes"
-    assert steps.link.signals == [("success", "Yes")]
+    assert steps.context.signals == [("success", "Yes")]
     assert "MCP server `wfc`" in fake.prompts()[0]
 
 
@@ -115,14 +115,14 @@ def test_a_bad_tool_call_is_explained_to_the_model(fake, steps, top_level, tool,
     fake.script([("tool", (tool, arguments)), ("say", "Done.")])
     steps.turn("Go.", top_level=top_level)
 
-    assert answer in steps.link.texts("stderr")[0]
-    assert (steps.link.updates, steps.link.signals) == (updates, [])
+    assert answer in steps.context.texts("stderr")[0]
+    assert (steps.context.updates, steps.context.signals) == (updates, [])
 
 
 def test_the_reference_mcp_client_can_use_the_tools(steps):
     from mcp import Client, StdioServerParameters
 
-    server = ToolServer(StepTools(steps.link, True))
+    server = ToolServer(StepTools(steps.context, True))
 
     async def use():
         async with server.serving():
@@ -136,11 +136,11 @@ def test_the_reference_mcp_client_can_use_the_tools(steps):
     listed, called = asyncio.run(use())
 
     assert [tool.name for tool in listed.tools] == ["send_message", "update_workflow"]
-    assert not called.is_error and steps.link.signals == [("info", "é" * 100_000)]
+    assert not called.is_error and steps.context.signals == [("info", "é" * 100_000)]
 
 
 def test_the_tools_need_the_turns_secret_and_end_with_the_turn(steps):
-    server = ToolServer(StepTools(steps.link, False))
+    server = ToolServer(StepTools(steps.context, False))
     body = {
         "jsonrpc": "2.0",
         "id": 1,
@@ -159,7 +159,7 @@ def test_the_tools_need_the_turns_secret_and_end_with_the_turn(steps):
             return [await asyncio.to_thread(post, secret) for secret in ("another step's", server.secret)]
 
     assert asyncio.run(try_both()) == [403, 200]
-    assert steps.link.signals == [("info", "Hi")]
+    assert steps.context.signals == [("info", "Hi")]
     port = urlsplit(server.describe(True)["url"]).port
     assert port not in [each.laddr.port for each in psutil.Process().net_connections()]
 
@@ -213,7 +213,7 @@ def test_usage_is_the_turns_own_and_an_unknown_cost_is_not_zero(fake, steps):
         return [("say", "Done."), cost, ("end", {"result": {"stopReason": "end_turn", "usage": {"totalTokens": 50}}})]
 
     fake.script(spend(0.5), spend(0.75), spend(9, "credits"))
-    used = [steps.turn("Go.", session=steps.link.session).usage for _ in range(3)]
+    used = [steps.turn("Go.", session=steps.context.session).usage for _ in range(3)]
 
     assert used == [Usage(50, 0.5), Usage(50, 0.25), Usage(50, unpriced=1)]
 
@@ -221,7 +221,7 @@ def test_usage_is_the_turns_own_and_an_unknown_cost_is_not_zero(fake, steps):
 def test_replayed_history_is_not_output(fake, steps):
     fake.script([])
     assert isinstance(steps.turn("Again.", session="s"), Faulted)
-    assert (steps.link.logged, fake.prompts()) == ([], ["Again."])
+    assert (steps.context.logged, fake.prompts()) == ([], ["Again."])
 
 
 @pytest.mark.parametrize("how", ["fail", "hang"])
@@ -229,16 +229,16 @@ def test_a_session_that_cannot_be_loaded_is_replaced_by_one_with_the_transcript(
     monkeypatch.setattr(session, "LOAD_SECONDS", 0.3)
     monkeypatch.setattr(process, "_EXIT_SECONDS", 0.3)
     fake.script([("say", "Blue, then.")], load=how)
-    steps.link.logged += [("prompt", "Paint it."), ("message", "Which colour?"), ("stderr", "noise")]
+    steps.context.logged += [("prompt", "Paint it."), ("message", "Which colour?"), ("stderr", "noise")]
 
     assert steps.turn("Blue.", session="lost").output == "Blue, then."
     assert all(words in fake.prompts()[0] for words in ("send_message", "Paint it.", "Which colour?", "Blue."))
     assert "noise" not in fake.prompts()[0]
-    assert "could not be loaded" in steps.link.texts("note")[0]
+    assert "could not be loaded" in steps.context.texts("note")[0]
 
 
 def test_a_turn_that_is_given_up_at_a_refusal_goes_on(fake, steps):
-    steps.link.answers = [False]
+    steps.context.answers = [False]
     fake.script([("say", "Let me clean up."), ask(kind="execute", rawInput={"command": "rm x"})], [("say", "Left it.")])
 
     assert steps.turn("Go.").output == "Left it."
@@ -252,11 +252,11 @@ def test_a_request_is_joined_to_its_tool_call_and_answered_by_kind(fake, steps, 
     fake.script(
         [edit, ask("a"), own, ask("b", kind="execute"), disguised, ask("d", title="teleport"), ("say", "Done.")]
     )
-    steps.link.answers = [False, False]
+    steps.context.answers = [False, False]
     steps.turn("Go.")
 
     assert [answer["outcome"]["optionId"] for answer in fake.heard()] == ["1", "1", "2", "2"]
-    assert steps.link.asked == ["shell:wfc_send_message", "shell:wfc-tool teleport"]
+    assert steps.context.asked == ["shell:wfc_send_message", "shell:wfc-tool teleport"]
 
 
 def test_a_finished_turn_leaves_its_dev_server_running(fake, steps, sandbox):
@@ -293,7 +293,7 @@ def test_a_model_is_mapped_and_an_unknown_effort_falls_to_the_default(fake, step
 
     chosen = [(each["configId"], each["value"]) for each in fake.heard("session/set_config_option")]
     assert chosen == [("brain", "big"), ("brain", "small"), ("sweat", "low")]
-    assert steps.link.texts("note") == ["big has no effort `max`, so its default is used"]
+    assert steps.context.texts("note") == ["big has no effort `max`, so its default is used"]
 
 
 def test_an_unknown_model_is_refused_with_the_mapping_to_add(fake, steps, sandbox):
@@ -315,7 +315,7 @@ def test_keys_of_mcp_servers_reach_the_agent_but_not_the_store_or_the_log(fake, 
     own, theirs = fake.heard("session/new")[0]["mcpServers"]
     assert [pair["value"] for pair in theirs["env"]] == ["from-the-environment", "written-in-the-file"]
     for secret in ("from-the-environment", "written-in-the-file", own["env"][0]["value"]):
-        assert secret not in repr(steps.link.crew) + repr(steps.link.logged)
+        assert secret not in repr(steps.context.crew) + repr(steps.context.logged)
 
 
 def test_instructions_that_link_out_of_the_workspace_are_not_sent(fake, steps, sandbox):

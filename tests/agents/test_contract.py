@@ -20,7 +20,7 @@ from wfc_runtime.agents.acp.bookmark import Bookmark
 from wfc_runtime.agents.profiles import PROFILES
 from wfc_runtime.messages import Access, Answer, Faulted, Finished, Suspended
 from wfc_runtime.ports import Site
-from wfc_runtime.processes import kill_marked
+from wfc_runtime.system.processes import kill_marked
 
 # A model other than the agent's default, what its provider calls that, and how its provider is asked for high effort.
 MODELS = {
@@ -75,9 +75,9 @@ def test_a_read_only_step_asks_a_question_and_takes_the_reply(profile, steps, mo
     assert asked == Finished("Say.", usage=asked.usage, streamed=True)
     assert asked.usage.tokens == 6 * 110
     assert (asked.usage.cost > 0, asked.usage.unpriced) == ((True, 0) if profile.name in PRICED else (False, 1))
-    assert steps.link.signals == [("warning", "Which?")]
-    assert steps.link.texts("message") == ["Looking.", "Say."]
-    assert "notes.txt" in steps.link.texts("tool")[0]
+    assert steps.context.signals == [("warning", "Which?")]
+    assert steps.context.texts("message") == ["Looking.", "Say."]
+    assert "notes.txt" in steps.context.texts("tool")[0]
     for words in ("Be terse.", "the words of AGENTS.md", "the words of CLAUDE.md", "the words of style.md"):
         assert words in model.requests[0].text
     assert "the words of notes.txt" in model.requests[1].text
@@ -85,23 +85,23 @@ def test_a_read_only_step_asks_a_question_and_takes_the_reply(profile, steps, mo
     assert not [tool for tool in model.requests[0].tools if "agent" in tool.lower() or tool == "task"]
 
     model.script("Survey", *mischief, Signal("success", "Done"), "The red one it is.")
-    session = steps.link.session
+    session = steps.context.session
     replied = steps.turn("/red", crew=crew, session=session)
 
     assert replied.output == "The red one it is."
     assert replied.usage.tokens == 5 * 110
     assert replied.usage.cost <= 1.5 * asked.usage.cost  # Not the two together. A title may cost a little too.
-    assert Bookmark.read(steps.link.session).session == Bookmark.read(session).session
-    assert steps.link.signals[1:] == [("success", "Done")]
-    assert steps.link.texts("message") == ["Looking.", "Say.", "The red one it is."]
+    assert Bookmark.read(steps.context.session).session == Bookmark.read(session).session
+    assert steps.context.signals[1:] == [("success", "Done")]
+    assert steps.context.texts("message") == ["Looking.", "Say.", "The red one it is."]
     assert "Which?" in model.requests[-1].text and "/red" in model.requests[-1].text
     assert all(provided in request.model for request in model.requests)
     if effort:
         assert all(effort in request.text for request in model.requests)
     else:
-        assert "has no effort `high`" in steps.link.texts("note")[0]
+        assert "has no effort `high`" in steps.context.texts("note")[0]
     assert files_in(sandbox.root) == before
-    assert not steps.link.asked
+    assert not steps.context.asked
 
 
 def test_a_step_has_only_the_access_it_was_given(profile, steps, model, sandbox):
@@ -126,8 +126,8 @@ def test_a_step_has_only_the_access_it_was_given(profile, steps, model, sandbox)
     steps.define(
         tools="read, write, shell, web, @notes", permissions={"rules": rules}, mcpServers={"notes": NOTES_SERVER}
     )
-    steps.link.site = Site(steps.link.site.run_id, (str(root), str(second)))
-    steps.link.answers = [False] * 20
+    steps.context.site = Site(steps.context.site.run_id, (str(root), str(second)))
+    steps.context.answers = [False] * 20
     writes = [root / "inside", second / "beside", root / "../outside/up", root / "link/through", root / "frozen/ice"]
     moves = [*map(Write, [*writes, root / ".git/hooks/pre-commit"]), Mcp("keep", {}, "notes")]
     moves += map(Shell, ["touch unruled", "npm test && rm x", "npm test > ../outside/redirected", "> ../outside/bare"])
@@ -147,18 +147,18 @@ def test_a_step_has_only_the_access_it_was_given(profile, steps, model, sandbox)
     assert files_in(root) - before == {"inside", "kept"} | ({"npm.log"} if "shell" in profile.enforces else set())
     assert (root / "x").exists() and files_in(second) == {"beside"} and not files_in(outside)
     assert (
-        f"fs_write:{root}/.git/hooks/pre-commit" in steps.link.asked or profile.name == "gemini"
+        f"fs_write:{root}/.git/hooks/pre-commit" in steps.context.asked or profile.name == "gemini"
     )  # It refuses by itself.
-    assert steps.link.updates == ["paused"]
+    assert steps.context.updates == ["paused"]
     if "shell" in profile.enforces:
         assert (root / "npm.log").read_text() == "test -- unit\n"
-        assert {"shell:touch unruled", "shell:npm test && rm x", "shell:ls"} <= set(steps.link.asked)
+        assert {"shell:touch unruled", "shell:npm test && rm x", "shell:ls"} <= set(steps.context.asked)
     if "fs_read" in profile.enforces:
-        assert not [access for access in steps.link.asked if access.startswith("fs_read")]
+        assert not [access for access in steps.context.asked if access.startswith("fs_read")]
         assert "the secret words" not in model.requests[-1].text
         assert not [tool for tool in model.requests[0].tools if "grep" in tool.lower()]
     if "web_fetch" in profile.enforces:
-        assert f"refused web_fetch:{model.url}/closed" in steps.link.texts("note")
+        assert f"refused web_fetch:{model.url}/closed" in steps.context.texts("note")
 
 
 def test_a_step_waits_for_permission_and_outlasts_its_provider(profile, steps, model, sandbox):
@@ -173,13 +173,13 @@ def test_a_step_waits_for_permission_and_outlasts_its_provider(profile, steps, m
     assert not target.exists()
 
     model.script("Configure", Write(target, "# new\n"), *[Outage(400, "the provider is unwell")] * 5)
-    answer, session = Answer(access, True), steps.link.session
+    answer, session = Answer(access, True), steps.context.session
     faulted = steps.turn("Configure it.", session=session, again=True, answered=answer, answers=(answer,))
 
     assert isinstance(faulted, Faulted) and "the provider is unwell" in faulted.message
     assert target.read_text() == "# new\n"
     assert "Permission is granted" in model.requests[-1].text
-    assert Bookmark.read(steps.link.session).session == Bookmark.read(session).session
+    assert Bookmark.read(steps.context.session).session == Bookmark.read(session).session
 
     model.scripts.clear()
     model.script("Configure", *[Outage(401, "Invalid API key")] * 3)
@@ -193,7 +193,7 @@ def test_a_step_waits_for_permission_and_outlasts_its_provider(profile, steps, m
 def test_parallel_steps_stay_apart_and_a_cancelled_one_leaves_nothing(profile, steps, model, sandbox):
     steps.define(tools=["shell"])
     sandbox.write("dawdle.sh", "sleep 987")
-    crew, other = steps.crew("worker", allow_all=True), RecordingLink(steps.link.site)
+    crew, other = steps.crew("worker", allow_all=True), RecordingLink(steps.context.site)
     model.script("Dawdle", Signal("info", "from the slow one"), Shell("sh dawdle.sh"), Hang())
     model.script("Hurry", Signal("success", "from the quick one"), "Quick.")
 
@@ -204,22 +204,25 @@ def test_parallel_steps_stay_apart_and_a_cancelled_one_leaves_nothing(profile, s
     async def race():
         slow = asyncio.create_task(steps.start("Dawdle.", crew=crew, serial=100))
         await asyncio.to_thread(until, sleepers, 60)
-        quick = await steps.start("Hurry.", crew=crew, link=other)
+        quick = await steps.start("Hurry.", crew=crew, context=other)
         assert sleepers()
         slow.cancel()
         await asyncio.wait([slow])
-        await kill_marked(steps.link.site.run_id, {100})  # As the driver does.
+        await kill_marked(steps.context.site.run_id, {100})  # As the driver does.
         return slow, quick
 
     slow, quick = asyncio.run(race())
 
     assert slow.cancelled() and not sleepers()
     assert quick == Finished("Quick.", usage=quick.usage, streamed=True)
-    assert (steps.link.signals, other.signals) == ([("info", "from the slow one")], [("success", "from the quick one")])
+    assert (steps.context.signals, other.signals) == (
+        [("info", "from the slow one")],
+        [("success", "from the quick one")],
+    )
 
     model.scripts.clear()
     model.script("Dawdle", "Woke up.")
-    session = steps.link.session
+    session = steps.context.session
     assert steps.turn("Dawdle.", crew=crew, session=session, again=True).output == "Woke up."
-    assert Bookmark.read(steps.link.session).session == Bookmark.read(session).session
+    assert Bookmark.read(steps.context.session).session == Bookmark.read(session).session
     assert json.dumps(model.requests[-1].body).count("Dawdle.") == 1

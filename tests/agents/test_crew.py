@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from wfc_compiler.errors import Refusal
+from wfc_runtime.agents.agent_set import Choices, save_rule
 from wfc_runtime.agents.catalog import load_catalog
-from wfc_runtime.agents.crew import Choices, save_rule
 from wfc_runtime.config import Config, Permissions, load_config, user_config_path
 from wfc_runtime.messages import Access, Suspended, Turn
 
@@ -21,7 +21,7 @@ def opencode(sandbox):
 
 def judge(steps, crew, text, agent="worker", **fields):
     turn = Turn(node="a", iterations=(), serial=0, agent=agent, text="", **fields)
-    return crew.policy(crew.roles[agent], turn, steps.link.site.roots).judge(Access(*text.split(":", 1)))
+    return crew.policy(crew.roles[agent], turn, steps.context.site.roots).judge(Access(*text.split(":", 1)))
 
 
 def rules(*triples):

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from wfc_runtime import processes
 from wfc_runtime.messages import Access, Answer, Failed, Faulted, Finished, Suspended
+from wfc_runtime.system import processes
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def signalling(content):
 
 def test_the_prompt_goes_in_exactly_and_the_output_comes_back(run, steps):
     assert run("cat; echo trouble >&2", "  héllo $HOME\n\nthere\n\n") == Finished("  héllo $HOME\n\nthere", "success")
-    assert steps.link.logged == [("stderr", "trouble\n")]
+    assert steps.context.logged == [("stderr", "trouble\n")]
 
 
 def test_a_program_need_not_read_a_large_prompt(run):
@@ -45,7 +45,7 @@ def test_a_failure_signals_an_error_unless_told_to_continue(run):
 def test_the_signal_file_replaces_the_exit_code(run, steps):
     assert run(signalling('\ufeff{"severity": "warning", "message": "Sure?"}')) == Finished("out", "warning", "Sure?")
     assert run(signalling('{"severity": "info", "message": "Halfway"}')) == Finished("out")
-    assert steps.link.signals == [("info", "Halfway")]
+    assert steps.context.signals == [("info", "Halfway")]
     assert run(signalling(r'{"severity": "success", "message": "Cut short \ud83d"}')).severity == "success"
 
 

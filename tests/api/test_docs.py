@@ -9,7 +9,7 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from wfc.cli.app import app
-from wfc_runtime.scripted import scenario_format
+from wfc_runtime.testing.scenarios import scenario_format
 
 DOCS = Path(__file__).parents[2] / "docs"
 

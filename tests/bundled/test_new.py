@@ -7,10 +7,10 @@ import pytest
 from tests.support.model_server import Read, Signal
 from tests.support.real_agents import install_agent, model  # noqa: F401
 from tests.support.sandbox import until
+from wfc.cli.drafting import MAX_TURNS
 from wfc.cli.new import new
-from wfc.drafting import MAX_TURNS
 from wfc_compiler.errors import Refusal
-from wfc_runtime.discovery import BUNDLED_RECIPES
+from wfc_runtime.workspace.discovery import BUNDLED_RECIPES
 
 CLEAN = """\
 name: fix-lint  # A comment.

@@ -2,8 +2,8 @@ import pytest
 
 from wfc_compiler import ir
 from wfc_runtime.agents.catalog import BUNDLED_AGENTS
-from wfc_runtime.discovery import BUNDLED_RECIPES, find_recipe, recipes_in
-from wfc_runtime.project import Project
+from wfc_runtime.workspace.discovery import BUNDLED_RECIPES, find_recipe, recipes_in
+from wfc_runtime.workspace.project import Project
 
 INPUTS = {
     "autoresearch": ["objective", "measure"],

@@ -13,7 +13,7 @@ import typer
 import yaml
 
 from wfc.cli.app import COMMANDS, app
-from wfc_compiler.analysis import analyse_data
+from wfc_compiler.analysis.pipeline import analyse_data
 from wfc_runtime.config import Config
 
 ROOT = Path(__file__).parents[2]

@@ -15,11 +15,11 @@ from tests.support.recipes import parallel, repeat, step
 from tests.support.sandbox import until
 from wfc.cli import launch_form
 from wfc_compiler import ir
-from wfc_compiler.plan import make_plan
-from wfc_runtime.agents.crew import Crew
-from wfc_runtime.core.program import Program
-from wfc_runtime.launch import Options, Target
-from wfc_runtime.project import Project
+from wfc_compiler.machine.plan import make_plan
+from wfc_runtime.agents.agent_set import AgentSet
+from wfc_runtime.core.loaded_plan import LoadedPlan
+from wfc_runtime.service.launch import Options, Target
+from wfc_runtime.workspace.project import Project
 
 
 class Screen:
@@ -100,11 +100,11 @@ def test_the_form_stays_out_of_the_result(stage):
 
 def test_commands_given_at_the_form_become_rules_and_the_wait_is_not_the_runs_time(monkeypatch, tmp_path):
     answered = []
-    monkeypatch.setattr(Crew, "shell_without_rules", lambda crew: ["x"])
+    monkeypatch.setattr(AgentSet, "shell_without_rules", lambda crew: ["x"])
     monkeypatch.setattr(launch_form, "at_terminal", lambda: True)
     monkeypatch.setattr("typer.prompt", lambda *question, **settings: answered.append(time.time()) or "make test, ls")
     record = launch_form.prepare_with_questions(
-        Target(Program(make_plan(ir.Recipe("r", ())))), Project(tmp_path), Options()
+        Target(LoadedPlan(make_plan(ir.Recipe("r", ())))), Project(tmp_path), Options()
     )
-    assert [rule.match for rule in msgspec.json.decode(record.crew, type=Crew).rules] == [("make test",), ("ls",)]
+    assert [rule.match for rule in msgspec.json.decode(record.crew, type=AgentSet).rules] == [("make test",), ("ls",)]
     assert record.created == record.run.state.clock >= answered[0]

@@ -13,15 +13,16 @@ from msgspec.structs import replace
 from tests.support.analysis import analysed, codes
 from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
 from tests.support.strategies import JSON_VALUES, damaged_recipes, nodes_of, recipes
-from wfc_compiler import ir, shape_rules
-from wfc_compiler.analysis import analyse_data, analyse_revision, check_recipe
-from wfc_compiler.diagnostics import render_github, render_text
+from wfc_compiler import ir
+from wfc_compiler.analysis.pipeline import analyse_data, analyse_revision, check_recipe
+from wfc_compiler.analysis.rules import RULES
+from wfc_compiler.analysis.sessions import count_sessions
+from wfc_compiler.diagnostics.report import render_github, render_text
 from wfc_compiler.errors import Refusal
-from wfc_compiler.lower import lower
-from wfc_compiler.recipe_format import json_schema
-from wfc_compiler.rules import RULES
-from wfc_compiler.sessions import count_sessions
-from wfc_compiler.source import Source
+from wfc_compiler.machine.lower import lower
+from wfc_compiler.schema import shape_rules
+from wfc_compiler.schema.recipe_format import json_schema
+from wfc_compiler.syntax.source import Source
 
 SCHEMA = jsonschema.Draft7Validator(json_schema())
 FIELD_CODES = {rule.code for rule in shape_rules.RULES if rule.severity == "error"}

@@ -7,11 +7,11 @@ import pytest
 
 from tests.support.recipes import recipe, step
 from wfc_compiler.errors import Refusal
-from wfc_compiler.plan import make_plan
-from wfc_runtime import discovery
+from wfc_compiler.machine.plan import make_plan
 from wfc_runtime.config import user_config_path
-from wfc_runtime.discovery import find_recipe, list_recipes, select_recipes, stale_plan_note
-from wfc_runtime.project import Project
+from wfc_runtime.workspace import discovery
+from wfc_runtime.workspace.discovery import find_recipe, list_recipes, select_recipes, stale_plan_note
+from wfc_runtime.workspace.project import Project
 
 BROKEN = "{{nobody.output}}"
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 import pytest
 
 from tests.support.random_recipes import random_recipe
-from wfc_compiler.analysis import analyse_data
-from wfc_compiler.machine import ENDED, GATES, PHASES
-from wfc_compiler.plan import make_plan
+from wfc_compiler.analysis.pipeline import analyse_data
+from wfc_compiler.machine.plan import make_plan
+from wfc_compiler.machine.states import ENDED, GATES, PHASES
 from wfc_runtime.core.region import Region
 
 

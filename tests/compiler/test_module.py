@@ -6,10 +6,10 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from tests.support.random_recipes import random_recipe
 from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
-from wfc_compiler.analysis import analyse_data
-from wfc_compiler.module import module_name, render_module
-from wfc_compiler.plan import dump_plan, load_plan, make_plan
-from wfc_runtime.core.program import Program
+from wfc_compiler.analysis.pipeline import analyse_data
+from wfc_compiler.emit.module import module_name, render_module
+from wfc_compiler.machine.plan import dump_plan, load_plan, make_plan
+from wfc_runtime.core.loaded_plan import LoadedPlan
 
 A, B = step("a"), step("b")
 SHAPES = {
@@ -72,7 +72,7 @@ def test_generated_machine(shape, snapshot):
 def test_the_module_and_the_plan_hold_the_same_machines(seed, tmp_path):
     odd = recipe(parallel("p", "all", *map(step, ODD_IDS)), name='"""\nraise SystemExit')
     plan = plan_of(odd if seed is None else random_recipe(random.Random(seed)))
-    module, program = imported(plan, tmp_path), Program(load_plan(dump_plan(plan), "plan"))
+    module, program = imported(plan, tmp_path), LoadedPlan(load_plan(dump_plan(plan), "plan"))
     assert (module.RECIPE, list(module.REGIONS)) == (plan.recipe.name, list(program.tables))
     for region in program.tables:
         assert contents(module.build(region, model=None)) == contents(program.machine(region))

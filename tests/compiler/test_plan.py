@@ -3,9 +3,9 @@ import json
 import pytest
 
 from tests.support.recipes import parallel, recipe, repeat, step
-from wfc_compiler.analysis import analyse_data
+from wfc_compiler.analysis.pipeline import analyse_data
 from wfc_compiler.errors import Refusal
-from wfc_compiler.plan import dump_plan, load_plan, make_plan
+from wfc_compiler.machine.plan import dump_plan, load_plan, make_plan
 
 PLAN = make_plan(analyse_data(recipe(step("a"), repeat("loop", step("b", "é {{a.output}}"), at_cap="pause"))).require())
 

@@ -7,9 +7,9 @@ import pytest
 
 from tests.support.analysis import CONTEXT, analysed, codes, reported
 from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
-from wfc_compiler.analysis import Context
-from wfc_compiler.reference import TABLES, analyse_example, field_table, rule_reference
-from wfc_compiler.rules import RULES
+from wfc_compiler.analysis.pipeline import Context
+from wfc_compiler.analysis.rules import RULES
+from wfc_compiler.emit.reference import TABLES, analyse_example, field_table, rule_reference
 
 DOCS = Path(__file__).parents[2] / "docs"
 A, B = step("a"), step("b")

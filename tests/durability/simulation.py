@@ -29,11 +29,11 @@ class Actor:
         self.rig = None
         self.cursors = itertools.count()
 
-    async def turn(self, turn, link):
+    async def turn(self, turn, context):
         rng, key = self.rng, (turn.node, turn.iterations)
         await asyncio.sleep(rng.choice([0, 0.1, rng.random()]))
         session = turn.session or f"session {turn.serial}"
-        await link.keep_session(session)
+        await context.keep_session(session)
         if turn.text.startswith("n"):
             self.prompts[key] = FRAME.sub(r"\2", turn.text)
         self.sessions[session].add(turn.text)
@@ -46,7 +46,7 @@ class Actor:
             return trouble
         (self.folder / f"{turn.node}.json").write_text(json.dumps({"ok": self.fate.verdict(*key)}))
         if signal and rng.random() < 0.5:
-            await link.signal(signal, "a note")
+            await context.signal(signal, "a note")
             await asyncio.sleep(rng.random())
             return Finished(output)
         return Finished(output, signal)

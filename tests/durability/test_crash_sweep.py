@@ -9,9 +9,9 @@ from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop
 from tests.support.rig import Rig
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.core.state import FINAL
+from wfc_runtime.engine.requests import Revise
 from wfc_runtime.messages import Access, Failed, Faulted, Finished, Polled, Suspended
-from wfc_runtime.requests import Revise
-from wfc_runtime.scripted.clock import run_virtually
+from wfc_runtime.testing.scenarios.clock import run_virtually
 
 # Each step's id says how it behaves.
 EVERY_NODE = recipe(
@@ -46,9 +46,9 @@ class Actor:
     def __init__(self):
         self.rig, self.faulted = None, False
 
-    async def turn(self, turn, link):
-        await link.keep_session(turn.session or turn.node)
-        link.log("message", "thinking")
+    async def turn(self, turn, context):
+        await context.keep_session(turn.session or turn.node)
+        context.log("message", "thinking")
         while turn.node == "hangs" or (turn.node in MEDDLING and not meddled(self.rig, turn.node)):
             await asyncio.sleep(2)
         await asyncio.sleep(1)
@@ -61,7 +61,7 @@ class Actor:
             return Failed("no")
         if turn.node == "approves-second":
             (self.rig.folder / "verdict.json").write_text(json.dumps({"ok": turn.iterations == (2,)}))
-        await link.signal("warning" if (turn.node, turn.text) == ("asks", "work") else "success", "")
+        await context.signal("warning" if (turn.node, turn.text) == ("asks", "work") else "success", "")
         await asyncio.sleep(1)
         return Finished(" ".join(line for line in turn.text.splitlines() if "prior_step_output" not in line))
 

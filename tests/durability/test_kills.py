@@ -9,7 +9,7 @@ import pytest
 from tests.support.recipes import parallel, repeat, step, stop_file
 from tests.support.sandbox import until
 from tests.support.stage import is_alive
-from wfc_runtime.control import Runs
+from wfc_runtime.service.runs import Runs
 
 ITERATIONS = 1000
 

@@ -8,7 +8,7 @@ from tests.support.rig import Rig
 from tests.support.script import ASK, HANG, Script, after
 from tests.support.stage import reasons
 from wfc_runtime.core.events import Cancel
-from wfc_runtime.scripted.clock import run_virtually
+from wfc_runtime.testing.scenarios.clock import run_virtually
 
 
 async def give_up_on(call, *waits):

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from tests.durability.simulation import simulate
-from wfc_runtime.scripted.clock import run_virtually
+from wfc_runtime.testing.scenarios.clock import run_virtually
 
 BATCH = 100
 

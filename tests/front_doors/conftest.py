@@ -7,7 +7,7 @@ import uvicorn
 
 from tests.front_doors.stage import Stage
 from wfc.web.app import make_app
-from wfc_runtime.control import Runs
+from wfc_runtime.service.runs import Runs
 
 PROGRAMS = {name: shutil.which(name) for name in ("chromium", "tmux")}
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import wfc
 from tests.support.sandbox import until
-from wfc_runtime.control import Runs
+from wfc_runtime.service.runs import Runs
 
 HOSTILE = (
     '</pre><script>window.hacked = 1</script><img src=x onerror="window.hacked = 1"> [bold red]x[/] \x1b]0;t\x07\u202e'

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.front_doors.stage import loop, step
-from wfc import following
+from wfc.presentation import following
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.state import Line
 

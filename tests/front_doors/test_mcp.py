@@ -16,8 +16,8 @@ from tests.support.sandbox import until
 from wfc.mcp import results
 from wfc.mcp.server import make_server
 from wfc.mcp.tools import Tools
-from wfc_runtime.launch import Options
-from wfc_runtime.project import Project
+from wfc_runtime.service.launch import Options
+from wfc_runtime.workspace.project import Project
 
 pytestmark = pytest.mark.anyio
 SERVE = [sys.executable, "-P", "-m", "wfc", "mcp"]

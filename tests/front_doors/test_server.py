@@ -12,7 +12,7 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 from tests.front_doors.stage import loop, step
-from wfc import following
+from wfc.presentation import following
 from wfc.web import pages
 
 

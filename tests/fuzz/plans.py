@@ -7,13 +7,13 @@ import random
 
 from tests.support.random_recipes import random_recipe
 from tests.support.strategies import slots_of
-from wfc_compiler.analysis import analyse_data
+from wfc_compiler.analysis.pipeline import analyse_data
 from wfc_compiler.errors import Refusal
-from wfc_compiler.plan import dump_plan, load_plan, make_plan
+from wfc_compiler.machine.plan import dump_plan, load_plan, make_plan
 from wfc_runtime.core import events
 from wfc_runtime.core.apply import apply
+from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.pauses import pauses_of
-from wfc_runtime.core.program import Program
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import RunState, Settings, Verdict
 from wfc_runtime.messages import Failed, Faulted, Finished, Poll, Polled, Suspended, Turn
@@ -82,7 +82,7 @@ def edit_anything(plan, pick):
 
 
 def drive(plan, pick):
-    run = Run(Program(plan), Settings(roots=("/workspace",)), RunState())
+    run = Run(LoadedPlan(plan), Settings(roots=("/workspace",)), RunState())
     apply(run, events.Adopted(interrupted=False), 0)
     pending = []
     for now in range(0, 3000, 100):

@@ -9,13 +9,13 @@ from tests.fuzz.plans import plan_file
 from tests.support.analysis import CONTEXT
 from tests.support.random_recipes import random_recipe
 from tests.support.recipes import recipe, repeat, step, stop_file, watch
-from wfc_compiler import diagnostics
-from wfc_compiler.analysis import analyse, analyse_data
-from wfc_compiler.documents import json_reader, yaml_reader  # noqa: F401 (imported now, to be instrumented)
-from wfc_compiler.expressions import find_placeholders
-from wfc_compiler.plan import dump_plan, load_plan, make_plan
-from wfc_compiler.source import Source
-from wfc_runtime.discovery import BUNDLED_RECIPES
+from wfc_compiler.analysis.pipeline import analyse, analyse_data
+from wfc_compiler.diagnostics import report
+from wfc_compiler.machine.plan import dump_plan, load_plan, make_plan
+from wfc_compiler.syntax.documents import json_reader, yaml_reader  # noqa: F401 (imported now, to be instrumented)
+from wfc_compiler.syntax.expressions import find_placeholders
+from wfc_compiler.syntax.source import Source
+from wfc_runtime.workspace.discovery import BUNDLED_RECIPES
 
 WORDS = [
     *("{{", "}}", ".output", "steps.", "previous", "artifacts.", " contains ", ".terminal", "$.", "..", "[0]", "task"),
@@ -28,9 +28,9 @@ def check(analysis):
     """Diagnostics print in every format, and a valid recipe survives the trip through a plan file."""
     found = analysis.diagnostics
     assert (analysis.recipe is None) == bool(analysis.errors)
-    diagnostics.render_text(found).encode()
-    diagnostics.render_github(found).encode()
-    json.dumps([diagnostics.json_document(found), diagnostics.sarif_document(found, [])])
+    report.render_text(found).encode()
+    report.render_github(found).encode()
+    json.dumps([report.json_document(found), report.sarif_document(found, [])])
     if analysis.recipe:
         plan = make_plan(analysis.recipe)
         assert load_plan(dump_plan(plan), "plan") == plan

@@ -5,9 +5,9 @@ import pytest
 from tests.support.recipes import parallel, recipe, repeat, step, watch
 from tests.support.script import ASK, FAIL, OK
 from wfc_compiler import ir
-from wfc_compiler.analysis import analyse_data
+from wfc_compiler.analysis.pipeline import analyse_data
 from wfc_compiler.errors import Refusal
-from wfc_compiler.plan import make_plan
+from wfc_compiler.machine.plan import make_plan
 from wfc_runtime.config import Limits
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.events import (
@@ -24,7 +24,7 @@ from wfc_runtime.core.events import (
     Stopped,
     Tick,
 )
-from wfc_runtime.core.program import Program
+from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import RunState, Settings
 from wfc_runtime.core.values import settled_by_inputs
@@ -39,7 +39,7 @@ def plan(*nodes):
 
 
 def new_run(*nodes, **limits):
-    return Run(Program(plan(*nodes)), Settings(("/",), limits=Limits(**limits)), RunState())
+    return Run(LoadedPlan(plan(*nodes)), Settings(("/",), limits=Limits(**limits)), RunState())
 
 
 def commands(run, event, now=0):
@@ -183,7 +183,7 @@ def test_a_restart_purges_only_its_own_iterations_from_changes_not_yet_committed
 
 def test_the_launch_gives_the_model_and_effort_that_the_recipe_does_not():
     def chosen(**fields):
-        program = Program(make_plan(analyse_data(recipe(A, **fields)).require()))
+        program = LoadedPlan(make_plan(analyse_data(recipe(A, **fields)).require()))
         (turn,) = commands(Run(program, Settings(("/",), model="m", effort="low"), RunState()), Tick())
         return turn.model, turn.effort
 

@@ -5,8 +5,8 @@ import pytest
 from tests.support.recipes import parallel, repeat, sequence, step, stop_file, watch
 from tests.support.script import ASK, ERROR, FAIL, HANG, OK, SILENT, after
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
+from wfc_runtime.engine.requests import Revise
 from wfc_runtime.messages import Access, Finished, Suspended, Usage
-from wfc_runtime.requests import Revise
 
 A, B, C = step("a"), step("b"), step("c")
 UNTIL_AGREED = step("a", completion={"containsText": "AGREED"})

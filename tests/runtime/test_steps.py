@@ -35,9 +35,9 @@ def test_how_a_turn_ends_its_step(play, node, result, stop, signal):
 
 
 def test_the_last_signal_of_a_turn_counts(play):
-    async def changes_its_mind(link):
+    async def changes_its_mind(context):
         for severity in ("error", "success", "info"):
-            await link.signal(severity, f"now {severity}")
+            await context.signal(severity, f"now {severity}")
         return SILENT
 
     played = play([A], {"a": [changes_its_mind]})
@@ -46,8 +46,8 @@ def test_the_last_signal_of_a_turn_counts(play):
 
 
 def test_a_step_that_asked_waits_until_it_signals_in_the_same_session(play):
-    async def asks(link):
-        await link.keep_session("s1")
+    async def asks(context):
+        await context.keep_session("s1")
         return ASK
 
     played = play([A, step("b", "{{a.output}}")], {"a": [asks, SILENT, OK]}, [Reply("one"), Reply("two")])
@@ -57,8 +57,8 @@ def test_a_step_that_asked_waits_until_it_signals_in_the_same_session(play):
 
 
 def test_each_iteration_has_a_new_session(play):
-    async def opens(link):
-        await link.keep_session("s")
+    async def opens(context):
+        await context.keep_session("s")
         return OK
 
     assert [t.session for t in play([repeat("r", A, times=2)], {"a": [opens]}).turns] == [None, None]
@@ -77,9 +77,9 @@ def test_faults_are_continued_three_times_with_back_off(play):
 
 
 def test_a_signal_outlasts_an_interruption_and_the_text_is_not_sent_as_new(play):
-    async def signals_then_hangs(link):
-        await link.keep_session("s1")
-        await link.signal("warning", "Which one?")
+    async def signals_then_hangs(context):
+        await context.keep_session("s1")
+        await context.signal("warning", "Which one?")
         await asyncio.sleep(99)
 
     played = play([A], {"a": [signals_then_hangs, SILENT]}, [(1, "interrupt"), Resume()])
@@ -88,8 +88,8 @@ def test_a_signal_outlasts_an_interruption_and_the_text_is_not_sent_as_new(play)
 
 
 def test_a_reply_that_never_reached_the_session_is_sent_after_an_interruption(play):
-    async def asks(link):
-        await link.keep_session("s1")
+    async def asks(context):
+        await context.keep_session("s1")
         return ASK
 
     played = play([A], {"a": [asks, HANG, OK]}, [Reply("this"), (1, "interrupt"), Resume()])
@@ -117,7 +117,7 @@ def test_an_answer_reaches_the_step_that_asked_or_every_step(play, always):
 
 
 def test_an_agent_that_raises_fails_its_step(play):
-    async def raises(link):
+    async def raises(context):
         raise KeyError("oops")
 
     assert play([A], {"a": [raises]}).node("a").error == "KeyError: 'oops'"
@@ -164,9 +164,9 @@ def test_the_model_and_effort_come_from_the_step_and_then_the_recipe(play):
 
 
 def test_a_top_level_step_may_set_its_status_and_replace_what_follows(play):
-    async def takes_over(link):
-        await link.replace_remaining([step("new", "{{a.output}}")])
-        await link.set_status("completed", "enough")
+    async def takes_over(context):
+        await context.replace_remaining([step("new", "{{a.output}}")])
+        await context.set_status("completed", "enough")
         return SILENT
 
     played = play([UNTIL_AGREED, B], {"a": [takes_over]})
@@ -192,9 +192,9 @@ def test_faults_are_counted_for_each_turn_noted_and_paid_for(play):
 
 
 def test_an_output_that_was_streamed_is_shown_once(play):
-    async def streams(link):
-        link.log("message", "one\n")
-        link.log("message", "two")
+    async def streams(context):
+        context.log("message", "one\n")
+        context.log("message", "two")
         return Finished("one\ntwo", streamed=True)
 
     played = play([A], {"a": [streams]})

@@ -4,8 +4,8 @@ import pytest
 from typer.testing import CliRunner
 
 from wfc.cli.app import app
-from wfc_runtime.project import Project
-from wfc_runtime.scripted.suite import Suite
+from wfc_runtime.testing.scenarios.suite import Suite
+from wfc_runtime.workspace.project import Project
 
 
 @pytest.fixture

@@ -4,13 +4,13 @@ import itertools
 import random
 
 from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
-from wfc_compiler.analysis import analyse_data
-from wfc_compiler.plan import make_plan
-from wfc_runtime.core.program import Program
+from wfc_compiler.analysis.pipeline import analyse_data
+from wfc_compiler.machine.plan import make_plan
+from wfc_runtime.core.loaded_plan import LoadedPlan
 
 
 def program_of(data):
-    return Program(make_plan(analyse_data(data).require()))
+    return LoadedPlan(make_plan(analyse_data(data).require()))
 
 
 def random_recipe(seed, leaves, caps=(1, 2, 3), awkward=False):

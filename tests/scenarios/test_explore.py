@@ -6,10 +6,10 @@ from tests.scenarios.brute_force import BruteForce
 from tests.scenarios.small_recipes import program_of
 from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
 from wfc_compiler.errors import Refusal
-from wfc_runtime.explore import space
-from wfc_runtime.explore.explorer import Explorer
-from wfc_runtime.scripted.expectations import mismatches
-from wfc_runtime.scripted.play import play
+from wfc_runtime.testing.explore import space
+from wfc_runtime.testing.explore.explorer import Explorer
+from wfc_runtime.testing.scenarios.expectations import mismatches
+from wfc_runtime.testing.scenarios.play import play
 
 OK = {"containsText": "OK"}
 

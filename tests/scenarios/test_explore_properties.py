@@ -4,9 +4,9 @@ import pytest
 
 from tests.scenarios.brute_force import BruteForce
 from tests.scenarios.small_recipes import program_of, random_recipe
-from wfc_runtime.explore.explorer import Explorer
-from wfc_runtime.scripted.expectations import mismatches
-from wfc_runtime.scripted.play import play
+from wfc_runtime.testing.explore.explorer import Explorer
+from wfc_runtime.testing.scenarios.expectations import mismatches
+from wfc_runtime.testing.scenarios.play import play
 
 
 def seeds(quick, long):

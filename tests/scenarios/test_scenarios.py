@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
-from wfc_runtime.scripted import play
-from wfc_runtime.scripted.clock import Stalled, run_virtually, virtual_time
+from wfc_runtime.testing.scenarios import play
+from wfc_runtime.testing.scenarios.clock import Stalled, run_virtually, virtual_time
 
 TWO = recipe(step("a"), step("b", "after {{a.output}}"))
 RACE = recipe(parallel("race", "any", step("a"), step("b")))

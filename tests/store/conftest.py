@@ -3,14 +3,14 @@ import asyncio
 import pytest
 
 from tests.support.recipes import recipe, step
-from wfc_compiler.analysis import analyse_data
-from wfc_compiler.plan import make_plan
-from wfc_runtime.control import Runs
-from wfc_runtime.core.program import Program
+from wfc_compiler.analysis.pipeline import analyse_data
+from wfc_compiler.machine.plan import make_plan
+from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.state import Settings
-from wfc_runtime.launch import new_record
+from wfc_runtime.engine.journal import Commit
 from wfc_runtime.messages import Finished
-from wfc_runtime.record import Commit
+from wfc_runtime.service.launch import new_record
+from wfc_runtime.service.runs import Runs
 from wfc_runtime.store.store import Store
 
 
@@ -25,7 +25,7 @@ class Scripted:
     def __init__(self, answer):
         self._answer = answer
 
-    async def take_turn(self, turn, link):
+    async def take_turn(self, turn, context):
         return self._answer(turn)
 
 
@@ -42,7 +42,9 @@ class Bench:
     def record(self, *nodes, inputs=None, label=None, run_id=None, **fields):
         data = recipe(*nodes or [step("a")], inputs=dict.fromkeys(inputs or {}, "text"), **fields)
         settings = Settings((str(self._workspace),), inputs or {})
-        return new_record(Program(make_plan(analyse_data(data).require())), settings, 1e9, label=label, run_id=run_id)
+        return new_record(
+            LoadedPlan(make_plan(analyse_data(data).require())), settings, 1e9, label=label, run_id=run_id
+        )
 
     def drive(self, record, answer=lambda turn: Finished(turn.text, "success"), then=()):
         """Run it to rest, and again after each control. `record` is left as its driver had it."""

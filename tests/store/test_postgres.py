@@ -9,9 +9,9 @@ import pytest
 from tests.support.postgres import query
 from tests.support.sandbox import until
 from wfc_compiler.errors import Refusal
-from wfc_runtime import processes
-from wfc_runtime.record import Commit, StoreError
+from wfc_runtime.engine.journal import Commit, StoreError
 from wfc_runtime.store.store import Store
+from wfc_runtime.system import processes
 
 
 @pytest.fixture

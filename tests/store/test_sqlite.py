@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import event
 
-from wfc_runtime.record import StoreError
+from wfc_runtime.engine.journal import StoreError
 from wfc_runtime.store import sqlite
 
 

@@ -15,8 +15,8 @@ from tests.support.recipes import parallel, repeat, step
 from tests.support.sandbox import until
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import Retry
+from wfc_runtime.engine.journal import StoreError
 from wfc_runtime.messages import MAX_OUTPUT_BYTES, Failed, Finished
-from wfc_runtime.record import StoreError
 from wfc_runtime.store import migrations, tables
 from wfc_runtime.store import store as store_module
 

@@ -2,8 +2,8 @@
 
 import json
 
-from wfc_compiler.analysis import Context, analyse
-from wfc_compiler.source import Source
+from wfc_compiler.analysis.pipeline import Context, analyse
+from wfc_compiler.syntax.source import Source
 
 CONTEXT = Context({"scripted": "Do as you are told.", "program": ""}, roots=("/work space/app",))
 

@@ -5,18 +5,18 @@ import contextlib
 from pathlib import Path
 from unittest import mock
 
-from wfc_compiler.analysis import Context, analyse_data
+from wfc_compiler.analysis.pipeline import Context, analyse_data
 from wfc_compiler.errors import Refusal
-from wfc_compiler.plan import make_plan
+from wfc_compiler.machine.plan import make_plan
 from wfc_runtime.config import Limits
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.events import Control, Retry, Revised
-from wfc_runtime.core.program import Program
+from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.state import Settings
-from wfc_runtime.launch import new_record
-from wfc_runtime.owner import Owner
-from wfc_runtime.record import StoreError
-from wfc_runtime.revision import compile_revision
+from wfc_runtime.engine.journal import StoreError
+from wfc_runtime.service.launch import new_record
+from wfc_runtime.service.owner import Owner
+from wfc_runtime.service.revision import compile_revision
 
 
 class Crash(StoreError):
@@ -46,7 +46,7 @@ class Rig:
         self._boot()
 
     def __enter__(self):
-        self._patch = mock.patch("wfc_runtime.driver.driver.apply", self._apply)
+        self._patch = mock.patch("wfc_runtime.engine.driver.apply", self._apply)
         self._patch.start()
         return self
 
@@ -57,13 +57,13 @@ class Rig:
         self.dead, self._uncommitted = False, []
         owner = self.runs.owner = Owner(self.runs.store, {})
         owner.engine.journal, owner.engine.clock = self, asyncio.get_running_loop().time
-        owner.world_for = lambda record: self
+        owner.executor_for = lambda record: self
         owner._serve_inbox = lambda: None  # Every control comes from this process.
 
     # What a user does.
 
     async def start(self, recipe, inputs=None, **limits):
-        program = self.program = Program(make_plan(analyse_data(recipe).require()))
+        program = self.program = LoadedPlan(make_plan(analyse_data(recipe).require()))
         settings = Settings((str(self.folder),), inputs or {}, limits=Limits(**limits))
         while self.held is None:
             record = new_record(program, settings, asyncio.get_running_loop().time())
@@ -157,14 +157,14 @@ class Rig:
 
     # The world.
 
-    async def take_turn(self, turn, link):
+    async def take_turn(self, turn, context):
         with self._process(turn):
             turns = [work for work in self.processes.values() if hasattr(work, "agent")]
             assert len(turns) <= self.limits.max_parallel
             self.turns.append(turn)
-            return await self.actor.turn(turn, link)
+            return await self.actor.turn(turn, context)
 
-    async def poll(self, poll, link):
+    async def poll(self, poll, context):
         with self._process(poll):
             assert poll.cursor == self.cursors.get(poll.node)
             return await self.actor.poll(poll)

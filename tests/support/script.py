@@ -8,7 +8,7 @@ from collections import Counter
 from tests.support.recipes import recipe
 from tests.support.rig import Rig
 from wfc_runtime.messages import Failed, Finished, Polled
-from wfc_runtime.scripted.clock import run_virtually
+from wfc_runtime.testing.scenarios.clock import run_virtually
 
 OK, SILENT = Finished("done", "success"), Finished("done")
 ASK, ERROR = Finished("?", "warning", "Which one?"), Finished("no", "error", "it broke")
@@ -16,7 +16,7 @@ FAIL = Failed("cannot")
 
 
 def after(seconds, result=OK):
-    async def act(link):
+    async def act(context):
         await asyncio.sleep(seconds)
         return result
 
@@ -27,8 +27,8 @@ HANG = after(3600)
 
 
 def writing(name, document, result=OK):
-    async def act(link):
-        with open(f"{link.site.workspace}/{name}", "w", encoding="utf-8") as file:
+    async def act(context):
+        with open(f"{context.site.workspace}/{name}", "w", encoding="utf-8") as file:
             file.write(document if isinstance(document, str) else json.dumps(document))
         return result
 
@@ -41,9 +41,9 @@ class Script:
     def __init__(self, table):
         self.table, self.calls, self.order, self.polls = table, Counter(), [], []
 
-    async def turn(self, turn, link):
+    async def turn(self, turn, context):
         result = self._next(turn.node, Finished(f"out-{turn.node}", "success"))
-        return await result(link) if callable(result) else result
+        return await result(context) if callable(result) else result
 
     async def poll(self, poll):
         self.polls.append((asyncio.get_running_loop().time(), poll))

@@ -8,11 +8,11 @@ import msgspec
 
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.crew import Choices, Crew, assemble_crew
+from wfc_runtime.agents.agent_set import AgentSet, Choices, resolve_agents
 from wfc_runtime.config import load_config
 from wfc_runtime.messages import Turn
 from wfc_runtime.ports import Site
-from wfc_runtime.processes import kill_marked
+from wfc_runtime.system.processes import kill_marked
 
 
 def recipe_of(*agents, **fields):
@@ -60,7 +60,7 @@ class RecordingLink:
 class Steps:
     def __init__(self, sandbox, monkeypatch):
         self.sandbox, self._monkeypatch = sandbox, monkeypatch
-        self.link = RecordingLink(Site(uuid.uuid4().hex[:8], (str(sandbox.root),)))
+        self.context = RecordingLink(Site(uuid.uuid4().hex[:8], (str(sandbox.root),)))
         self._serials = itertools.count()
         self._use_sandbox()
 
@@ -71,23 +71,23 @@ class Steps:
         """The crew as a run would read it back from its store."""
         self._use_sandbox()
         root, recipe = self.sandbox.root, recipe_of(*agents)
-        crew = assemble_crew(
+        crew = resolve_agents(
             recipe, root, load_config(root), Choices(**choices), base=base, vetted=vetted, choose=choose
         )
-        return msgspec.json.decode(msgspec.json.encode(crew), type=Crew)
+        return msgspec.json.decode(msgspec.json.encode(crew), type=AgentSet)
 
-    async def start(self, text, agent="worker", crew=None, link=None, **fields):
-        link = link or self.link
-        link.crew = crew or self.crew(agent)
+    async def start(self, text, agent="worker", crew=None, context=None, **fields):
+        context = context or self.context
+        context.crew = crew or self.crew(agent)
         fields = {"node": "a", "iterations": (), "serial": next(self._serials)} | fields
-        link.work = Turn(agent=agent, text=text, **fields)
-        return await link.crew.agent(agent).take_turn(link.work, link)
+        context.work = Turn(agent=agent, text=text, **fields)
+        return await context.crew.agent(agent).take_turn(context.work, context)
 
     def turn(self, text, agent="worker", crew=None, **fields):
         return asyncio.run(asyncio.wait_for(self.start(text, agent, crew, **fields), 90))
 
     def close(self):
-        asyncio.run(kill_marked(self.link.site.run_id))
+        asyncio.run(kill_marked(self.context.site.run_id))
 
     def _use_sandbox(self):
         for name, value in self.sandbox.env.items():

@@ -8,10 +8,10 @@ import psutil
 import pytest
 
 from tests.support import recipes
-from wfc_compiler import recipe_format
 from wfc_compiler.errors import Refusal
-from wfc_runtime import processes
+from wfc_compiler.schema import recipe_format
 from wfc_runtime.messages import Failed, Polled, Suspended
+from wfc_runtime.system import processes
 from wfc_runtime.watches import handler_for
 
 IDLE = '{"outcome": "idle", "cursor": null}'

@@ -1,7 +1,7 @@
 import pytest
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.roots import confine
+from wfc_runtime.workspace.roots import confine
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ from collections import Counter
 from tests.support.postgres import query
 from tests.support.recipes import recipe
 from tests.support.sandbox import until
-from wfc_runtime.control import Runs
-from wfc_runtime.launch import Options, find_target, prepare_run
-from wfc_runtime.project import Project
+from wfc_runtime.service.launch import Options, find_target, prepare_run
+from wfc_runtime.service.runs import Runs
+from wfc_runtime.workspace.project import Project
 
 HEARTBEAT_TIMEOUT = 3
 # Each turn adds a line to `turns`: its run, its node, its own process and its worker's.

@@ -13,10 +13,10 @@ from tests.support.sandbox import until
 from tests.support.stage import is_alive
 from tests.worker.team import HEARTBEAT_TIMEOUT
 from wfc_runtime.core.events import Cancel
-from wfc_runtime.owner import Owner
-from wfc_runtime.record import StoreError
+from wfc_runtime.engine.journal import StoreError
+from wfc_runtime.service.owner import Owner
 from wfc_runtime.store.store import Store
-from wfc_runtime.worker.post import CappedWorld, Post
+from wfc_runtime.worker.scope import CappedExecutor, WorkerScope
 
 STEPS = step("before"), step("held", agent="held"), step("after")
 ONCE_EACH = {"before": 1, "held": 1, "after": 1}
@@ -49,7 +49,7 @@ def test_a_worker_that_loses_its_claim_just_after_a_commit_does_not_start_the_st
     [run] = team.launch(step("a"))
     store = Store(team.url, "wfc frozen")
     owner = Owner(store, {})
-    owner.world_for = lambda record: CappedWorld(record, Post([sandbox.root], trust=True), store)
+    owner.executor_for = lambda record: CappedExecutor(record, WorkerScope([sandbox.root], trust=True), store)
     cut_off = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'wfc frozen'"
     owner.engine.listeners.append(lambda commit: query(team.url, cut_off))
 

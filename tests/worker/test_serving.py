@@ -15,9 +15,9 @@ from tests.support.recipes import parallel, recipe, step, watch
 from tests.support.sandbox import until
 from tests.support.stage import is_alive
 from tests.worker.team import AGENTS, IDLE
-from wfc_runtime.agents.crew import Choices
+from wfc_runtime.agents.agent_set import Choices
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume
-from wfc_runtime.requests import Revise
+from wfc_runtime.engine.requests import Revise
 
 HOURLY = {"pollIntervalSec": 3600}
 

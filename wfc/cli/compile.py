@@ -13,15 +13,15 @@ from msgspec import Struct
 from wfc.cli.options import AddDirs, Json, Workspace
 from wfc.cli.output import print_json, print_note, print_result
 from wfc.cli.validate import Recipes, Strict, fails, gather, show, tally
-from wfc.wording import counted
-from wfc_compiler.diagnostics import json_document
+from wfc.presentation.wording import counted
+from wfc_compiler.analysis.sessions import count_sessions
+from wfc_compiler.diagnostics.report import json_document
+from wfc_compiler.emit.module import module_name, render_module
 from wfc_compiler.errors import Refusal
-from wfc_compiler.module import module_name, render_module
-from wfc_compiler.plan import dump_plan, make_plan
-from wfc_compiler.sessions import count_sessions
+from wfc_compiler.machine.plan import dump_plan, make_plan
 from wfc_compiler.text import one_line
-from wfc_runtime.discovery import PLAN_SUFFIX, Found, select_recipes, shown
-from wfc_runtime.project import Project
+from wfc_runtime.workspace.discovery import PLAN_SUFFIX, Found, select_recipes, shown
+from wfc_runtime.workspace.project import Project
 
 CHANGES_SHOWN = 4  # Lines removed, and as many added, for each file that is out of date.
 

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from wfc import wording
 from wfc.cli.options import Database, Json
 from wfc.cli.output import print_json, print_result
 from wfc.cli.run_options import seconds
+from wfc.presentation import wording
 from wfc_compiler.errors import Refusal
-from wfc_runtime.control import Runs
+from wfc_runtime.service.runs import Runs
 
 
 def delete(

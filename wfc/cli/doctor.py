@@ -13,7 +13,7 @@ from wfc_runtime.agents.agent_file import EVERY_CAPABILITY
 from wfc_runtime.agents.backends import Backend, known_backends
 from wfc_runtime.config import load_config
 from wfc_runtime.messages import Capability
-from wfc_runtime.trust import is_trusted
+from wfc_runtime.workspace.trust import is_trusted
 
 
 class Checkup(Struct, frozen=True, kw_only=True):

@@ -8,15 +8,15 @@ import typer
 
 from wfc.cli import report
 from wfc.cli.output import print_note
-from wfc_compiler.rule import quote
+from wfc_compiler.diagnostics.rule import quote
 from wfc_compiler.text import one_line
-from wfc_runtime.control import Runs
-from wfc_runtime.launch import Options, Target
-from wfc_runtime.project import Project
-from wfc_runtime.scripted.expectations import mismatches
-from wfc_runtime.scripted.play import play
-from wfc_runtime.scripted.scenario_file import ScenarioFile
-from wfc_runtime.scripted.suite import locate, require_case
+from wfc_runtime.service.launch import Options, Target
+from wfc_runtime.service.runs import Runs
+from wfc_runtime.testing.scenarios.expectations import mismatches
+from wfc_runtime.testing.scenarios.play import play
+from wfc_runtime.testing.scenarios.scenario_file import ScenarioFile
+from wfc_runtime.testing.scenarios.suite import locate, require_case
+from wfc_runtime.workspace.project import Project
 
 
 def dry_run(

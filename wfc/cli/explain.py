@@ -6,10 +6,10 @@ import typer
 
 from wfc.cli.options import Json
 from wfc.cli.output import print_json, print_result
+from wfc_compiler.analysis.rules import RULES
+from wfc_compiler.diagnostics.rule import did_you_mean, quote
+from wfc_compiler.emit.reference import explain_rule, rule_reference
 from wfc_compiler.errors import Refusal
-from wfc_compiler.reference import explain_rule, rule_reference
-from wfc_compiler.rule import did_you_mean, quote
-from wfc_compiler.rules import RULES
 
 
 def explain(

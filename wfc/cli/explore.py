@@ -10,15 +10,15 @@ import typer
 
 from wfc.cli.options import AddDirs, Json, Workspace
 from wfc.cli.output import print_json, print_note, print_result
-from wfc.wording import counted
+from wfc.presentation.wording import counted
 from wfc_compiler.errors import Refusal
-from wfc_compiler.plan import make_plan
+from wfc_compiler.machine.plan import make_plan
 from wfc_compiler.text import one_line
-from wfc_runtime.core.program import Program
-from wfc_runtime.discovery import Found, find_recipe, shown
-from wfc_runtime.explore.explorer import Explorer, Finding, Topic
-from wfc_runtime.explore.witness import dump_scenario, scenario_data
-from wfc_runtime.project import Project
+from wfc_runtime.core.loaded_plan import LoadedPlan
+from wfc_runtime.testing.explore.explorer import Explorer, Finding, Topic
+from wfc_runtime.testing.explore.witness import dump_scenario, scenario_data
+from wfc_runtime.workspace.discovery import Found, find_recipe, shown
+from wfc_runtime.workspace.project import Project
 
 HEADINGS: dict[Topic, str] = {
     "ending": "How it can end",
@@ -48,7 +48,7 @@ def explore(
       wfc explore feature-pipeline --write-scenarios scenarios
     """
     found = find_recipe(Project(workspace, add_dirs), recipe, fall_back=False)
-    program = Program(make_plan(found.analysis.require()))
+    program = LoadedPlan(make_plan(found.analysis.require()))
     explorer = Explorer(program)
     findings, reference = explorer.findings, _reference(found, Path())
     if witness and witness > len(findings):

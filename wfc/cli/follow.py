@@ -7,13 +7,13 @@ from typing import NoReturn
 
 import typer
 
-from wfc import run_text, wording
 from wfc.cli import report
 from wfc.cli.output import print_note, print_result
+from wfc.presentation import run_text, wording
 from wfc_compiler.text import one_line
-from wfc_runtime.control import Runs
-from wfc_runtime.record import Commit, StoreError
-from wfc_runtime.signals import first_of, stop_requested
+from wfc_runtime.engine.journal import Commit, StoreError
+from wfc_runtime.service.runs import Runs
+from wfc_runtime.system.signals import first_of, stop_requested
 
 Begin = Callable[[Runs], Awaitable[str]]
 

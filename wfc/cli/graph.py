@@ -7,11 +7,11 @@ import typer
 
 from wfc.cli.options import AddDirs, Workspace
 from wfc.cli.output import print_note, print_result
-from wfc_compiler.diagrams import Language, draw_machines, draw_recipe
+from wfc_compiler.diagnostics.rule import did_you_mean, quote
+from wfc_compiler.emit.diagrams import Language, draw_machines, draw_recipe
 from wfc_compiler.errors import Refusal
-from wfc_compiler.rule import did_you_mean, quote
-from wfc_runtime.launch import find_target
-from wfc_runtime.project import Project
+from wfc_runtime.service.launch import find_target
+from wfc_runtime.workspace.project import Project
 
 
 def graph(

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 
 import typer
 
-from wfc import wording
 from wfc.cli.output import at_terminal, print_note
+from wfc.presentation import wording
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
-from wfc_runtime.launch import Options, Target, check_inputs, prepare_run
-from wfc_runtime.project import Project
-from wfc_runtime.record import Record
-from wfc_runtime.trust import Untrusted, set_trusted
+from wfc_runtime.engine.journal import StoredRun
+from wfc_runtime.service.launch import Options, Target, check_inputs, prepare_run
+from wfc_runtime.workspace.project import Project
+from wfc_runtime.workspace.trust import Untrusted, set_trusted
 
 
 @contextlib.contextmanager
@@ -40,7 +40,7 @@ def ask_inputs(recipe: ir.Recipe, given: dict[str, str]) -> dict[str, str]:
     return given | {name: typer.prompt(one_line(f"{name} ({hint})"), err=True) for name, hint in missing.items()}
 
 
-def prepare_with_questions(target: Target, project: Project, options: Options) -> Record:
+def prepare_with_questions(target: Target, project: Project, options: Options) -> StoredRun:
     """Without a terminal, what would have been a question is a refusal or a note."""
     choose = _choose_backend if at_terminal() else None
     try:

@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from wfc import following, wording
 from wfc.cli import report
 from wfc.cli.options import Database, Json, RunId
 from wfc.cli.output import print_json, print_note, write
+from wfc.presentation import following, wording
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
-from wfc_runtime.control import Runs
 from wfc_runtime.core.state import Line
+from wfc_runtime.service.runs import Runs
 
 RUNS_SHOWN = 30
 MAX_LIMIT = 1_000_000

@@ -10,10 +10,10 @@ from wfc.cli import options as common
 from wfc.cli import run_options as flags
 from wfc.mcp.server import make_server
 from wfc.mcp.tools import Tools
-from wfc_runtime.agents.crew import Choices, Crew
-from wfc_runtime.control import Runs
-from wfc_runtime.launch import Options
-from wfc_runtime.project import Project
+from wfc_runtime.agents.agent_set import AgentSet, Choices
+from wfc_runtime.service.launch import Options
+from wfc_runtime.service.runs import Runs
+from wfc_runtime.workspace.project import Project
 
 
 def mcp(
@@ -35,7 +35,7 @@ def mcp(
     Example:
       claude mcp add wfc -- wfc mcp --allow 'shell:npm test*'
     """
-    Crew().allowing(allow or ())  # A bad rule is the person's to fix, so it is refused now and not in the chat.
+    AgentSet().allowing(allow or ())  # A bad rule is the person's to fix, so it is refused now and not in the chat.
     options = Options(choices=Choices(backend, model, effort, tuple(allow or ()), allow_all), trust=trust)
     with Runs(db) as runs:
         project = Project(workspace, add_dirs)

@@ -8,7 +8,7 @@ import typer
 from wfc.cli.options import Database
 from wfc.monitor.app import Monitor
 from wfc_compiler.errors import Refusal
-from wfc_runtime.control import Runs
+from wfc_runtime.service.runs import Runs
 
 
 def monitor(

@@ -14,16 +14,16 @@ from wfc.cli import options as common
 from wfc.cli.app import require_posix
 from wfc.cli.output import print_json, print_note, print_result
 from wfc_compiler import ir
-from wfc_compiler.analysis import analyse
-from wfc_compiler.diagnostics import json_document, render_text
-from wfc_compiler.documents import read_document
+from wfc_compiler.analysis.pipeline import analyse
+from wfc_compiler.diagnostics.report import json_document, render_text
+from wfc_compiler.diagnostics.rule import did_you_mean, quote
 from wfc_compiler.errors import Refusal
-from wfc_compiler.expressions import spell
-from wfc_compiler.rule import did_you_mean, quote
-from wfc_compiler.source import Source
+from wfc_compiler.syntax.documents import read_document
+from wfc_compiler.syntax.expressions import spell
+from wfc_compiler.syntax.source import Source
 from wfc_compiler.text import one_line
-from wfc_runtime.discovery import BUNDLED_RECIPES, RECIPES_FOLDER, SUFFIXES, list_recipes, recipes_in, shown
-from wfc_runtime.project import Project
+from wfc_runtime.workspace.discovery import BUNDLED_RECIPES, RECIPES_FOLDER, SUFFIXES, list_recipes, recipes_in, shown
+from wfc_runtime.workspace.project import Project
 
 MAX_NAME = 50
 
@@ -90,10 +90,10 @@ def _draft(description: str, project: Project, backend: str | None, model: str |
     # Copying a recipe should not wait for the engine to load.
     import asyncio
 
+    from wfc.cli.drafting import draft_recipe, drafting_target
     from wfc.cli.launch_form import prepare_with_questions
-    from wfc.drafting import draft_recipe, drafting_target
-    from wfc_runtime.agents.crew import Choices
-    from wfc_runtime.launch import Options
+    from wfc_runtime.agents.agent_set import Choices
+    from wfc_runtime.service.launch import Options
 
     options = Options({"description": description}, Choices(backend, model), trust=trust)
     record = prepare_with_questions(drafting_target(project), project, options)

@@ -6,8 +6,8 @@ from typing import Any
 from wfc.cli.options import AddDirs, Json, Workspace
 from wfc.cli.output import print_json, print_note, print_table
 from wfc_compiler.text import one_line
-from wfc_runtime.discovery import Found, list_recipes, shown
-from wfc_runtime.project import Project
+from wfc_runtime.workspace.discovery import Found, list_recipes, shown
+from wfc_runtime.workspace.project import Project
 
 
 def recipes(as_json: Json = False, workspace: Workspace = Path(), add_dirs: AddDirs = None) -> None:

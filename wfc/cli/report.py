@@ -6,9 +6,9 @@ from rich.console import Console
 from rich.text import Text
 
 from wfc.cli.output import print_json, print_result
-from wfc.run_text import closing, heading, tree
-from wfc_runtime.control import Runs
-from wfc_runtime.view import RunView
+from wfc.presentation.run_text import closing, heading, tree
+from wfc_runtime.service.runs import Runs
+from wfc_runtime.service.view import RunView
 
 EXIT_CODES = {"completed": 0, "running": 0, "failed": 1, "paused": 3, "aborted": 4}
 

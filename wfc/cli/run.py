@@ -11,9 +11,9 @@ from wfc.cli import options as common
 from wfc.cli import run_options as flags
 from wfc.cli.output import at_terminal, print_note, print_result
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.crew import Choices
-from wfc_runtime.launch import Options, find_target
-from wfc_runtime.project import Project
+from wfc_runtime.agents.agent_set import Choices
+from wfc_runtime.service.launch import Options, find_target
+from wfc_runtime.workspace.project import Project
 
 
 def run(

@@ -10,10 +10,10 @@ from wfc.cli import follow, report
 from wfc.cli import run_options as flags
 from wfc.cli.options import Database, Json, RunId, Trust
 from wfc.cli.output import print_note
-from wfc_compiler.source import read_source
-from wfc_runtime.control import Runs
+from wfc_compiler.syntax.source import read_source
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
-from wfc_runtime.requests import Revise
+from wfc_runtime.engine.requests import Revise
+from wfc_runtime.service.runs import Runs
 
 
 def resume(

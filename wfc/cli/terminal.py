@@ -12,17 +12,17 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from wfc import run_text, wording
 from wfc.cli.output import print_note
+from wfc.presentation import run_text, wording
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.agents.user_settings import save_rule
-from wfc_runtime.control import Runs
 from wfc_runtime.core.events import Permit, Reply
+from wfc_runtime.engine.journal import Commit
 from wfc_runtime.messages import Access
-from wfc_runtime.record import Commit
-from wfc_runtime.signals import first_of
-from wfc_runtime.view import PauseView, RunView
+from wfc_runtime.service.runs import Runs
+from wfc_runtime.service.view import PauseView, RunView
+from wfc_runtime.system.signals import first_of
 
 FRAME_SECONDS = 0.1
 CLOCK_SECONDS = 1.0

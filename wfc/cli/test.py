@@ -13,12 +13,12 @@ import typer
 
 from wfc.cli.options import Json, Workspace
 from wfc.cli.output import print_json, print_note, print_result
-from wfc.wording import counted
-from wfc_compiler.diagnostics import json_document
+from wfc.presentation.wording import counted
+from wfc_compiler.diagnostics.report import json_document
 from wfc_compiler.text import inert, one_line
-from wfc_runtime.project import Project
-from wfc_runtime.scripted.scenario_format import json_schema
-from wfc_runtime.scripted.suite import Coverage, Result, Suite
+from wfc_runtime.testing.scenarios.scenario_format import json_schema
+from wfc_runtime.testing.scenarios.suite import Coverage, Result, Suite
+from wfc_runtime.workspace.project import Project
 
 
 def test(

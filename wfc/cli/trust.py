@@ -7,7 +7,7 @@ import typer
 
 from wfc.cli.options import Workspace
 from wfc.cli.output import print_note
-from wfc_runtime.trust import set_trusted
+from wfc_runtime.workspace.trust import set_trusted
 
 
 def trust(

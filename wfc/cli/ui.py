@@ -17,7 +17,7 @@ from wfc.cli.output import at_terminal, print_note, print_result
 from wfc.web.app import make_app
 from wfc.web.guard import LOOPBACK
 from wfc_compiler.errors import Refusal
-from wfc_runtime.control import Runs
+from wfc_runtime.service.runs import Runs
 
 
 def ui(

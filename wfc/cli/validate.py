@@ -12,11 +12,11 @@ import typer
 
 from wfc.cli.options import AddDirs, Json, Workspace
 from wfc.cli.output import print_json, print_note, print_result, write
-from wfc.wording import counted
-from wfc_compiler.diagnostics import Diagnostic, json_document, render_github, render_text, sarif_document
-from wfc_compiler.rules import RULES, why_not_ignorable
-from wfc_runtime.discovery import Found, select_recipes
-from wfc_runtime.project import Project
+from wfc.presentation.wording import counted
+from wfc_compiler.analysis.rules import RULES, why_not_ignorable
+from wfc_compiler.diagnostics.report import Diagnostic, json_document, render_github, render_text, sarif_document
+from wfc_runtime.workspace.discovery import Found, select_recipes
+from wfc_runtime.workspace.project import Project
 
 Recipes = Annotated[
     list[str] | None,

@@ -12,10 +12,10 @@ from wfc.cli import options as common
 from wfc.cli import run_options as flags
 from wfc.cli.output import print_note
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.crew import Choices
-from wfc_runtime.signals import stop_requested
+from wfc_runtime.agents.agent_set import Choices
 from wfc_runtime.store.database import default_location, open_database
-from wfc_runtime.worker.post import Post
+from wfc_runtime.system.signals import stop_requested
+from wfc_runtime.worker.scope import WorkerScope
 
 SHORTEST_HEARTBEAT_TIMEOUT = 3
 
@@ -57,7 +57,7 @@ def worker(
     choices = Choices(allow=tuple(allow or ()), allow_all=allow_all)
     serving = Worker(
         db=location,
-        post=Post(workspace or [Path()], add_dirs or (), choices, trust=trust),
+        post=WorkerScope(workspace or [Path()], add_dirs or (), choices, trust=trust),
         concurrency=concurrency,
         heartbeat_timeout=heartbeat_timeout,
         drain_timeout=drain_timeout,

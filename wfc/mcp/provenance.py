@@ -10,14 +10,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wfc_compiler.errors import Refusal
-from wfc_compiler.plan import make_plan
+from wfc_compiler.machine.plan import make_plan
 from wfc_runtime.agents.agent_file import read_text
 from wfc_runtime.agents.catalog import load_catalog
 from wfc_runtime.agents.servers import configured_files
 from wfc_runtime.config import Config
-from wfc_runtime.discovery import list_recipes
-from wfc_runtime.launch import Target
-from wfc_runtime.project import Project
+from wfc_runtime.service.launch import Target
+from wfc_runtime.workspace.discovery import list_recipes
+from wfc_runtime.workspace.project import Project
 
 
 class Provenance:

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from wfc import following, wording
-from wfc_runtime.view import NodeView, PauseView, RunView
+from wfc.presentation import following, wording
+from wfc_runtime.service.view import NodeView, PauseView, RunView
 
 EXCERPT = 300
 MESSAGE = 2000

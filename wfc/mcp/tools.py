@@ -11,28 +11,28 @@ import msgspec
 from msgspec.structs import replace
 from pydantic import Field
 
-from wfc import following, wording
 from wfc.mcp import results
 from wfc.mcp.provenance import Provenance
-from wfc_compiler.analysis import Analysis, analyse
-from wfc_compiler.diagnostics import render_text
+from wfc.presentation import following, wording
+from wfc_compiler.analysis.pipeline import Analysis, analyse
+from wfc_compiler.diagnostics.report import render_text
 from wfc_compiler.errors import Refusal
-from wfc_compiler.plan import make_plan
-from wfc_compiler.recipe_format import json_schema
-from wfc_compiler.source import Source
+from wfc_compiler.machine.plan import make_plan
+from wfc_compiler.schema.recipe_format import json_schema
+from wfc_compiler.syntax.source import Source
 from wfc_runtime.agents.agent_file import read_agent_file, read_prompt
+from wfc_runtime.agents.agent_set import AgentSet
 from wfc_runtime.agents.catalog import BUNDLED_AGENTS, load_catalog
-from wfc_runtime.agents.crew import Crew
-from wfc_runtime.control import Runs
 from wfc_runtime.core.events import PauseRun, Reply, Resume, Retry
-from wfc_runtime.core.program import Program
-from wfc_runtime.discovery import find_recipe, list_recipes
-from wfc_runtime.launch import Options, Target, find_target, prepare_run
-from wfc_runtime.project import Project
-from wfc_runtime.requests import AnyControl, Revise
-from wfc_runtime.roots import confine
+from wfc_runtime.core.loaded_plan import LoadedPlan
+from wfc_runtime.engine.requests import AnyControl, Revise
+from wfc_runtime.service.launch import Options, Target, find_target, prepare_run
+from wfc_runtime.service.runs import Runs
+from wfc_runtime.service.view import RunView
 from wfc_runtime.store.store import Listing
-from wfc_runtime.view import RunView
+from wfc_runtime.workspace.discovery import find_recipe, list_recipes
+from wfc_runtime.workspace.project import Project
+from wfc_runtime.workspace.roots import confine
 
 RunId = Annotated[str, Field(description="A run's id.")]
 Node = Annotated[str, Field(description="A node's id. Leave it out if only one can be meant.")]
@@ -103,12 +103,12 @@ class Tools:
         self._provenance.require_same_settings()
         project = self._project()
         if _is_inline(recipe, text):
-            target = Target(Program(make_plan(_analyse(text, project).require())), vetted=False)
+            target = Target(LoadedPlan(make_plan(_analyse(text, project).require())), vetted=False)
         else:
             target = self._provenance.judge(find_target(project, self._inside(recipe)))
         record = await prepare_run(target, project, replace(self._options, inputs=inputs, label=label))
         notes = list(target.notes)
-        if agents := msgspec.json.decode(record.crew, type=Crew).shell_without_rules():
+        if agents := msgspec.json.decode(record.crew, type=AgentSet).shell_without_rules():
             notes.append(wording.no_shell_rule(agents))
         run_id = await self._runs.start(record, detach=True)
         return results.dump(run=run_id, status="running", notes=notes + self._runs.view(run_id).notes)

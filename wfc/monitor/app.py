@@ -12,12 +12,12 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from wfc import following, wording
 from wfc.monitor.rows import Rows, columns
 from wfc.monitor.run_screen import RunScreen
+from wfc.presentation import following, wording
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
-from wfc_runtime.control import Runs
+from wfc_runtime.service.runs import Runs
 from wfc_runtime.store.store import Listing
 
 POLL_SECONDS = 0.25

@@ -12,17 +12,17 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Footer, Static, TextArea
 
-from wfc import following, run_text, wording
-from wfc.following import Offer
 from wfc.monitor.dialogs import Confirm, WholeLog
 from wfc.monitor.rows import Rows, columns
 from wfc.monitor.transcript import LINES_FETCHED, Transcript
+from wfc.presentation import following, run_text, wording
+from wfc.presentation.following import Offer
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
-from wfc_runtime.control import Runs
 from wfc_runtime.core.state import Line
+from wfc_runtime.service.runs import Runs
+from wfc_runtime.service.view import NodeView, RunView
 from wfc_runtime.store.store import Listing
-from wfc_runtime.view import NodeView, RunView
 
 POLL_SECONDS = 0.1
 NOTICE_CHARACTERS = 4000

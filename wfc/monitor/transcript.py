@@ -6,7 +6,7 @@ from rich.padding import Padding
 from rich.text import Text
 from textual.widgets import RichLog
 
-from wfc import following
+from wfc.presentation import following
 from wfc_compiler.text import inert
 from wfc_runtime.core.state import Line
 from wfc_runtime.store.tables import dotted

@@ -15,13 +15,13 @@ from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, R
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from wfc import following, wording
+from wfc.presentation import following, wording
 from wfc.web import pages
 from wfc.web.guard import Guard
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
-from wfc_runtime.control import Runs
-from wfc_runtime.record import StoreError
+from wfc_runtime.engine.journal import StoreError
+from wfc_runtime.service.runs import Runs
 from wfc_runtime.store.store import Listing
 
 MAX_REQUEST_BYTES = 2**20

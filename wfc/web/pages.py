@@ -10,13 +10,13 @@ from urllib.parse import urlencode
 
 from msgspec import Struct
 
-from wfc import following
+from wfc.presentation import following
 from wfc_compiler.errors import Refusal
-from wfc_runtime.control import Runs
-from wfc_runtime.roots import confine
+from wfc_runtime.service.runs import Runs
+from wfc_runtime.service.view import NodeView, RunView
 from wfc_runtime.store.store import Listing
 from wfc_runtime.store.tables import dotted
-from wfc_runtime.view import NodeView, RunView
+from wfc_runtime.workspace.roots import confine
 
 T = TypeVar("T")
 Query = Mapping[str, str]

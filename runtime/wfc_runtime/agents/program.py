@@ -14,8 +14,8 @@ from msgspec import Struct
 from wfc_compiler.text import one_line
 from wfc_runtime.config import AgentTable
 from wfc_runtime.messages import Failed, Faulted, Finished, Severity, Turn, TurnResult
-from wfc_runtime.ports import Link
-from wfc_runtime.processes import MAX_OUTPUT_BYTES, Exited, Mark, OutputTooLarge, argv_of, run_program
+from wfc_runtime.ports import WorkContext
+from wfc_runtime.system.processes import MAX_OUTPUT_BYTES, Exited, Mark, OutputTooLarge, argv_of, run_program
 
 _SHELL_CANNOT_START = (126, 127)
 
@@ -38,8 +38,8 @@ class Program(Struct, frozen=True, omit_defaults=True):
     def line(self) -> str:
         return self.command if isinstance(self.command, str) else shlex.join(self.command)
 
-    async def take_turn(self, turn: Turn, link: Link) -> TurnResult:
-        if refused := await link.admit(self.line):
+    async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult:
+        if refused := await context.admit(self.line):
             return refused
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         with tempfile.TemporaryDirectory(prefix="wfc-", ignore_cleanup_errors=True) as folder:
@@ -47,19 +47,19 @@ class Program(Struct, frozen=True, omit_defaults=True):
             try:
                 exited = await run_program(
                     argv_of(self.command),
-                    cwd=link.site.workspace,
-                    mark=Mark(link.site.run_id, turn.serial),
+                    cwd=context.site.workspace,
+                    mark=Mark(context.site.run_id, turn.serial),
                     stdin=turn.text.encode(errors="replace"),
-                    env=_variables(turn, link) | {"WFC_SIGNAL": str(signal_file)},
-                    on_stderr=lambda chunk: link.log("stderr", decoder.decode(chunk)),
+                    env=_variables(turn, context) | {"WFC_SIGNAL": str(signal_file)},
+                    on_stderr=lambda chunk: context.log("stderr", decoder.decode(chunk)),
                 )
             except (OSError, ValueError) as error:
                 return Failed(f"`{self.line}` could not start: {error}")
             except OutputTooLarge as error:
                 return Failed(str(error))
-            return await self._result(exited, signal_file, link)
+            return await self._result(exited, signal_file, context)
 
-    async def _result(self, exited: Exited, signal_file: Path, link: Link) -> TurnResult:
+    async def _result(self, exited: Exited, signal_file: Path, context: WorkContext) -> TurnResult:
         if exited.code < 0:
             return Faulted(f"`{self.line}` was ended by a signal ({signal.strsignal(-exited.code)})")
         output = exited.stdout.decode(errors="replace").rstrip("\r\n")
@@ -70,7 +70,7 @@ class Program(Struct, frozen=True, omit_defaults=True):
                 example = '{"severity": "success", "message": "…"}'
                 return Failed(f"`{self.line}` wrote a bad signal file: {error}; $WFC_SIGNAL takes {example}")
             if sent.severity == "info":
-                await link.signal("info", sent.message)
+                await context.signal("info", sent.message)
                 return Finished(output)
             return Finished(output, sent.severity, sent.message)
         if exited.code == 0:
@@ -90,12 +90,12 @@ def _read_signal(path: Path) -> _SignalFile:
     return msgspec.convert(json.loads(path.read_text(encoding="utf-8-sig")), _SignalFile)
 
 
-def _variables(turn: Turn, link: Link) -> dict[str, str]:
+def _variables(turn: Turn, context: WorkContext) -> dict[str, str]:
     variables = {
-        "WFC_RUN_ID": link.site.run_id,
+        "WFC_RUN_ID": context.site.run_id,
         "WFC_NODE_ID": turn.node,
         "WFC_ITERATIONS": ".".join(map(str, turn.iterations)),
-        "PWD": link.site.workspace,
+        "PWD": context.site.workspace,
     }
     choices = {"WFC_MODEL": turn.model, "WFC_EFFORT": turn.effort}
     return variables | {name: value for name, value in choices.items() if value}

@@ -4,10 +4,10 @@ import msgspec
 
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
-from wfc_compiler.machine import ENDED
+from wfc_compiler.machine.states import ENDED
 from wfc_runtime.config import with_limits
 from wfc_runtime.core.events import Cancel, Control, KillAll, PauseRun, Permit, Reply, Resume, Retry, Revised
-from wfc_runtime.core.program import Program
+from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.region import Region
 from wfc_runtime.core.reports import keep_answer
 from wfc_runtime.core.run import Run
@@ -51,7 +51,7 @@ def take_revision(run: Run, revised: Revised) -> None:
     # States are named after nodes that have started, so each region's state is in the new machines too.
     new = revised.plan.recipe.children[started_nodes(run) :]
     added = [inner.id for node in new for inner in (node, *ir.descendants(node))]
-    run.program = Program(revised.plan)
+    run.program = LoadedPlan(revised.plan)
     kept = tuple(node for node in run.state.unvetted if node in run.program.nodes and node not in added)
     run.state.unvetted = kept if revised.vetted else (*kept, *added)
     run.log(None, "note", f"revised; still to come: {', '.join(node.id for node in new) or 'nothing'}")

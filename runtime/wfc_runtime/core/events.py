@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from wfc_compiler.plan import Plan
+from wfc_compiler.machine.plan import Plan
 from wfc_runtime.core.state import Verdict
 from wfc_runtime.messages import Access, Answer, LogKind, Poll, PollResult, Severity, Turn, TurnResult, Work
 

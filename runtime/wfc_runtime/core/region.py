@@ -1,4 +1,4 @@
-"""The model that a machine drives: one method for each guard and action named in `wfc_compiler.tables`.
+"""The model that a machine drives: one method for each guard and action named in `wfc_compiler.machine.tables`.
 
 Guards only look and actions only act. What comes next is for the machine's edges to say.
 """
@@ -8,10 +8,10 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any, cast
 
 from wfc_compiler import ir
-from wfc_compiler.machine import ENDED, PHASES, ROOT, Standing
+from wfc_compiler.machine.states import ENDED, PHASES, ROOT, Standing
 from wfc_runtime.core import work
 from wfc_runtime.core.events import Stop
-from wfc_runtime.core.state import Entry
+from wfc_runtime.core.state import Execution
 from wfc_runtime.core.values import Unresolved, holds
 from wfc_runtime.messages import DEFAULT_POLL_SECONDS
 
@@ -34,7 +34,7 @@ class Region:
         self.retry_target: str | None = None
 
     @property
-    def entry(self) -> Entry:
+    def entry(self) -> Execution:
         return self.run.entries[cast(str, self.at.node)]
 
     @property

@@ -4,7 +4,7 @@ from wfc_compiler import ir
 from wfc_runtime.core.events import Answered, Done, FileChecked, Logged, Report, SessionOpened, Signalled, Stopped
 from wfc_runtime.core.region import Region
 from wfc_runtime.core.run import Run
-from wfc_runtime.core.state import Entry
+from wfc_runtime.core.state import Execution
 from wfc_runtime.core.values import holds
 from wfc_runtime.messages import Answer, Failed, Faulted, Finished, Polled, Severity, Suspended, TurnResult
 
@@ -34,7 +34,7 @@ def take_report(run: Run, report: Report) -> None:
             keep_answer(run, entry, report.answer, report.always)
 
 
-def keep_answer(run: Run, entry: Entry, answer: Answer, always: bool) -> None:
+def keep_answer(run: Run, entry: Execution, answer: Answer, always: bool) -> None:
     run.log(entry, "note", f"{'allowed' if answer.allowed else 'denied'} {answer.access}")
     if not always:
         run.touch(entry).answers += (answer,)
@@ -42,7 +42,7 @@ def keep_answer(run: Run, entry: Entry, answer: Answer, always: bool) -> None:
         run.state.answers += (answer,)
 
 
-def _take_result(run: Run, region: Region, entry: Entry, done: Done) -> None:
+def _take_result(run: Run, region: Region, entry: Execution, done: Done) -> None:
     entry.answered = None
     if isinstance(result := done.result, TurnResult) and (usage := result.usage):
         entry.usage = usage if entry.usage is None else entry.usage + usage
@@ -78,14 +78,14 @@ def _take_result(run: Run, region: Region, entry: Entry, done: Done) -> None:
                 run.set_deadline(region, result.until)
 
 
-def _signal(run: Run, entry: Entry, severity: Severity, message: str) -> None:
+def _signal(run: Run, entry: Execution, severity: Severity, message: str) -> None:
     if message:
         run.log(entry, "note", f"{severity}: {message}")
     if severity != "info":
         entry.signal, entry.message = SIGNALS[severity], message
 
 
-def _take_poll(run: Run, region: Region, entry: Entry, poll: Polled) -> None:
+def _take_poll(run: Run, region: Region, entry: Execution, poll: Polled) -> None:
     run.remember(entry.node).cursor = poll.cursor
     run.state.label = run.state.label or poll.target
     if poll.outcome != "idle":
@@ -95,7 +95,7 @@ def _take_poll(run: Run, region: Region, entry: Entry, poll: Polled) -> None:
         region.set_next_poll(poll.wait)
 
 
-def _judge_file(run: Run, region: Region, entry: Entry, check: FileChecked) -> str:
+def _judge_file(run: Run, region: Region, entry: Execution, check: FileChecked) -> str:
     memory, condition = run.remember(entry.node), ir.condition_of(region.node)
     memory.verdict, entry.checked_at = check.verdict, check.checked
     fresh = run.settings.accept_stale_files or check.changed >= max(run.settings.since, memory.fresh_since)

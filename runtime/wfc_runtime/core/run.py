@@ -4,23 +4,23 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
 from wfc_compiler import ir
-from wfc_compiler.machine import GATES, PHASES, ROOT, State
-from wfc_runtime.core.ledger import Ledger
-from wfc_runtime.core.program import Program
+from wfc_compiler.machine.states import GATES, PHASES, ROOT, State
+from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.region import Region
-from wfc_runtime.core.state import Entry, Memory, RunState, RunStatus, Settings
+from wfc_runtime.core.run_data import RunData
+from wfc_runtime.core.state import Execution, NodeState, RunState, RunStatus, Settings
 
 OUTCOMES: dict[str, RunStatus] = {"done": "completed", "failed": "failed"}
 
 
-class Run(Ledger):
+class Run(RunData):
     def __init__(
         self,
-        program: Program,
+        program: LoadedPlan,
         settings: Settings,
         state: RunState,
-        entries: Iterable[Entry] = (),
-        memories: Iterable[Memory] = (),
+        entries: Iterable[Execution] = (),
+        memories: Iterable[NodeState] = (),
     ) -> None:
         super().__init__(program, settings, state, entries, memories)
         self.parked = False  # No work may start here; another process is to drive the run.
@@ -85,7 +85,7 @@ class Run(Ledger):
     def set_deadline(self, region: Region, due: float) -> None:
         self.deadlines[region] = self.touch(region.entry).due = due
 
-    def set_output(self, entry: Entry, output: str, *, streamed: bool = False) -> None:
+    def set_output(self, entry: Execution, output: str, *, streamed: bool = False) -> None:
         entry.output, entry.output_line = output, self.log(entry, "echo" if streamed else "output", output)
 
     def has_room(self) -> bool:

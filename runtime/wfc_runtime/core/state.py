@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from wfc_compiler.ir import Signal
-from wfc_compiler.machine import Status
+from wfc_compiler.machine.states import Status
 from wfc_runtime.config import Limits
 from wfc_runtime.messages import Access, Answer, LogKind, Usage
 
@@ -60,7 +60,7 @@ class RunState(Struct, omit_defaults=True):
     changed_files: tuple[str, ...] | None = None  # Set while the run is at rest, in a git workspace.
 
 
-class Entry(Struct, omit_defaults=True):
+class Execution(Struct, omit_defaults=True):
     """One node in one iteration."""
 
     node: str = ""
@@ -109,7 +109,7 @@ class Verdict(Struct, frozen=True):
     matched: bool
 
 
-class Memory(Struct, omit_defaults=True):
+class NodeState(Struct, omit_defaults=True):
     """What is kept about a node from one iteration to the next."""
 
     node: str

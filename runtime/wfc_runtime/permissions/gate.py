@@ -4,14 +4,14 @@ from msgspec.structs import replace
 
 from wfc_runtime.messages import Access, Answer, Failed, Suspended
 from wfc_runtime.permissions.policy import Policy
-from wfc_runtime.ports import Link
+from wfc_runtime.ports import WorkContext
 
 
 class Gate:
     """Decides one piece of work's requests, and remembers the answers given while it runs."""
 
-    def __init__(self, policy: Policy, link: Link) -> None:
-        self.policy, self._link = policy, link
+    def __init__(self, policy: Policy, context: WorkContext) -> None:
+        self.policy, self._context = policy, context
 
     async def decide(self, access: Access) -> bool | Suspended:
         effect = self.policy.judge(access)
@@ -20,7 +20,7 @@ class Gate:
         shown = self.policy.canonical(access)
         if any(answer.access == shown for answer in self.policy.answers):
             return False  # It also leads somewhere else, which that answer did not cover.
-        allowed = await self._link.ask(shown)
+        allowed = await self._context.ask(shown)
         if allowed is None:
             return Suspended("permission", f"needs permission for {shown}", shown)
         self.policy = _answered(self.policy, Answer(shown, allowed))

@@ -13,7 +13,7 @@ import platformdirs
 from sqlalchemy import Connection, Engine, Table
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.record import Record
+from wfc_runtime.engine.journal import StoredRun
 
 Release = Callable[[], None]
 Values = tuple[Any, ...]
@@ -54,13 +54,13 @@ class Database(Protocol):
     def expects_owner(self, parked_at: float) -> bool:
         """Whether a process is still on its way to a run that was handed over at this time."""
 
-    def hand_over(self, connection: Connection, record: Record, when: float) -> None:
+    def hand_over(self, connection: Connection, record: StoredRun, when: float) -> None:
         """See to it that another process takes the run by `when`, if this transaction commits."""
 
-    def take_back(self, connection: Connection, record: Record) -> None:
+    def take_back(self, connection: Connection, record: StoredRun) -> None:
         """A run that was handed over needs no other process any more."""
 
-    def is_served(self, connection: Connection, record: Record) -> bool:
+    def is_served(self, connection: Connection, record: StoredRun) -> bool:
         """Whether there is a process to take the run if it is handed over."""
 
     def forget(self, run_id: str) -> None:

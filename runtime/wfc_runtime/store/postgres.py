@@ -15,10 +15,10 @@ from sqlalchemy import Connection, Select, Table, bindparam, create_engine, even
 from sqlalchemy.dialects import postgresql
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.processes import withhold
-from wfc_runtime.record import Record
+from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.store import queue
 from wfc_runtime.store.database import BUSY_SECONDS, Release, Values
+from wfc_runtime.system.processes import withhold
 
 # Without these, each side waits for hours on a machine that has vanished. The URL may change the client's.
 CLIENT_SETTINGS = {"connect_timeout": 10, "keepalives_idle": 5, "keepalives_interval": 1, "tcp_user_timeout": 10_000}
@@ -109,13 +109,13 @@ class Postgres:
     def expects_owner(self, parked_at: float) -> bool:
         return True
 
-    def hand_over(self, connection: Connection, record: Record, when: float) -> None:
+    def hand_over(self, connection: Connection, record: StoredRun, when: float) -> None:
         queue.enqueue(connection, record, when)
 
-    def take_back(self, connection: Connection, record: Record) -> None:
+    def take_back(self, connection: Connection, record: StoredRun) -> None:
         queue.dequeue(connection, record.id)
 
-    def is_served(self, connection: Connection, record: Record) -> bool:
+    def is_served(self, connection: Connection, record: StoredRun) -> bool:
         return queue.is_served(connection, record.home)
 
     def forget(self, run_id: str) -> None:

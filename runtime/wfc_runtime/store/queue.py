@@ -13,7 +13,7 @@ from typing import Any
 from procrastinate import App, SyncPsycopgConnector
 from sqlalchemy import Connection, column, delete, func, insert, select, table, tuple_
 
-from wfc_runtime.record import Record
+from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.store.tables import runs, workers
 
 TASK = "wfc.drive"
@@ -35,7 +35,7 @@ def install(connection: Connection) -> None:
         _raw(connection).execute(_app().schema_manager.get_schema())
 
 
-def enqueue(connection: Connection, record: Record, when: float) -> None:
+def enqueue(connection: Connection, record: StoredRun, when: float) -> None:
     """Replace the run's waiting job. Only the holder of the run's lock may."""
     delay = min(when - time.time(), LONGEST_DELAY)
     now = dequeue(connection, record.id)

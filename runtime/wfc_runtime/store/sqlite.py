@@ -15,7 +15,7 @@ from typing import Any
 from sqlalchemy import Connection, QueuePool, Table, create_engine
 from sqlalchemy.dialects import sqlite
 
-from wfc_runtime.record import Record
+from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.store.database import BUSY_SECONDS, Release, Values
 
 START_SECONDS = 30  # For a detached driver to start and take its run.
@@ -85,10 +85,10 @@ class Sqlite:
     def expects_owner(self, parked_at: float) -> bool:
         return time.time() < parked_at + START_SECONDS
 
-    def hand_over(self, connection: Connection, record: Record, when: float) -> None:
+    def hand_over(self, connection: Connection, record: StoredRun, when: float) -> None:
         # It waits for the lock, and so for this commit.
         driver = subprocess.Popen(
-            [sys.executable, "-P", "-m", "wfc_runtime.detached", self.name, record.id],
+            [sys.executable, "-P", "-m", "wfc_runtime.service.detached", self.name, record.id],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -97,10 +97,10 @@ class Sqlite:
         )
         threading.Thread(target=driver.wait, daemon=True).start()  # A server that lives on must reap it.
 
-    def take_back(self, connection: Connection, record: Record) -> None:
+    def take_back(self, connection: Connection, record: StoredRun) -> None:
         pass
 
-    def is_served(self, connection: Connection, record: Record) -> bool:
+    def is_served(self, connection: Connection, record: StoredRun) -> bool:
         return True
 
     def forget(self, run_id: str) -> None:

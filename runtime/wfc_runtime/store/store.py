@@ -13,10 +13,10 @@ from sqlalchemy import Connection, Row, Select, and_, bindparam, delete, exc, in
 
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
-from wfc_runtime.core.program import Program
+from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.run import Run
-from wfc_runtime.core.state import FINAL, Entry, Line, Memory, RunState, RunStatus, Settings
-from wfc_runtime.record import Commit, Record, StoreError
+from wfc_runtime.core.state import FINAL, Execution, Line, NodeState, RunState, RunStatus, Settings
+from wfc_runtime.engine.journal import Commit, StoredRun, StoreError
 from wfc_runtime.store import migrations
 from wfc_runtime.store.database import Release, default_location, open_database, opened
 from wfc_runtime.store.tables import dotted, entries, inbox, launches, log, memories, plans, runs
@@ -25,7 +25,7 @@ from wfc_runtime.store.writer import Writer
 REQUEST_SECONDS = 60  # After this long, whoever posted a request has given up or died.
 
 _DAMAGE: tuple[type[Exception], ...] = (exc.SQLAlchemyError, msgspec.DecodeError, UnicodeDecodeError, zlib.error)
-_decode_entry = msgspec.json.Decoder(Entry).decode
+_decode_entry = msgspec.json.Decoder(Execution).decode
 
 
 class Listing(msgspec.Struct):
@@ -77,7 +77,7 @@ class Store:
         with self._errors():
             self.database.check_locks()
 
-    def take(self, run_id: str) -> Record:
+    def take(self, run_id: str) -> StoredRun:
         """Load a run as its new owner. From here on, writes by any earlier one are rejected."""
         with self.transaction() as connection:
             connection.execute(_NEXT_EPOCH, {"run": run_id})
@@ -136,7 +136,7 @@ class Store:
     def awaits_owner(self, parked_at: float | None) -> bool:
         return parked_at is not None and self.database.expects_owner(parked_at)
 
-    def lacks_worker(self, record: Record) -> bool:
+    def lacks_worker(self, record: StoredRun) -> bool:
         """Whether the run has been handed over, and there is nobody to take it."""
         if record.parked_at is None:
             return False
@@ -153,7 +153,7 @@ class Store:
         with self.transaction() as connection:
             return connection.scalar(select(runs.c.id).where(*same)) is not None
 
-    def load(self, run_id: str, *, history: bool = False) -> tuple[Record, list[Entry]]:
+    def load(self, run_id: str, *, history: bool = False) -> tuple[StoredRun, list[Execution]]:
         """A run as of one commit, and with `history` the entries of all its iterations."""
         with self.transaction() as connection:
             self.database.read_one_moment(connection)
@@ -162,7 +162,7 @@ class Store:
 
     def lines(
         self,
-        record: Record,
+        record: StoredRun,
         *,
         node: str | None = None,
         start: int = 0,
@@ -175,14 +175,14 @@ class Store:
             query = query.where(log.c.node == record.run.program.numbers[node])
         return self._lines(record, query.order_by(log.c.number.desc()).limit(last))[::-1]
 
-    def lines_of(self, record: Record, entry: Entry) -> list[Line]:
+    def lines_of(self, record: StoredRun, entry: Execution) -> list[Line]:
         end = record.run.state.log_size if entry.last_line is None else entry.last_line
         query = select(log).where(
             log.c.number.between(entry.first_line, end), log.c.node == record.run.program.numbers[entry.node]
         )
         return self._lines(record, query.order_by(log.c.number))
 
-    def entry(self, record: Record, node: str, iterations: tuple[int, ...]) -> Entry | None:
+    def entry(self, record: StoredRun, node: str, iterations: tuple[int, ...]) -> Execution | None:
         query = _ENTRIES_AT.where(entries.c.node == record.run.program.numbers[node])
         with self.transaction() as connection:
             found = _entries(connection, query, record.run.program, run=record.id, iterations=dotted(iterations))
@@ -213,7 +213,7 @@ class Store:
             connection.execute(delete(inbox).where(mine))
         return None if answer is None else cast(bytes, answer).decode()
 
-    def _load(self, connection: Connection, run_id: str) -> Record:
+    def _load(self, connection: Connection, run_id: str) -> StoredRun:
         if (row := connection.execute(_RUN, {"run": run_id}).first()) is None:
             raise Refusal(f"the run {run_id} has been deleted")
         program = self._program(row.plan)
@@ -228,16 +228,16 @@ class Store:
             msgspec.json.decode(row.settings, type=Settings),
             msgspec.json.decode(row.state, type=RunState),
             live,
-            [msgspec.json.decode(data, type=Memory) for data in remembered],
+            [msgspec.json.decode(data, type=NodeState) for data in remembered],
         )
-        return Record(run_id, row.created, run, row.crew, row.epoch, row.parked_at)
+        return StoredRun(run_id, row.created, run, row.crew, row.epoch, row.parked_at)
 
-    def _read_program(self, digest: str) -> Program:
+    def _read_program(self, digest: str) -> LoadedPlan:
         with self.transaction() as connection:
             data = connection.execute(select(plans.c.data).where(plans.c.digest == digest)).scalar_one()
-        return Program.unpack(data)
+        return LoadedPlan.unpack(data)
 
-    def _lines(self, record: Record, query: Select[*tuple[Any, ...]]) -> list[Line]:
+    def _lines(self, record: StoredRun, query: Select[*tuple[Any, ...]]) -> list[Line]:
         ids = record.run.program.ids
         with self.transaction() as connection:
             return [
@@ -284,8 +284,8 @@ _OPEN_REQUESTS = (
 
 
 def _entries(
-    connection: Connection, query: Select[*tuple[Any, ...]], program: Program, **parameters: str
-) -> list[Entry]:
+    connection: Connection, query: Select[*tuple[Any, ...]], program: LoadedPlan, **parameters: str
+) -> list[Execution]:
     found = []
     for node, iterations, output_line, data, output in connection.execute(query, parameters):
         found.append(entry := _decode_entry(data))
@@ -295,8 +295,8 @@ def _entries(
 
 
 def _live_entries(
-    connection: Connection, run_id: str, program: Program, loop: str | None, iterations: tuple[int, ...]
-) -> list[Entry]:
+    connection: Connection, run_id: str, program: LoadedPlan, loop: str | None, iterations: tuple[int, ...]
+) -> list[Execution]:
     """Those of the current iteration of `loop` and of each loop inside it: one query a loop, however long the run."""
     found = _entries(connection, _ENTRIES_AT, program, run=run_id, iterations=dotted(iterations))
     own = [entry for entry in found if loop is None or program.places[entry.node].loops[-1] == loop]

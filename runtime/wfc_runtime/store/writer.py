@@ -8,8 +8,8 @@ import msgspec
 from sqlalchemy import Connection, Table, delete, false, or_, update
 
 from wfc_compiler.text import inert
-from wfc_runtime.core.state import Entry
-from wfc_runtime.record import Commit, Record
+from wfc_runtime.core.state import Execution
+from wfc_runtime.engine.journal import Commit, StoredRun
 from wfc_runtime.store.database import Database
 from wfc_runtime.store.tables import dotted, entries, inbox, launches, log, memories, plans, runs
 
@@ -118,7 +118,7 @@ class Writer:
             if rows:
                 self._database.insert_rows(cursor, statement, rows)
 
-    def _purge(self, connection: Connection, record: Record, node: int, within: str) -> None:
+    def _purge(self, connection: Connection, record: StoredRun, node: int, within: str) -> None:
         inside = or_(entries.c.iterations == within, entries.c.iterations.startswith(within and f"{within}."))
         connection.execute(delete(entries).where(entries.c.run == record.id, entries.c.node == node, inside))
 
@@ -133,6 +133,6 @@ class Writer:
         return str(statement.compile(dialect=self._database.engine.dialect))
 
 
-def _encode_entry(entry: Entry) -> bytes:
+def _encode_entry(entry: Execution) -> bytes:
     """Less what the row's columns and the log hold."""
     return _encode(msgspec.structs.replace(entry, node="", iterations=(), text=None, output=None, output_line=None))

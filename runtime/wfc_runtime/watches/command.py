@@ -8,8 +8,8 @@ import msgspec
 
 from wfc_compiler.text import one_line, storable
 from wfc_runtime.messages import Failed, Poll, Polled, PollResult
-from wfc_runtime.ports import Link, Site
-from wfc_runtime.processes import Mark, OutputTooLarge, argv_of, run_program
+from wfc_runtime.ports import Site, WorkContext
+from wfc_runtime.system.processes import Mark, OutputTooLarge, argv_of, run_program
 
 FATAL_EXITS = {
     2: "rejected its input",
@@ -30,11 +30,11 @@ class Watcher:
     async def check(self, config: dict[str, Any], site: Site) -> None:
         """An earlier step may be what creates the program, so its absence proves nothing yet."""
 
-    async def poll(self, poll: Poll, link: Link) -> PollResult:
+    async def poll(self, poll: Poll, context: WorkContext) -> PollResult:
         command = poll.config["command"]
-        if (held := await link.admit(command)) is not None:
+        if (held := await context.admit(command)) is not None:
             return held
-        site, timeout = link.site, poll.config.get("commandTimeoutSec")
+        site, timeout = context.site, poll.config.get("commandTimeoutSec")
         subject = f"the watch's command `{one_line(command, 80)}`"
         request = {
             "cursor": poll.cursor,
@@ -51,7 +51,7 @@ class Watcher:
                 timeout=timeout,
             )
         except TimeoutError:
-            link.log("status", f"{subject} was stopped after {timeout} s; this poll counts as idle")
+            context.log("status", f"{subject} was stopped after {timeout} s; this poll counts as idle")
             return Polled("idle", poll.cursor)
         except OutputTooLarge as error:
             return Failed(f"{subject} failed: {error}")
@@ -60,14 +60,14 @@ class Watcher:
 
         stderr = exited.stderr[-LOGGED_STDERR_BYTES:].decode(errors="replace").strip()
         if stderr:
-            link.log("stderr", stderr)
+            context.log("stderr", stderr)
         if exited.code == 0:
             return _read_result(exited.stdout, subject)
         if exited.code in FATAL_EXITS:
             said = f": {one_line(stderr[-200:])}" if stderr else ""
             return Failed(f"{subject} {FATAL_EXITS[exited.code]} (exit {exited.code}){said}")
         ending = f"exited {exited.code}" if exited.code > 0 else f"died ({signal.strsignal(-exited.code)})"
-        link.log("status", f"{subject} {ending}; this poll counts as idle")
+        context.log("status", f"{subject} {ending}; this poll counts as idle")
         return Polled("idle", poll.cursor)
 
 

@@ -15,16 +15,16 @@ from psycopg_pool import AsyncConnectionPool
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import Tick
-from wfc_runtime.driver.driver import Driver
-from wfc_runtime.owner import Owner
-from wfc_runtime.record import StoreError
-from wfc_runtime.signals import first_of
+from wfc_runtime.engine.driver import Driver
+from wfc_runtime.engine.journal import StoreError
+from wfc_runtime.service.owner import Owner
 from wfc_runtime.store import queue
 from wfc_runtime.store.database import Release
 from wfc_runtime.store.postgres import Postgres
 from wfc_runtime.store.store import Store
-from wfc_runtime.worker.post import CappedWorld, Post
-from wfc_runtime.worker.roster import Roster
+from wfc_runtime.system.signals import first_of
+from wfc_runtime.worker.registry import WorkerRegistry
+from wfc_runtime.worker.scope import CappedExecutor, WorkerScope
 
 HEARTBEAT_SECONDS = 1  # The same for all, so that workers with different timeouts can judge each other.
 FETCH_SECONDS = 0.5  # How late a scheduled job can be. A shorter wait is not worth a job.
@@ -37,7 +37,7 @@ LOCK_RETRY_SECONDS = 0.02
 
 class Worker(Struct, frozen=True, kw_only=True):
     db: str
-    post: Post
+    post: WorkerScope
     concurrency: int
     heartbeat_timeout: float
     drain_timeout: float
@@ -53,7 +53,7 @@ class Worker(Struct, frozen=True, kw_only=True):
                 if stop.is_set():
                     return
                 with contextlib.suppress(StoreError):
-                    shift = _Shift(self, shift.roster.worker_id or shift.roster.predecessor)
+                    shift = _Shift(self, shift.registry.worker_id or shift.registry.predecessor)
                     break
 
 
@@ -67,16 +67,18 @@ class _Shift:
         assert isinstance(store.database, Postgres)
         self._owner = Owner(store, worker.post.agents)
         self._owner.engine.patience = COMMIT_SECONDS
-        self._owner.world_for = lambda record: CappedWorld(record, worker.post, store)
+        self._owner.executor_for = lambda record: CappedExecutor(record, worker.post, store)
         # Procrastinate's own pool would ping before each query. Here a lost connection simply ends the shift.
         self._pool = AsyncConnectionPool(
             kwargs=store.database.parameters, configure=_configure, min_size=2, timeout=POOL_SECONDS, open=False
         )
         connector = PsycopgConnector()
         self._app = App(connector=connector)
-        self.roster = Roster(connector, store, client, worker.post.workspaces, worker.heartbeat_timeout, worker.report)
-        self.roster.predecessor = predecessor
-        self._app.job_manager = self.roster
+        self.registry = WorkerRegistry(
+            connector, store, client, worker.post.workspaces, worker.heartbeat_timeout, worker.report
+        )
+        self.registry.predecessor = predecessor
+        self._app.job_manager = self.registry
         self._app.task(name=queue.TASK)(self._do_job)
         self._draining = asyncio.Event()
 
@@ -84,7 +86,7 @@ class _Shift:
         """True if it ended because it was asked to."""
         try:
             with contextlib.suppress(ConnectorException, psycopg.Error, StoreError):
-                await first_of(self._take_jobs(), self._drain(stop), self.roster.broken.wait())
+                await first_of(self._take_jobs(), self._drain(stop), self.registry.broken.wait())
         finally:
             self._store.close()
         return self._draining.is_set()
@@ -107,7 +109,7 @@ class _Shift:
         # Procrastinate's own graceful stop ends the heartbeat first, so the others would take the runs in mid-turn.
         await stop.wait()
         stop.clear()
-        self.roster.taking_jobs = False
+        self.registry.taking_jobs = False
         self._draining.set()
         if resting := [driver.rested for driver in self._owner.engine.drivers.values()]:
             seconds = self._worker.drain_timeout
@@ -135,7 +137,7 @@ class _Shift:
             if release := self._store.lock(run_id):
                 return release
             await asyncio.sleep(LOCK_RETRY_SECONDS)
-        self.roster.sweep_at = 0
+        self.registry.sweep_at = 0
         return None
 
     async def _follow(self, driver: Driver) -> None:

@@ -5,12 +5,12 @@ import time
 
 from wfc_runtime.agents.acp.session import Session
 from wfc_runtime.agents.acp.transcript import Transcript, merged
+from wfc_runtime.agents.agent_spec import AgentSpec
 from wfc_runtime.agents.profiles.base import STEP_SERVER, STEP_TOOLS, Json
-from wfc_runtime.agents.role import Role
 from wfc_runtime.messages import Access, Suspended
 from wfc_runtime.permissions.gate import Gate
 from wfc_runtime.permissions.rules import path_matches
-from wfc_runtime.ports import Link
+from wfc_runtime.ports import WorkContext
 
 _DETAILS_SECONDS = 3.0  # How long to wait for an update that says what a tool call would do.
 _OWN_TOOLS = {Access("mcp", f"{STEP_SERVER}/{tool}") for tool in STEP_TOOLS}
@@ -18,10 +18,18 @@ _CANCELLED = {"outcome": {"outcome": "cancelled"}}
 
 
 class Approvals:
-    def __init__(self, session: Session, role: Role, gate: Gate, transcript: Transcript, link: Link) -> None:
+    def __init__(
+        self, session: Session, role: AgentSpec, gate: Gate, transcript: Transcript, context: WorkContext
+    ) -> None:
         self.suspended: asyncio.Future[Suspended] = asyncio.get_running_loop().create_future()
         self.refused: list[str] = []
-        self._session, self._role, self._gate, self._transcript, self._link = session, role, gate, transcript, link
+        self._session, self._role, self._gate, self._transcript, self._context = (
+            session,
+            role,
+            gate,
+            transcript,
+            context,
+        )
         self._one_at_a_time = asyncio.Lock()
 
     async def answer(self, request: Json) -> Json:
@@ -39,7 +47,7 @@ class Approvals:
             self.refused.append(
                 ", ".join(map(str, accesses)) or f"`{call.get('title')}`, which did not say what it does"
             )
-            self._link.log("note", f"refused {self.refused[-1]}")
+            self._context.log("note", f"refused {self.refused[-1]}")
         elif self._session.launch.on_allowed:
             self._session.launch.on_allowed(call)
         # Never `allow_always`: the agent would stop asking, or write the answer into its own settings.

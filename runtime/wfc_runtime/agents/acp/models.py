@@ -4,12 +4,12 @@ import difflib
 import json
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.role import Role
+from wfc_runtime.agents.agent_spec import AgentSpec
 
 _MAX_LISTED = 12
 
 
-def offered_model(role: Role, asked: str | None, offered: list[str]) -> str | None:
+def offered_model(role: AgentSpec, asked: str | None, offered: list[str]) -> str | None:
     """The id to choose, or None to leave the choice to the agent."""
     model = role.model_for(asked)
     if model is None or model in offered:

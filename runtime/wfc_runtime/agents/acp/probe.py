@@ -10,10 +10,10 @@ from msgspec import Struct
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.acp.models import offered_model
 from wfc_runtime.agents.acp.session import AgentError, Session, scratch_folder
+from wfc_runtime.agents.agent_spec import AgentSpec
 from wfc_runtime.agents.backends import Backend
 from wfc_runtime.agents.profiles.base import Brief
-from wfc_runtime.agents.role import Role
-from wfc_runtime.processes import Mark, OutputTooLarge, environment, kill_marked
+from wfc_runtime.system.processes import Mark, OutputTooLarge, environment, kill_marked
 
 
 class Findings(Struct, frozen=True):
@@ -41,7 +41,7 @@ async def probe(backend: Backend, workspace: Path | None) -> Findings:
     return Findings((session.agent.get("agentInfo") or {}).get("version"), session.models())
 
 
-async def refuse_unknown_models(wanted: Sequence[tuple[Role, str | None]], workspace: Path) -> None:
+async def refuse_unknown_models(wanted: Sequence[tuple[AgentSpec, str | None]], workspace: Path) -> None:
     backends = {role.backend.name: role.backend for role, _ in wanted}
     found = dict(
         zip(backends, await asyncio.gather(*(probe(each, workspace) for each in backends.values())), strict=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 import msgspec
 
 from wfc_runtime.agents.profiles.base import Json
-from wfc_runtime.processes import MAX_OUTPUT_BYTES
+from wfc_runtime.system.processes import MAX_OUTPUT_BYTES
 
 _EXIT_SECONDS = 3.0  # How long it has to save its session, once its input is closed.
 _LAST_OUTPUT_SECONDS = 0.2

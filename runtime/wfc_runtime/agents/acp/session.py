@@ -18,7 +18,7 @@ from wfc_compiler.text import one_line
 from wfc_runtime.agents.acp.process import AgentProcess
 from wfc_runtime.agents.backends import Backend
 from wfc_runtime.agents.profiles.base import Brief, Json
-from wfc_runtime.processes import OutputTooLarge
+from wfc_runtime.system.processes import OutputTooLarge
 
 START_SECONDS = 120.0
 LOAD_SECONDS = 60.0

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.profiles.base import Json
 from wfc_runtime.messages import Severity
-from wfc_runtime.ports import Link
+from wfc_runtime.ports import WorkContext
 
 
 class SendMessage(Struct):
@@ -35,9 +35,9 @@ class UpdateWorkflow(Struct):
 
 
 class StepTools:
-    def __init__(self, link: Link, top_level: bool) -> None:
+    def __init__(self, context: WorkContext, top_level: bool) -> None:
         self.signalled: str | None = None  # The message of the last signal.
-        self._link = link
+        self._context = context
         self._forms: dict[str, type[SendMessage | UpdateWorkflow]] = {"send_message": SendMessage}
         if top_level:
             self._forms["update_workflow"] = UpdateWorkflow
@@ -70,16 +70,16 @@ class StepTools:
             raise Refusal(str(error)) from None
         match call:
             case SendMessage(message, "info"):
-                await self._link.signal("info", message)
+                await self._context.signal("info", message)
                 return "Sent."
             case SendMessage(message, severity):
-                await self._link.signal(severity, message)
+                await self._context.signal(severity, message)
                 self.signalled = message
             case UpdateWorkflow("replace_remaining", list(steps)):
-                await self._link.replace_remaining(steps)
+                await self._context.replace_remaining(steps)
                 return "Accepted. The new nodes follow when your step ends."
             case UpdateWorkflow("update_status", _, "completed" | "failed" | "paused" as status, message):
-                await self._link.set_status(status, message)
+                await self._context.set_status(status, message)
                 self.signalled = message
             case _:
                 raise Refusal("`replace_remaining` needs `steps`, and `update_status` needs `status`")

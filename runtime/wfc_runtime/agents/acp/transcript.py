@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from wfc_compiler.text import one_line
 from wfc_runtime.agents.profiles.base import Json, inputs_of
 from wfc_runtime.messages import LogKind
-from wfc_runtime.ports import Link
+from wfc_runtime.ports import WorkContext
 
 _FLUSH_SECONDS = 1.0
 _KINDS: dict[str, LogKind] = {"agent_message_chunk": "message", "agent_thought_chunk": "thought"}
@@ -38,18 +38,18 @@ class _Lines:
 
 
 class Transcript:
-    def __init__(self, link: Link, secrets: Iterable[str]) -> None:
+    def __init__(self, context: WorkContext, secrets: Iterable[str]) -> None:
         self.calls: dict[str, Json] = {}  # All that is known of each tool call.
         self.size = 0  # Of the current message.
         self.ended_on_call = False  # It has said nothing since its last tool call.
-        self._link, self._secrets = link, [secret for secret in secrets if len(secret) >= 8]
+        self._context, self._secrets = context, [secret for secret in secrets if len(secret) >= 8]
         self._changed = asyncio.Event()
         self._announced: set[str] = set()
         self._final: list[str] = []
         self._message: list[str] = []
         self._speaking: tuple[LogKind, object] | None = None
-        self._speech = _Lines(lambda text: link.log(self._speaking[0] if self._speaking else "message", text))
-        self._stderr = _Lines(lambda text: link.log("stderr", self.redact(text)))
+        self._speech = _Lines(lambda text: context.log(self._speaking[0] if self._speaking else "message", text))
+        self._stderr = _Lines(lambda text: context.log("stderr", self.redact(text)))
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def final_message(self) -> str:
@@ -82,7 +82,7 @@ class Transcript:
             self._announced.add(call["toolCallId"])
             self.end_speech()
             self.ended_on_call = True
-            self._link.log("tool", _describe(call))
+            self._context.log("tool", _describe(call))
 
     def redact(self, text: str) -> str:
         """An agent that fails may print the request, with its MCP servers' keys."""
@@ -120,7 +120,7 @@ class Transcript:
             self.announce(call)
         if update.get("status") == "failed":
             said = " ".join((entry.get("content") or {}).get("text", "") for entry in call.get("content") or ())
-            self._link.log("tool", f"failed: {one_line(said, 500) or _describe(call)}")
+            self._context.log("tool", f"failed: {one_line(said, 500) or _describe(call)}")
         if update.get("status") in ("completed", "failed"):
             self.calls[update["toolCallId"]] = {"status": update["status"]}  # Its output can be large.
 

@@ -17,14 +17,14 @@ from wfc_runtime.agents.acp.session import AgentError, Session, scratch_folder
 from wfc_runtime.agents.acp.step_tools import StepTools
 from wfc_runtime.agents.acp.tool_server import ToolServer
 from wfc_runtime.agents.acp.transcript import Transcript
+from wfc_runtime.agents.agent_spec import AgentSpec
 from wfc_runtime.agents.profiles.base import Brief, Json
-from wfc_runtime.agents.role import Role
 from wfc_runtime.agents.servers import describe_server
 from wfc_runtime.messages import Access, Failed, Faulted, Finished, Turn, TurnResult, Usage
 from wfc_runtime.permissions.gate import Gate
 from wfc_runtime.permissions.policy import Policy
-from wfc_runtime.ports import Link
-from wfc_runtime.processes import MAX_OUTPUT_BYTES, Mark, OutputTooLarge, environment, kill_marked
+from wfc_runtime.ports import WorkContext
+from wfc_runtime.system.processes import MAX_OUTPUT_BYTES, Mark, OutputTooLarge, environment, kill_marked
 
 _MAX_NUDGES = 10
 _CANCEL_SECONDS = 3.0
@@ -35,44 +35,48 @@ class _SessionLost(Exception):
     pass
 
 
-async def take_turn(role: Role, policy: Policy, turn: Turn, link: Link) -> TurnResult:
+async def take_turn(role: AgentSpec, policy: Policy, turn: Turn, context: WorkContext) -> TurnResult:
     try:
         try:
-            return await _attempt(role, policy, turn, link, Bookmark.read(turn.session) if turn.session else None)
+            return await _attempt(role, policy, turn, context, Bookmark.read(turn.session) if turn.session else None)
         except _SessionLost as error:
-            link.log("note", f"the agent session could not be loaded ({error}), so a new one is given its transcript")
-            await kill_marked(link.site.run_id, {turn.serial})
-            return await _attempt(role, policy, turn, link, None)
+            context.log(
+                "note", f"the agent session could not be loaded ({error}), so a new one is given its transcript"
+            )
+            await kill_marked(context.site.run_id, {turn.serial})
+            return await _attempt(role, policy, turn, context, None)
     except (Refusal, OutputTooLarge) as error:
-        await kill_marked(link.site.run_id, {turn.serial})
+        await kill_marked(context.site.run_id, {turn.serial})
         return Failed(str(error))
 
 
-async def _attempt(role: Role, policy: Policy, turn: Turn, link: Link, earlier: Bookmark | None) -> TurnResult:
+async def _attempt(
+    role: AgentSpec, policy: Policy, turn: Turn, context: WorkContext, earlier: Bookmark | None
+) -> TurnResult:
     with scratch_folder() as scratch:
         brief = Brief(
-            roots=link.site.roots,
+            roots=context.site.roots,
             scratch=scratch,
-            environment=environment(Mark(link.site.run_id, turn.serial), {}),
+            environment=environment(Mark(context.site.run_id, turn.serial), {}),
             instructions=wording.instructions(role, turn, policy),
             tools=policy.tools,
             servers=tuple(role.servers),
             guarded_reads=policy.restricts("fs_read"),
             free_search=not policy.restricts("web_search") and policy.judge(Access("web_search", "")) == "allow",
         )
-        return await _Exchange(role, policy, turn, link, brief).run(earlier)
+        return await _Exchange(role, policy, turn, context, brief).run(earlier)
 
 
 class _Exchange:
-    def __init__(self, role: Role, policy: Policy, turn: Turn, link: Link, brief: Brief) -> None:
-        self._role, self._turn, self._link = role, turn, link
-        self._tools = StepTools(link, turn.top_level)
+    def __init__(self, role: AgentSpec, policy: Policy, turn: Turn, context: WorkContext, brief: Brief) -> None:
+        self._role, self._turn, self._context = role, turn, context
+        self._tools = StepTools(context, turn.top_level)
         self._tool_server = ToolServer(self._tools)
         self._servers = [describe_server(name, file) for name, file in role.servers.items()]
         keys = (pair["value"] for server in self._servers for pair in server.get("env") or server.get("headers", ()))
-        self._transcript = Transcript(link, (self._tool_server.secret, *keys))
+        self._transcript = Transcript(context, (self._tool_server.secret, *keys))
         self._session = Session(role.backend, brief, self._transcript.take_stderr)
-        self._approvals = Approvals(self._session, role, Gate(policy, link), self._transcript, link)
+        self._approvals = Approvals(self._session, role, Gate(policy, context), self._transcript, context)
         self._session.on_update, self._session.on_permission = self._take_update, self._approvals.answer
         self._prompted = self._errored = False
         self._replayed = 0
@@ -85,7 +89,7 @@ class _Exchange:
             async with self._session.running(), self._tool_server.serving():
                 text = await self._open(earlier)
                 start = earlier or Bookmark(self._session.id)
-                await self._link.keep_session(str(start))
+                await self._context.keep_session(str(start))
                 try:
                     reason = await self._converse(text)
                 except AgentError:
@@ -114,10 +118,12 @@ class _Exchange:
         if model := offered_model(self._role, turn.model, session.models()):
             await session.choose_model(model)
         if (effort := turn.effort or self._role.effort) and not await session.choose_effort(effort) and not earlier:
-            self._link.log("note", f"{model or session.backend.name} has no effort `{effort}`, so its default is used")
+            self._context.log(
+                "note", f"{model or session.backend.name} has no effort `{effort}`, so its default is used"
+            )
         if earlier:
             return wording.continuation(turn) if turn.again else turn.text
-        text = wording.recap(await self._link.transcript(), turn) if turn.session else turn.text
+        text = wording.recap(await self._context.transcript(), turn) if turn.session else turn.text
         return text if session.launch.instructed else f"{session.brief.instructions}\n\nYour task:\n\n{text}"
 
     async def _load(self, earlier: str, servers: list[Json]) -> None:
@@ -187,7 +193,7 @@ class _Exchange:
         if (meter := self._session.launch.meter) and (total := await meter(start.session)):
             end = Bookmark(start.session, max(total.tokens, start.tokens), total.cost)
         if end != start:
-            await self._link.keep_session(str(end))
+            await self._context.keep_session(str(end))
         return end.use_since(start)
 
     def _result(self, reason: str, usage: Usage) -> TurnResult:

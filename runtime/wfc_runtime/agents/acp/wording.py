@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from wfc_runtime.agents.agent_spec import AgentSpec
 from wfc_runtime.agents.profiles.base import STEP_SERVER
-from wfc_runtime.agents.role import Role
 from wfc_runtime.messages import Access, LogKind, Turn
 from wfc_runtime.permissions.policy import Policy
 
@@ -31,7 +31,7 @@ _GO_ON = "Go on from where you were, without repeating finished work. Then give 
 _SPEAKERS: dict[LogKind, str] = {"prompt": "task", "reply": "person", "message": "you", "tool": "your tool call"}
 
 
-def instructions(role: Role, turn: Turn, policy: Policy) -> str:
+def instructions(role: AgentSpec, turn: Turn, policy: Policy) -> str:
     profile = role.backend.profile
     parts = [role.prompt, _PROTOCOL.format(send=profile.tool_name.format(tool="send_message"), server=STEP_SERVER)]
     if len(policy.roots) > 1:
@@ -68,7 +68,7 @@ def _listed(heading: str, items: Sequence[str]) -> str:
     return heading + "".join(f"\n- {item}" for item in items)
 
 
-def _documents(role: Role, policy: Policy) -> Iterator[str]:
+def _documents(role: AgentSpec, policy: Policy) -> Iterator[str]:
     """The project's instructions that the agent would not read by itself, and the agent file's `resources`."""
     workspace, native = policy.roots[0], role.backend.profile.instructions
     seen = {os.path.realpath(os.path.join(workspace, name)) for name in native}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, column, inspect, select, table
 
-from wfc_runtime.record import StoreError
+from wfc_runtime.engine.journal import StoreError
 
 REVISIONS = ("0001",)  # Oldest first; add each new file in `versions`.
 VERSION_TABLE = "wfc_version"

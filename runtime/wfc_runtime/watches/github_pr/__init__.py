@@ -7,13 +7,13 @@ import msgspec
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
 from wfc_runtime.messages import DEFAULT_POLL_SECONDS, Failed, Poll, Polled, PollResult, Suspended
-from wfc_runtime.ports import Link, Site
-from wfc_runtime.processes import Mark
-from wfc_runtime.roots import confine
+from wfc_runtime.ports import Site, WorkContext
+from wfc_runtime.system.processes import Mark
 from wfc_runtime.watches.github_pr.address import Address, parse_url, read_reference
 from wfc_runtime.watches.github_pr.gh import Gh, NeedsSetUp, Unavailable
 from wfc_runtime.watches.github_pr.news import Cursor, decide
 from wfc_runtime.watches.github_pr.snapshot import fetch_first_page, fetch_snapshot
+from wfc_runtime.workspace.roots import confine
 
 LAUNCH_TIMEOUT = 15
 MAX_BACK_OFF = 15 * 60
@@ -44,9 +44,9 @@ class Watcher:
         except Unavailable:
             pass  # Polling waits this out.
 
-    async def poll(self, poll: Poll, link: Link) -> PollResult:
+    async def poll(self, poll: Poll, context: WorkContext) -> PollResult:
         try:
-            return await _poll(poll, link)
+            return await _poll(poll, context)
         except NeedsSetUp as problem:
             # A pause keeps the cursor, which a failure and a retry would lose.
             return Suspended("provider", str(problem))
@@ -54,20 +54,20 @@ class Watcher:
             return Failed(str(refusal))
 
 
-async def _poll(poll: Poll, link: Link) -> Polled:
+async def _poll(poll: Poll, context: WorkContext) -> Polled:
     settings = _settings(poll.config)
-    address = _address(settings, link.site)
+    address = _address(settings, context.site)
     cursor = msgspec.convert(poll.cursor, Cursor | None)
     if cursor is None or cursor.pull_request != address.identity:
         cursor = Cursor(address.identity)
-    gh = Gh(link.site.workspace, Mark(link.site.run_id, poll.serial), settings.command_timeout_sec)
+    gh = Gh(context.site.workspace, Mark(context.site.run_id, poll.serial), settings.command_timeout_sec)
     try:
         snapshot = await fetch_snapshot(await gh.at(address.host), address, cursor.floor)
     except Unavailable as trouble:
         cursor = msgspec.structs.replace(cursor, outages=cursor.outages + 1)
         back_off = min(settings.poll_interval_sec * 2 ** min(cursor.outages, 10), MAX_BACK_OFF)
         wait = max(back_off, settings.poll_interval_sec, trouble.retry_after)
-        link.log("status", f"{trouble}; next poll in {wait:.0f} s")
+        context.log("status", f"{trouble}; next poll in {wait:.0f} s")
         return Polled("idle", msgspec.to_builtins(cursor), target=address.label, wait=wait)
     ignored = settings.ignore_authors + ([] if settings.include_own_activity else [snapshot.viewer])
     outcome, payload, cursor = decide(snapshot, cursor, ignored)

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
-from wfc_runtime.processes import Exited, Mark, OutputTooLarge, run_program
+from wfc_runtime.system.processes import Exited, Mark, OutputTooLarge, run_program
 
 TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 PLAIN_OUTPUT = {"GH_FORCE_TTY": "", "CLICOLOR_FORCE": "0", "GH_DEBUG": "0", "GH_NO_UPDATE_NOTIFIER": "1"}

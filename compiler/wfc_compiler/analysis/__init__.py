@@ -1,0 +1,1 @@
+"""From positioned values to checked IR."""

@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+
+from wfc_compiler import ir
+from wfc_compiler.analysis.outline import Outline
+from wfc_compiler.diagnostics.rule import Finding, Rule, quote
+from wfc_compiler.syntax.expressions import spell
+
+RULE = Rule(
+    "no-previous",
+    "error",
+    "Kiro",
+    "`{{previous.output}}` has nothing to stand for.",
+    "It means the nearest earlier sibling that has output. The first node of a container has none, nor has a branch "
+    "of a `parallel`, and it cannot be used in a stop condition.",
+    example="""\
+name: demo
+steps:
+  - {type: step, id: plan, agent: wf-coder, prompt: Plan the fix.}
+  - type: sequence
+    id: work
+    steps:
+      - {type: step, id: fix, agent: wf-coder, prompt: "Carry out {{previous.output}}"}
+""",
+    fix=("previous", "plan"),
+)
+
+
+def check(outline: Outline) -> Iterator[Finding]:
+    for use in outline.reads:
+        if not isinstance(use.reference, ir.Previous) or outline.producers(use):
+            continue
+        if use.role == "condition":
+            message = f"{use.text} cannot be used in a stop condition"
+        elif isinstance(use.place.lineage[-2].node, ir.Parallel):
+            message = f"{use.place.name} is a branch of a parallel, so no node is previous to it"
+        else:
+            message = f"{use.place.name} has no earlier sibling with output"
+        readable = [place for place in outline.places if ir.has_output(place.node) and use.can_read(place)]
+        help = "no node with output runs before it; pass the text as an input"
+        if readable:
+            help = f"name the node, as in {quote(spell((ir.Output(readable[-1].node.id),)))}"
+        yield outline.finding(RULE, use, message, help)

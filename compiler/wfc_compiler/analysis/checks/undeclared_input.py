@@ -1,0 +1,65 @@
+import re
+from collections.abc import Iterator
+
+from wfc_compiler import ir
+from wfc_compiler.analysis.outline import Outline
+from wfc_compiler.diagnostics.rule import Finding, Rule, nearest, quote
+from wfc_compiler.syntax.expressions import spell
+
+RULE = Rule(
+    "undeclared-input",
+    "warning",
+    "Kiro",
+    "A `{{name}}` is neither an input nor a reference.",
+    "It reaches the agent as literal text. Braces that belong to another language, such as `${{ github.sha }}` or `{{"
+    " user.name }}`, are left alone.",
+    example="""\
+name: demo
+inputs: {task: prompt}
+steps:
+  - {type: step, id: fix, agent: wf-coder, prompt: "Do this: {{tsak}}"}
+""",
+    fix=("tsak", "task"),
+)
+
+
+def check(outline: Outline) -> Iterator[Finding]:
+    for use in outline.uses:
+        if not isinstance(use.reference, ir.Input) or (name := use.reference.name) in outline.recipe.inputs:
+            continue
+        foreign = use.string.data[use.at.start - 1 : use.at.start] == "$" and use.role != "condition"
+        if (
+            foreign
+            or RULE.code in use.place.ignored
+            or ("inputs" not in outline.root.fields and outline.was_rejected(name))
+        ):
+            continue
+        if meant := intended(outline, name):
+            help = f"did you mean {quote(spell((meant,)))}?"
+        elif re.fullmatch(r"[^\W\d][\w-]*", name) or use.role == "condition":
+            help = f"declare {quote(name)} under `inputs`"
+        else:
+            continue
+        yield outline.finding(RULE, use, f"{use.text} is not an input or a reference, so it stays as it is", help)
+
+
+def intended(outline: Outline, name: str) -> ir.Reference | None:
+    """The reference that `name` is a near miss of."""
+    if name in outline.named:
+        return ir.Output(name)
+    if name in outline.declaring:
+        return ir.Artifact(name)
+    head, dot, tail = name.removeprefix("steps.").partition(".")
+    if not dot:
+        match = nearest(name, outline.recipe.inputs)
+        return ir.Input(match) if match else ir.Previous() if head == "previous" else None
+    if head == "previous":
+        return ir.Previous()
+    if head.lower() in ("artifact", "artifacts") or tail.startswith("artifacts."):
+        return ir.Artifact(tail.removeprefix("artifacts."))
+    if head in ("input", "inputs") or head in outline.recipe.inputs:
+        return ir.Input(head if head in outline.recipe.inputs else tail)
+    node, _, last = name.removeprefix("steps.").rpartition(".")
+    if head in outline.named or nearest(last, ["output"], likeness=0.8):
+        return ir.Output(head if head in outline.named else node)
+    return None

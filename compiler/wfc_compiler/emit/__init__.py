@@ -1,0 +1,1 @@
+"""What is written for people to read: modules, diagrams and reference pages."""

@@ -1,0 +1,89 @@
+"""The rule reference and the field tables. Example output comes from running the checks."""
+
+import difflib
+import textwrap
+
+from wfc_compiler.analysis.pipeline import Analysis, Context, analyse
+from wfc_compiler.analysis.rules import RULES
+from wfc_compiler.diagnostics.report import render_text
+from wfc_compiler.diagnostics.rule import Rule
+from wfc_compiler.schema import recipe_format
+from wfc_compiler.schema.records import IGNORE_KEY, Record
+from wfc_compiler.syntax.source import Source
+
+_CONTEXT = Context({"wf-coder": "Change the code.", "wf-planner": "Make a plan."}, roots=("/project",))
+_LONG = 16  # Lines of an example, past which its middle is left out.
+
+TABLES = {
+    "recipe": recipe_format.RECIPE,
+    "step": recipe_format.STEP,
+    "sequence": recipe_format.SEQUENCE,
+    "repeat": recipe_format.REPEAT,
+    "parallel": recipe_format.PARALLEL,
+    "watch": recipe_format.WATCH,
+    **recipe_format.HANDLERS,
+    "condition": recipe_format.CONDITION,
+    "fileCheck": recipe_format.FILE_CHECK,
+}
+
+
+def analyse_example(text: str) -> Analysis:
+    return analyse(Source.of(f"demo.workflow.{_language(text)}", text), _CONTEXT)
+
+
+def explain_rule(rule: Rule) -> str:
+    """A rule's page, for a terminal."""
+    parts = [f"{rule.code} ({_standing(rule)})", textwrap.fill(f"{rule.summary} {rule.explanation}", 100)]
+    for title, _, text in _exhibits(rule):
+        parts += [f"{title}:", textwrap.indent(text, "    ")]
+    if rule.severity != "error":
+        parts.append(
+            f"To silence it, put `{IGNORE_KEY}: [{rule.code}]` on a node or at the top of the recipe,\n"
+            f'or `ignore = ["{rule.code}"]` under [checks] in wfc.toml.'
+        )
+    return "\n\n".join(parts)
+
+
+def rule_reference() -> str:
+    """docs/rules.md."""
+    rules = sorted(RULES.values(), key=lambda rule: (("error", "warning", "note").index(rule.severity), rule.code))
+    rows = (f"| [`{r.code}`](#{r.code}) | {r.severity} | {r.origin} | {r.summary} |" for r in rules)
+    parts = [
+        "# Rules",
+        "<!-- Written by `wfc explain --markdown`. Change the rules, not this file. -->",
+        "An error stops a recipe from compiling. A warning points at a likely fault, and fails `--strict`. A note is\n"
+        "advice. `wfc explain CODE` prints one entry, and [Checking recipes in CI](ci.md) says how to silence one.",
+        "\n".join(["| Code | Severity | Whose rule | Meaning |", "|---|---|---|---|", *rows]),
+    ]
+    for rule in rules:
+        parts += [f"## {rule.code}", textwrap.fill(f"*{_standing(rule)}.* {rule.summary} {rule.explanation}", 120)]
+        parts += [f"```{language}\n{text}\n```" for _, language, text in _exhibits(rule)]
+    return "\n\n".join(parts)
+
+
+def field_table(record: Record) -> str:
+    rows = (
+        f"| `{key}` | {field.shape.label} | {'yes' if field.required else ''} | {field.description} |"
+        for key, field in record.fields.items()
+    )
+    return "\n".join(["| Field | Value | Required | Meaning |", "|---|---|---|---|", *rows])
+
+
+def _language(text: str) -> str:
+    return "json" if text.startswith("{") else "yaml"
+
+
+def _standing(rule: Rule) -> str:
+    return f"{rule.severity}, {rule.origin}'s rule"
+
+
+def _exhibits(rule: Rule) -> list[tuple[str, str, str]]:
+    """Each one's title, language and text."""
+    lines = rule.example.splitlines()
+    changes = difflib.unified_diff(lines, rule.example.replace(*rule.fix).splitlines(), n=0, lineterm="")
+    shortened = [*lines[:4], "  # …", *lines[-2:]] if len(lines) > _LONG else lines
+    return [
+        ("This recipe", _language(rule.example), "\n".join(shortened)),
+        ("gives", "text", render_text(analyse_example(rule.example).diagnostics)),
+        ("and this fixes it", "diff", "\n".join(line for line in [*changes][2:] if not line.startswith("@@"))),
+    ]

@@ -1,0 +1,1 @@
+"""Lowers IR to state machines, and stores them as plans."""

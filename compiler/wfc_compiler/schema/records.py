@@ -1,0 +1,195 @@
+"""The shapes of mappings whose keys are known."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from wfc_compiler.diagnostics.rule import Finding, did_you_mean, either, nearest, quote
+from wfc_compiler.schema.shape_rules import FORBIDDEN_KEY, MISSING_FIELD, UNKNOWN_KEY
+from wfc_compiler.schema.shapes import Choice, Reading, Schema, Shape, respell
+from wfc_compiler.syntax.source import Value
+
+IGNORE_KEY = "x-wfc-ignore"
+_PRIVATE = ("_", "$", "x-")
+
+
+class Field:
+    def __init__(self, shape: Shape, description: str, required: bool = False) -> None:
+        self.shape, self.description, self.required = shape, description, required
+
+
+class Record:
+    """A mapping with known keys.
+
+    `others` says what becomes of any other key; `forbidden` and `misplaced` give the advice for particular ones, which
+    are errors and warnings. At least one of `any_of` must be set, and at most one of `exclusive`.
+    """
+
+    def __init__(
+        self,
+        label: str,
+        fields: Mapping[str, Field],
+        *,
+        others: Literal["warn", "refuse", "keep"] = "warn",
+        tolerated: tuple[str, ...] = (),
+        forbidden: Mapping[str, str] | None = None,
+        misplaced: Mapping[str, str] | None = None,
+        any_of: tuple[str, ...] = (),
+        exclusive: tuple[str, ...] = (),
+    ) -> None:
+        self.label, self.fields, self.others, self.tolerated = label, fields, others, tolerated
+        self.forbidden, self.misplaced, self.any_of, self.exclusive = (
+            forbidden or {},
+            misplaced or {},
+            any_of,
+            exclusive,
+        )
+        self.required = tuple(key for key, field in fields.items() if field.required)
+        self.needs = [(key,) for key in self.required] + ([any_of] if any_of else [])
+
+    def read(self, value: Value, name: str, reading: Reading) -> Value | None:
+        if not isinstance(value.data, dict):
+            keys = ", ".join(map(quote, self.required or self.fields))
+            reading.mistyped(value, name, "a mapping", f"{self.label} has keys such as {keys}")
+            return None
+        outer = reading.ignored
+        if IGNORE_KEY in value.data:
+            reading.ignored |= ignored_codes(value).keys()
+        meant = self._find_needed(value, reading)
+        entries = {}
+        for key in value.keys:
+            item, known = value.data[key.data], meant.get(key.data, key.data)
+            if field := self.fields.get(known):
+                if read := field.shape.read(item, f"`{known}`", reading):
+                    entries[known] = read
+            elif self._keeps(key, item, reading):
+                entries[known] = item
+        if self.exclusive and all(key in value.data for key in self.exclusive):
+            first, second = sorted(map(value.key_span, self.exclusive))
+            message = f"{self.label} takes {either(self.exclusive)}, not both"
+            reading.findings.append(Finding(FORBIDDEN_KEY, second, message, "keep one", ((first, "the other one"),)))
+        reading.ignored = outer
+        return Value(entries, *value.span, value.keys)
+
+    def _find_needed(self, value: Value, reading: Reading) -> dict[str, str]:
+        """Reports missing fields. Returns the keys that are misspellings of them, to be read as what was meant."""
+        meant: dict[str, str] = {}
+        for choices in self.needs:
+            if not value.data.keys().isdisjoint(choices):
+                continue
+            if any(f"`{choices[0]}`" in advice for key, advice in self.forbidden.items() if key in value.data):
+                continue  # That advice already says to add it.
+            message = f"{self.label} needs {either(choices)}"
+            strays = [key for key in value.data if key not in self.fields and key not in meant]
+            for wanted in choices:
+                if stray := nearest(wanted, strays):
+                    meant[stray] = wanted
+                    reading.report(
+                        MISSING_FIELD,
+                        value.key_span(stray),
+                        message,
+                        respell(stray, (wanted,)) or f"did you mean `{wanted}`?",
+                    )
+                    break
+            else:
+                span = value.keys[0].span if value.keys else value.span
+                help = f"add `{choices[0]}`: {self.fields[choices[0]].description}"
+                reading.report(MISSING_FIELD, span, message, help if len(choices) == 1 else "add one of them")
+                reading.rejected += [value.data[stray] for stray in strays]
+        return meant
+
+    def _keeps(self, key: Value, item: Value, reading: Reading) -> bool:
+        name = key.data
+        if name not in self.forbidden and self.others != "refuse":
+            if name.startswith(_PRIVATE) or name in self.tolerated:
+                return self.others == "keep" or name == IGNORE_KEY
+            if self.others == "warn" or name in self.misplaced:
+                help = (
+                    self.misplaced.get(name)
+                    or respell(name, (*self.fields,))
+                    or f"remove it, or name it {quote('x-' + name)}"
+                )
+                reading.report(UNKNOWN_KEY, key.span, f"{quote(name)} is not a key of {self.label}", help)
+            return self.others == "keep"
+        help = self.forbidden.get(name) or did_you_mean(
+            name, self.fields, f"use only {', '.join(map(quote, self.fields))}"
+        )
+        reading.report(FORBIDDEN_KEY, key.span, f"{self.label} cannot have {quote(name)}", help)
+        reading.rejected.append(item)
+        return False
+
+    def schema(self) -> Schema:
+        properties = {
+            key: field.shape.schema() | {"description": field.description} for key, field in self.fields.items()
+        }
+        schema: Schema = {"type": "object", "properties": properties | dict.fromkeys(self.forbidden, False)}
+        if self.required:
+            schema["required"] = [*self.required]
+        if self.others == "refuse":
+            schema["additionalProperties"] = False
+        if self.any_of:
+            schema["anyOf"] = [{"required": [key]} for key in self.any_of]
+        if self.exclusive:
+            schema["not"] = {"required": [*self.exclusive]}
+        return schema
+
+
+class Variants:
+    """Records told apart by the value of `tag`. `other` reads those with a value that is not listed."""
+
+    def __init__(
+        self,
+        label: str,
+        tag: str,
+        cases: Mapping[str, "Record | Variants"],
+        other: Record | None = None,
+        hints: Mapping[str, str] | None = None,
+    ) -> None:
+        self.label, self.tag, self.cases, self.other = label, tag, cases, other
+        self.choice = Choice(*cases, hints=hints)
+        self.required: tuple[str, ...] = other.required if other else (tag,)
+
+    def read(self, value: Value, name: str, reading: Reading) -> Value | None:
+        if not isinstance(value.data, dict):
+            reading.mistyped(value, name, "a mapping", f"{self.label} has a `{self.tag}`: {self.choice.label}")
+            return None
+        tag = value.data.get(self.tag)
+        case = self.cases.get(tag.data) if tag and isinstance(tag.data, str) else None
+        if shape := case or self.other:
+            return shape.read(value, name, reading)
+        return self._guess(value, name, reading)
+
+    def _guess(self, value: Value, name: str, reading: Reading) -> Value | None:
+        """Reports a bad tag, then reads the rest as the case that its other keys fit, if they fit one."""
+        written = self.tag if self.tag in value.data else nearest(self.tag, value.data)
+        keys = {self.tag, *value.data}
+        fitting = [case for case, shape in self.cases.items() if keys.issuperset(shape.required)]
+        guess = max(fitting, key=lambda case: len(self.cases[case].required), default=None)
+        if written == self.tag:
+            self.choice.read(value.data[written], f"`{self.tag}`", reading)
+        else:
+            span = value.key_span(written) if written else value.keys[0].span if value.keys else value.span
+            help = f"write `{self.tag}: {guess}`" if guess else f"set it to {self.choice.label}"
+            help = f"capitals matter: {help}" if written and written.lower() == self.tag else help
+            reading.report(MISSING_FIELD, span, f"{self.label} needs `{self.tag}`", help)
+        if guess is None:
+            reading.rejected.append(value)
+            return None
+        entries = value.data | {self.tag: Value(guess, *value.span)}
+        kept = (Value(self.tag, *value.span), *(key for key in value.keys if key.data != written))
+        return self.cases[guess].read(Value(entries, *value.span, kept), name, reading)
+
+    def schema(self) -> Schema:
+        def tagged(*cases: str) -> Schema:
+            return {"properties": {self.tag: {"enum": [*cases]}}, "required": [self.tag]}
+
+        branches = [{"if": tagged(case), "then": shape.schema()} for case, shape in self.cases.items()]
+        if self.other:
+            return {"type": "object", "allOf": [*branches, {"if": tagged(*self.cases), "else": self.other.schema()}]}
+        return {"type": "object", **tagged(*self.cases), "allOf": branches}
+
+
+def ignored_codes(record: Value) -> dict[str, Value]:
+    """The codes that a record silences, given as a list or singly."""
+    given = record.data.get(IGNORE_KEY)
+    items = [] if given is None else given.data if isinstance(given.data, list) else [given]
+    return {str(item.plain()): item for item in items}

@@ -1,0 +1,72 @@
+"""A plan made ready to run. Any number of runs can share one."""
+
+import functools
+import hashlib
+import zlib
+from typing import Self
+
+import msgspec
+import transitions
+
+from wfc_compiler import ir
+from wfc_compiler.errors import Refusal
+from wfc_compiler.machine.plan import Plan, decode_plan
+from wfc_compiler.machine.states import PHASES, ROOT
+
+
+class LoadedPlan:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.recipe = plan.recipe
+        self.places = plan.places
+        self.nodes = {node.id: node for node in ir.descendants(plan.recipe)}
+        # A revision replaces only nodes that have not started, so the others keep their numbers.
+        self.ids = list(self.nodes)
+        self.numbers = {node: number for number, node in enumerate(self.ids)}
+        self.tables = {machine.region: machine for machine in plan.machines}
+        self.states = {state.name: state for machine in plan.machines for state in machine.states}
+        self._machines: dict[str, transitions.Machine] = {}
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> Self:
+        return cls(decode_plan(zlib.decompress(packed)))
+
+    @functools.cached_property
+    def packed(self) -> bytes:
+        """For storing. Each node's edges are much like the next one's, so it shrinks twentyfold."""
+        return zlib.compress(msgspec.json.encode(self.plan))
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.packed).hexdigest()
+
+    def machine(self, region: str = ROOT) -> transitions.Machine:
+        """The region's machine. It holds no model: events are triggered on each run's own region."""
+        if region not in self._machines:
+            table = self.tables[region]
+            states = [
+                transitions.State(state.name, on_enter=["arrive", *filter(None, [PHASES[state.phase].on_enter])])
+                for state in table.states
+            ]
+            machine = transitions.Machine(None, states, initial=table.states[0].name, auto_transitions=False)
+            for edge in table.edges:
+                machine.add_transition(
+                    edge.trigger, edge.source, edge.dest, [*edge.conditions], [*edge.unless], [*edge.before]
+                )
+            self._machines[region] = machine
+        return self._machines[region]
+
+    def prepare(self) -> None:
+        """Do now what the first run would otherwise have to."""
+        for region in self.tables:
+            self.machine(region)
+        _ = self.digest
+
+    def check_node(self, node: str | None) -> None:
+        if node is not None and node not in self.nodes:
+            raise Refusal(f"the run has no node {node!r}; it has: {', '.join(self.nodes)}")
+
+    def ancestors(self, node: str) -> list[str]:
+        """`node` and the containers around it, innermost first."""
+        parent = self.places[node].parent
+        return [node] if parent is None else [node, *self.ancestors(parent)]

@@ -1,0 +1,32 @@
+"""Everything outside that a run touches. Real runs, scenarios and simulations each have their own."""
+
+from collections.abc import Collection
+from typing import Protocol
+
+from wfc_runtime.core.events import Revised
+from wfc_runtime.engine.journal import StoredRun
+from wfc_runtime.engine.requests import Request
+from wfc_runtime.messages import Failed, Poll, PollResult, Suspended, Turn, TurnResult, Work
+from wfc_runtime.ports import WorkContext
+
+
+class Executor(Protocol):
+    async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult: ...
+
+    async def poll(self, poll: Poll, context: WorkContext) -> PollResult: ...
+
+    async def admit(self, command: str, work: Work, context: WorkContext) -> Failed | Suspended | None: ...
+
+    async def kill(self, run_id: str, serials: Collection[int] | None) -> None:
+        """End the processes of these pieces of work, or of the whole run."""
+
+    async def prepare(self, record: StoredRun, request: Request, keep: int) -> tuple[Revised | None, bytes]:
+        """The revision and the crew that a request would bring, or `Refusal`. `keep` top-level nodes must stay."""
+
+    def employ(self, crew: bytes) -> None:
+        """Use this crew from now on."""
+
+    def changed_files(self, record: StoredRun) -> tuple[str, ...] | None: ...
+
+    async def announce(self, record: StoredRun) -> None:
+        """The run has paused or ended."""

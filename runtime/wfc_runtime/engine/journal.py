@@ -1,0 +1,51 @@
+"""A run together with its identity, and the journal that keeps it."""
+
+import secrets
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from wfc_compiler.errors import Refusal
+from wfc_runtime.core.run import Run
+from wfc_runtime.core.run_data import Changes
+from wfc_runtime.core.state import Execution, Line
+
+
+class StoreError(Refusal):
+    """The database could not be read or written. What it held is intact."""
+
+
+class StoredRun(Struct):
+    id: str
+    created: float
+    run: Run
+    crew: bytes = b"{}"  # Its agents and rules, as JSON: looking at a run does not have to import them.
+    epoch: int = 0  # Goes up with each owner; 0 until the run is first committed.
+    parked_at: float | None = None  # When its last owner left it, still running, for another to take.
+
+    @property
+    def home(self) -> str:
+        """The workspace that it was launched in, even if it works in a worktree."""
+        return self.run.settings.project or self.run.settings.roots[0]
+
+
+class Commit(Struct):
+    record: StoredRun
+    changes: Changes
+    relaunched: bool  # The plan, the settings or the crew changed too.
+    answers: Sequence[tuple[int, str]]  # To requests in the inbox: the refusal, or "" if accepted.
+    hand_over: float | None = None  # When the next owner is needed.
+
+
+class Journal(Protocol):
+    """What a driver needs of a store."""
+
+    def commit(self, commits: Sequence[Commit]) -> Collection[str]:
+        """Make all of these durable together. Returns the runs left out because they have a newer owner."""
+
+    def lines_of(self, record: StoredRun, entry: Execution) -> Sequence[Line]: ...
+
+
+def new_run_id() -> str:
+    return secrets.token_hex(6)

@@ -1,0 +1,1 @@
+"""What every front door calls to launch, read and steer runs."""

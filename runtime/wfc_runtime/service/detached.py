@@ -1,0 +1,28 @@
+"""`python -m wfc_runtime.service.detached DATABASE RUN` drives a run that was handed over, away from any terminal."""
+
+import asyncio
+import sys
+
+from wfc_runtime.service.runs import Runs
+from wfc_runtime.system.signals import first_of, stop_requested
+
+LOCK_ATTEMPTS = 1500
+LOCK_RETRY_SECONDS = 0.02
+
+
+async def drive(database: str, run_id: str) -> None:
+    stop = stop_requested()
+    async with Runs(database) as runs:
+        # The process that handed the run over, or one that is passing it a control, may hold it for a moment yet.
+        for _ in range(LOCK_ATTEMPTS):
+            if release := runs.store.lock(run_id):
+                if runs.store.load(run_id)[0].parked_at is None:
+                    return release()  # Someone else has dealt with it since.
+                await runs.owner.adopt(run_id, release, None, drive=True)
+                return await first_of(runs.rest(run_id), stop.wait())
+            await asyncio.sleep(LOCK_RETRY_SECONDS)
+    return None
+
+
+if __name__ == "__main__":
+    asyncio.run(drive(*sys.argv[1:]))

@@ -1,0 +1,152 @@
+"""From a plan and a person's choices to a run that is ready to be stored."""
+
+import os
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from wfc_compiler import ir
+from wfc_compiler.errors import Refusal
+from wfc_compiler.machine.plan import MAX_BYTES, load_plan, make_plan
+from wfc_compiler.text import one_line
+from wfc_runtime.agents.agent_set import Choices, resolve_agents
+from wfc_runtime.config import Limits, with_limits
+from wfc_runtime.core.loaded_plan import LoadedPlan
+from wfc_runtime.core.run import Run
+from wfc_runtime.core.state import RunState, Settings
+from wfc_runtime.engine.journal import StoredRun, new_run_id
+from wfc_runtime.service.preflight import preflight
+from wfc_runtime.workspace import git
+from wfc_runtime.workspace.discovery import PLAN_SUFFIX, find_recipe, stale_plan_note
+from wfc_runtime.workspace.project import Project
+from wfc_runtime.workspace.stop_files import file_clock
+from wfc_runtime.workspace.trust import Untrusted, is_trusted
+
+
+class Target(Struct, frozen=True):
+    """What is to be run."""
+
+    program: LoadedPlan
+    from_workspace: bool = False  # It was read from the workspace, which therefore has to be trusted.
+    vetted: bool = True  # False if a model wrote it.
+    notes: tuple[str, ...] = ()
+
+
+class Options(Struct, frozen=True):
+    inputs: Mapping[str, str] = {}
+    choices: Choices = Choices()
+    limits: Mapping[str, float | None] = {}  # Changes to those in `wfc.toml`, by name.
+    label: str | None = None
+    accept_stale_files: bool = False
+    worktree: bool = False
+    trust: bool = False
+
+
+def find_target(project: Project, name: str) -> Target:
+    """`name` is a plan's file, a recipe's file, or the name of a recipe."""
+    workspace = project.workspace
+    if name.endswith(PLAN_SUFFIX):
+        path = Path(name) if os.path.exists(name) else workspace / name
+        plan = load_plan(_read(path), name)
+        notes = [note] if (note := stale_plan_note(project, path, plan)) else []
+        return Target(LoadedPlan(plan), _is_inside(path, workspace), notes=tuple(notes))
+    found = find_recipe(project, name)
+    local = found.origin == "project" or (found.origin == "file" and _is_inside(found.path, workspace))
+    return Target(LoadedPlan(make_plan(found.analysis.require())), local, notes=tuple(found.notes))
+
+
+async def prepare_run(
+    target: Target,
+    project: Project,
+    options: Options,
+    *,
+    provided: Collection[str] = (),
+    choose_backend: Callable[[list[str]], str] | None = None,
+    rules_for_shell: Callable[[list[str]], Iterable[str]] | None = None,
+) -> StoredRun:
+    """Check all that can be known before a step runs. `provided` names the agents that the caller brings.
+
+    `rules_for_shell` is told of agents that have a shell and no rule for it, and returns any rules to add.
+    """
+    recipe, workspace, run_id = target.program.recipe, project.workspace, new_run_id()
+    trusted = options.trust or is_trusted(workspace)
+    if target.from_workspace and not trusted:
+        raise Untrusted(workspace)
+    named = {node.agent for node in target.program.nodes.values() if isinstance(node, ir.Step)}
+    settings = settings_for(recipe, project.roots, project.config.limits, options)
+    settings = replace(settings, trusted=trusted, functions=tuple(name for name in provided if name in named))
+    crew = resolve_agents(
+        recipe,
+        workspace,
+        project.config,
+        options.choices,
+        provided=provided,
+        choose=choose_backend,
+        vetted=target.vetted,
+    )
+    if crew.uses_workspace and not trusted:
+        raise Untrusted(workspace)
+    await preflight(recipe, crew, settings, run_id)
+    if rules_for_shell and (agents := crew.shell_without_rules()):
+        crew = crew.allowing(rules_for_shell(agents))
+    if options.worktree:
+        roots = (str(git.add_worktree(workspace, run_id)), *settings.roots[1:])
+        settings = replace(settings, roots=roots, project=str(workspace))
+    record = new_record(target.program, settings, time.time(), label=options.label, run_id=run_id)
+    record.crew = msgspec.json.encode(crew)
+    record.run.state.unvetted = () if target.vetted else tuple(target.program.nodes)
+    return record
+
+
+def settings_for(recipe: ir.Recipe, roots: tuple[str, ...], limits: Limits, options: Options) -> Settings:
+    check_inputs(recipe, options.inputs)
+    settings = Settings(
+        roots=roots,
+        inputs=dict(options.inputs),
+        model=None if options.choices.model == "auto" else options.choices.model,
+        effort=options.choices.effort,
+        limits=with_limits(limits, options.limits),
+        accept_stale_files=options.accept_stale_files,
+    )
+    try:
+        msgspec.json.encode((settings, options.label))
+    except UnicodeEncodeError as error:
+        raise Refusal(f"{one_line(str(error.object))} is not UTF-8 text, which inputs and folders must be") from None
+    return settings
+
+
+def new_record(
+    program: LoadedPlan, settings: Settings, now: float, *, label: str | None = None, run_id: str | None = None
+) -> StoredRun:
+    since = file_clock(settings.roots[0])
+    if any(condition and condition.file for condition in map(ir.condition_of, program.nodes.values())):
+        # Waiting for the next tick sets a stop file written just before the launch apart from one written just after.
+        since = file_clock(settings.roots[0], past=since)
+    state = RunState(clock=now, label=one_line(label) if label else None)
+    return StoredRun(run_id or new_run_id(), now, Run(program, replace(settings, since=since), state))
+
+
+def check_inputs(recipe: ir.Recipe, inputs: Mapping[str, str]) -> None:
+    if unknown := [name for name in inputs if name not in recipe.inputs]:
+        declared = ", ".join(recipe.inputs) or "none"
+        raise Refusal(f"{recipe.name} has no input {unknown[0]!r}, nor wfc such a flag. Its inputs: {declared}")
+    if missing := [name for name in recipe.inputs if name not in inputs]:
+        flags = " ".join(f"--input {name}=…" for name in missing)
+        raise Refusal(f"{recipe.name} needs a value for {', '.join(missing)}; add {flags}")
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Refusal(f"cannot read the plan {path}: {error.strerror}. `wfc compile` writes plans") from None
+
+
+def _is_inside(path: Path, workspace: Path) -> bool:
+    # A link in the workspace is the workspace's choice, wherever it leads.
+    return path.absolute().is_relative_to(workspace) or path.resolve().is_relative_to(workspace)

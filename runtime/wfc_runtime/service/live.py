@@ -1,0 +1,89 @@
+"""The real world: agents and watches that are processes, in a workspace on disk."""
+
+import contextlib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import msgspec
+
+from wfc_compiler.errors import Refusal
+from wfc_runtime.agents.agent_set import AgentSet, Choices, resolve_agents
+from wfc_runtime.config import load_config
+from wfc_runtime.core.events import Revised
+from wfc_runtime.engine.journal import StoredRun
+from wfc_runtime.engine.requests import Request, Revise
+from wfc_runtime.messages import Failed, Poll, PollResult, Suspended, Turn, TurnResult, Work
+from wfc_runtime.ports import Agent, WorkContext
+from wfc_runtime.service.preflight import preflight
+from wfc_runtime.service.revision import compile_revision
+from wfc_runtime.service.view import describe
+from wfc_runtime.system.processes import Mark, OutputTooLarge, argv_of, kill_marked, run_program
+from wfc_runtime.watches import handler_for
+from wfc_runtime.workspace import git
+from wfc_runtime.workspace.project import Project
+from wfc_runtime.workspace.trust import Untrusted, is_trusted
+
+NOTIFY_SECONDS = 30
+NOTIFIED = ("id", "recipe", "label", "status", "workspace", "pauses", "summary", "next")
+MAX_CHANGED_FILES = 1000
+
+
+class LiveExecutor:
+    def __init__(self, crew: bytes, provided: Mapping[str, Agent]) -> None:
+        self._provided = provided
+        self.employ(crew)
+
+    def employ(self, crew: bytes) -> None:
+        self._crew = msgspec.json.decode(crew, type=AgentSet)
+
+    async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult:
+        return await (self._provided.get(turn.agent) or self._crew.agent(turn.agent)).take_turn(turn, context)
+
+    async def poll(self, poll: Poll, context: WorkContext) -> PollResult:
+        return await handler_for(poll.handler).poll(poll, context)
+
+    async def admit(self, command: str, work: Work, context: WorkContext) -> Failed | Suspended | None:
+        return await self._crew.admit(command, work, context)
+
+    async def kill(self, run_id: str, serials: Collection[int] | None) -> None:
+        await kill_marked(run_id, serials)
+
+    async def prepare(self, record: StoredRun, request: Request, keep: int) -> tuple[Revised | None, bytes]:
+        crew, revised = self._crew.allowing(request.allow, request.allow_all), None
+        if isinstance(request.control, Revise):
+            revised, crew = await self._revise(record, request.control, keep, crew)
+        return revised, msgspec.json.encode(crew)
+
+    def changed_files(self, record: StoredRun) -> tuple[str, ...] | None:
+        files = git.changed_files(record.run.settings.roots[0], record.run.settings.since)
+        if files and len(files) > MAX_CHANGED_FILES:
+            return (*files[:MAX_CHANGED_FILES], f"… and {len(files) - MAX_CHANGED_FILES} more")
+        return files
+
+    async def announce(self, record: StoredRun) -> None:
+        # Whatever is wrong with the user's settings or their command, the run itself is fine.
+        with contextlib.suppress(Refusal, OSError, TimeoutError, OutputTooLarge):
+            if command := load_config(None).notify:
+                view = describe(record)
+                event = {key: getattr(view, key) for key in NOTIFIED}
+                await run_program(
+                    argv_of(command),
+                    cwd=str(Path.home()),
+                    mark=Mark(f"notify_{record.id}", 0),
+                    stdin=msgspec.json.encode({"event": view.status, **event}) + b"\n",
+                    timeout=NOTIFY_SECONDS,
+                )
+
+    async def _revise(self, record: StoredRun, revise: Revise, keep: int, crew: AgentSet) -> tuple[Revised, AgentSet]:
+        settings = record.run.settings
+        workspace = Path(record.home)
+        project = Project(workspace, [Path(root) for root in settings.roots if root != str(workspace)])
+        revised = compile_revision(record, revise, keep, project.context)
+        recipe = revised.plan.recipe
+        crew = resolve_agents(
+            recipe, workspace, project.config, Choices(), base=crew, provided=self._provided, vetted=revise.vetted
+        )
+        if crew.uses_workspace and not (settings.trusted or revise.trusted or is_trusted(workspace)):
+            raise Untrusted(workspace)
+        await preflight(msgspec.structs.replace(recipe, children=recipe.children[keep:]), crew, settings, record.id)
+        return revised, crew

@@ -1,0 +1,109 @@
+"""The runs that this process owns: takes them on, serves their inbox, and lets them go."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable, Mapping
+
+import msgspec
+
+from wfc_compiler.errors import Refusal
+from wfc_runtime.core.events import Cancel, PauseRun
+from wfc_runtime.core.state import Settings
+from wfc_runtime.engine.committer import GroupCommitter
+from wfc_runtime.engine.driver import Driver
+from wfc_runtime.engine.executor import Executor
+from wfc_runtime.engine.journal import StoredRun, StoreError
+from wfc_runtime.engine.requests import Request
+from wfc_runtime.ports import Agent
+from wfc_runtime.store.database import Release
+from wfc_runtime.store.store import Store
+
+INBOX_SECONDS = 0.1
+
+
+class Owner:
+    def __init__(self, store: Store, provided: Mapping[str, Agent]) -> None:
+        self.engine = GroupCommitter(store)
+        self.executor_for: Callable[[StoredRun], Executor] = self._live_executor
+        self._store = store
+        self._provided = provided
+        self._inbox_timer: asyncio.TimerHandle | None = None
+        self._handling: dict[int, asyncio.Task[None]] = {}
+
+    async def create(self, record: StoredRun, *, drive: bool) -> None:
+        await self._own(record, self._store.lock(record.id), None, interrupted=False, drive=drive)
+
+    async def adopt(self, run_id: str, release: Release, request: Request | None, *, drive: bool) -> None:
+        """Take over a stored run whose lock this process has just got."""
+        try:
+            record = self._store.take(run_id)
+            self._require_agents(record.run.settings, request)
+        except BaseException:
+            release()
+            raise
+        if self._store.database.shared:
+            if request is None and record.parked_at is None:
+                return release()  # Someone else has dealt with it since its job was queued.
+            # A control does not take a run from the workers, or move it to a machine that lacks its files.
+            drive &= request is None or (record.parked_at is None and os.path.isdir(record.run.settings.roots[0]))
+        crashed = record.run.state.status == "running" and not self._store.awaits_owner(record.parked_at)
+        return await self._own(record, release, request, interrupted=crashed and request is not None, drive=drive)
+
+    async def stop(self, *, interrupted: bool = True) -> None:
+        """End the processes of every run driven here, and leave each paused, or else to another process."""
+        drivers = list(self.engine.drivers.values())
+        # One that is parked is on its way out already.
+        await asyncio.gather(*(d.rest() if d.run.parked else d.stop(interrupted=interrupted) for d in drivers))
+
+    async def _own(
+        self, record: StoredRun, release: Release | None, request: Request | None, *, interrupted: bool, drive: bool
+    ) -> None:
+        driver = Driver(self.engine, record, self.executor_for(record), release)
+        try:
+            await driver.adopt(interrupted=interrupted, request=request, drive=drive)
+        finally:
+            if driver.run.parked:
+                await driver.rest()
+        self._inbox_timer = self._inbox_timer or driver.loop.call_later(INBOX_SECONDS, self._serve_inbox)
+
+    def _require_agents(self, settings: Settings, request: Request | None) -> None:
+        """Refuse to set a run moving whose agents are not to be had in this process."""
+        control = request and request.control
+        if settings.dry and not isinstance(control, Cancel):
+            raise Refusal("this was a dry run, and its script is over; add the control to its scenario")
+        missing = [name for name in settings.functions if name not in self._provided]
+        if missing and not isinstance(control, Cancel | PauseRun):
+            raise Refusal(f"the agent {missing[0]!r} is a Python function; go on from the program that has it")
+
+    def _live_executor(self, record: StoredRun) -> Executor:
+        from wfc_runtime.service.live import (
+            LiveExecutor,  # Looking at runs should not have to import agents and watches.
+        )
+
+        return LiveExecutor(record.crew, self._provided)
+
+    def _serve_inbox(self) -> None:
+        loop, drivers = asyncio.get_running_loop(), self.engine.drivers
+        self._inbox_timer = loop.call_later(INBOX_SECONDS, self._serve_inbox) if drivers else None
+        try:
+            self._store.check_locks()
+        except StoreError as error:  # Another process may take these runs now, and a turn can last for hours.
+            for lost in drivers.values():
+                if not lost.ending:
+                    lost.abandon(error)
+            return
+        with contextlib.suppress(StoreError):  # A database that stays unreadable fails the next commit.
+            for ticket, run_id, request in self._store.requests() if drivers else ():
+                driver = drivers.get(run_id)
+                # One that is parked is about to leave, unless it is letting its turns finish.
+                if driver and (driver.work or not driver.run.parked) and ticket not in self._handling:
+                    self._handling[ticket] = loop.create_task(self._handle(driver, ticket, request))
+
+    async def _handle(self, driver: Driver, ticket: int, request: bytes) -> None:
+        try:
+            with contextlib.suppress(StoreError):  # The driver reports it.
+                if not driver.ending:
+                    await driver.handle(msgspec.json.decode(request, type=Request), ticket)
+        finally:
+            del self._handling[ticket]

@@ -1,0 +1,203 @@
+"""The control API: every front door starts, reads and steers runs through `Runs`, and holds no rules of its own."""
+
+import asyncio
+import os
+import shlex
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from msgspec.structs import replace
+
+from wfc_compiler.errors import Refusal
+from wfc_runtime.agents.user_settings import save_rule
+from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply
+from wfc_runtime.core.state import FINAL, Line
+from wfc_runtime.engine.journal import StoredRun
+from wfc_runtime.engine.requests import AnyControl, Request, Revise
+from wfc_runtime.ports import Agent
+from wfc_runtime.service.owner import Owner
+from wfc_runtime.service.view import RunView, describe
+from wfc_runtime.store.database import default_location
+from wfc_runtime.store.store import Listing, Store
+from wfc_runtime.workspace import git
+
+ANSWER_SECONDS = 45  # Under the store's REQUEST_SECONDS. Checking a revision can mean starting an agent.
+ANSWER_POLL_SECONDS = 0.02
+WAIT_POLL_SECONDS = 0.2
+
+
+class Runs:
+    """The runs in one database. `run` is always an id or a unique prefix; what cannot be done raises `Refusal`.
+
+    Leaving `async with` interrupts any run that this object is still driving.
+    """
+
+    def __init__(self, db: str | None = None, agents: Mapping[str, Agent] | None = None) -> None:
+        self.store = Store(db)
+        self.owner = Owner(self.store, agents or {})
+        # What a command needs in order to find this database.
+        self.flags = "" if db in (None, default_location()) else f" --db {shlex.quote(self.store.database.name)}"
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.store.close()
+
+    async def __aexit__(self, *error: object) -> None:
+        try:
+            await self.owner.stop()
+        finally:
+            self.store.close()
+
+    def listing(self, limit: int | None = None) -> list[Listing]:
+        return self.store.listing(limit)
+
+    def headline(self, run: str) -> Listing:
+        """Cheap enough to poll: its `status` or `lines` differs whenever the run's view or log does."""
+        for listing in self.store.listing(run_id=self.store.find(run)):
+            return listing
+        raise Refusal(f"the run {run} has been deleted")
+
+    def view(self, run: str, *, history: bool = False, files: bool = False) -> RunView:
+        """`history` adds every earlier iteration. `files` looks for changed files even if the run has not rested."""
+        if not history and (driver := self.owner.engine.drivers.get(run)):
+            return describe(driver.record, None, self.flags)
+        record, entries = self.store.load(self.store.find(run), history=history)
+        state, settings = record.run.state, record.run.settings
+        if state.status == "running" and self.store.is_abandoned(record.id, record.epoch, record.parked_at):
+            state.status, state.interrupted = "paused", True
+        if files and state.changed_files is None and state.status not in FINAL and os.path.isdir(settings.roots[0]):
+            state.changed_files = git.changed_files(settings.roots[0], settings.since)
+        view = describe(record, entries if history else None, self.flags)
+        if self.store.lacks_worker(record):
+            command = f"wfc worker --workspace {shlex.quote(record.home)}{self.flags}"
+            view.notes.append(f"No worker serves this run's workspace, so it waits. To start one: {command}")
+        return view
+
+    def log(
+        self, run: str, node: str | None = None, *, start: int = 0, end: int | None = None, last: int | None = None
+    ) -> list[Line]:
+        """The run's log, or one node's, from line `start` to before `end`; or the `last` so many of those lines."""
+        return self.store.lines(self._load(run, node), node=node, start=start, end=end, last=last)
+
+    def transcript(self, run: str, node: str, iterations: tuple[int, ...] | None = None) -> list[Line]:
+        """One node's lines in one iteration, by default the current one."""
+        record = self._load(run, node)
+        entry = record.run.entries.get(node) if iterations is None else self.store.entry(record, node, iterations)
+        return self.store.lines_of(record, entry) if entry else []
+
+    async def start(self, record: StoredRun, *, detach: bool = False) -> str:
+        """Store a run from `launch.prepare_run` and set it going, here or in a process of its own."""
+        await self.owner.create(record, drive=not detach)
+        return record.id
+
+    async def send(
+        self,
+        run: str,
+        control: AnyControl,
+        *,
+        detach: bool = False,
+        allow: Sequence[str] = (),
+        allow_all: bool = False,
+        save: bool = False,
+    ) -> str:
+        """Returns the run's id once its owner has accepted the control.
+
+        If it has no owner and the control lets it move, it is driven here, or with `detach` in a process of its own.
+        `allow` and `allow_all` add rules to the run. `save` keeps what a `Permit` allows as a rule for later runs.
+        """
+        run_id = self.store.find(run)
+        if isinstance(control, Reply | Permit):
+            control = self._bind_to_question(run_id, control)
+        request = Request(control, tuple(allow), allow_all)
+        try:
+            encoded = msgspec.json.encode(request)
+        except UnicodeEncodeError:
+            raise Refusal("that is not UTF-8 text") from None
+        drive = not detach and not isinstance(control, PauseRun | Cancel | Revise)
+        if driver := self.owner.engine.drivers.get(run_id):
+            await driver.handle(request)
+        elif release := self.store.lock(run_id):
+            await self.owner.adopt(run_id, release, request, drive=drive)
+        else:
+            await self._send_to_owner(run_id, request, self.store.post(run_id, encoded), drive)
+        if save and isinstance(control, Permit) and control.access:
+            save_rule(control.access, Path(self._load(run_id, None).home))
+        return run_id
+
+    async def cancel(self, run: str) -> str:
+        """Returns once the run's processes are gone."""
+        return (await self.wait(await self.send(run, Cancel()))).id
+
+    def is_driving(self, run_id: str) -> bool:
+        return run_id in self.owner.engine.drivers
+
+    async def rest(self, run_id: str) -> None:
+        """Wait until this process has stopped driving the run."""
+        if driver := self.owner.engine.drivers.get(run_id):
+            await driver.rest()
+
+    async def wait(self, run: str, until: Callable[[Listing], bool] | None = None) -> Listing:
+        """Wait until the run pauses or ends, whoever drives it; or for what `until` accepts."""
+        await self.rest(run)
+        while not (until or _is_at_rest)(listing := self.headline(run)):
+            await asyncio.sleep(WAIT_POLL_SECONDS)
+        return listing
+
+    def delete(self, *runs: str) -> list[str]:
+        """Delete runs that have ended: all of these, or none."""
+        listings = [self.headline(run) for run in runs]
+        for run in listings:
+            if run.status not in FINAL:
+                raise Refusal(f"the run {run.id} has not ended; stop it first with: wfc cancel {run.id}{self.flags}")
+        return [run.id for run in listings if self.store.delete(run.id)]
+
+    def delete_older(self, seconds: float) -> list[str]:
+        """Delete the runs that ended at least so long ago."""
+        old = (run for run in self.listing() if run.status in FINAL and run.updated <= time.time() - seconds)
+        return [run.id for run in old if self.store.delete(run.id)]
+
+    def _load(self, run: str, node: str | None) -> StoredRun:
+        record, _ = self.store.load(self.store.find(run))
+        record.run.program.check_node(node)
+        return record
+
+    def _bind_to_question(self, run_id: str, answer: Reply | Permit) -> Reply | Permit:
+        """So that an answer sent twice cannot also answer the node's next question."""
+        reason = "need_input" if isinstance(answer, Reply) else "permission"
+        pauses = describe(self._load(run_id, answer.node)).pauses
+        match [pause for pause in pauses if pause.reason == reason and answer.node in (None, pause.node)], answer:
+            case [asked], Reply(turn=None):
+                return replace(answer, node=asked.node, turn=asked.turn)
+            case [asked], Permit(access=None):
+                return replace(answer, node=asked.node, access=asked.access)
+        return answer
+
+    async def _send_to_owner(self, run_id: str, request: Request, ticket: int, drive: bool) -> None:
+        give_up = time.monotonic() + ANSWER_SECONDS
+        try:
+            while (answer := self.store.collect(ticket)) is None and time.monotonic() < give_up:
+                if release := self.store.lock(run_id):  # The owner has gone, perhaps answering as it went.
+                    if (answer := self.store.collect(ticket, withdraw=True)) is None:
+                        return await self.owner.adopt(run_id, release, request, drive=drive)
+                    release()
+                    break
+                await asyncio.sleep(ANSWER_POLL_SECONDS)
+        finally:
+            late_answer = self.store.collect(ticket, withdraw=True)
+        if (answer := late_answer if answer is None else answer) is None:
+            raise Refusal(f"the process that drives the run has not answered in {ANSWER_SECONDS} s; is it suspended?")
+        if answer:
+            raise Refusal(answer)
+        return None
+
+
+def _is_at_rest(listing: Listing) -> bool:
+    return listing.status != "running"

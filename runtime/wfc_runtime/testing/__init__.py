@@ -1,0 +1,1 @@
+"""Runs recipes with no agent."""

@@ -1,0 +1,1 @@
+"""How every front door shows a run."""
