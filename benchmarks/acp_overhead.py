@@ -51,18 +51,18 @@ def compare(name: str, folder: Path) -> list[str]:
     from tests.support.model_server import ModelServer, Write
     from tests.support.real_agents import install_agent
     from tests.support.recipes import recipe, step
-    from tests.support.sandbox import Sandbox
+    from tests.support.scratch import Scratch
 
-    sandbox, model = Sandbox(folder), ModelServer()
-    install_agent(sandbox, name, model)
-    sandbox.write("ten.workflow.json", recipe(*(step(f"s{n}", f"Do part {n}.", "wf-coder") for n in range(STEPS))))
+    scratch, model = Scratch(folder), ModelServer()
+    install_agent(scratch, name, model)
+    scratch.write("ten.workflow.json", recipe(*(step(f"s{n}", f"Do part {n}.", "wf-coder") for n in range(STEPS))))
 
     def trial(*argv: str) -> dict[str, float]:
         for number in range(STEPS):
-            model.script(f"Do part {number}.", Write(sandbox.root / f"{number}.txt"), "Done.")
-        figures, _ = process(argv, sandbox.root, **sandbox.env)
+            model.script(f"Do part {number}.", Write(scratch.root / f"{number}.txt"), "Done.")
+        figures, _ = process(argv, scratch.root, **scratch.env)
         for number in range(STEPS):
-            (sandbox.root / f"{number}.txt").unlink()  # Fails unless the step did its work.
+            (scratch.root / f"{number}.txt").unlink()  # Fails unless the step did its work.
         return figures
 
     rivals = {

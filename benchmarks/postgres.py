@@ -22,7 +22,7 @@ import psycopg
 from benchmarks.measure import ROOT, Figures, medians, peer_bin, print_table
 from tests.support.postgres import Server, query
 from tests.support.recipes import step, watch
-from tests.support.sandbox import Sandbox, until
+from tests.support.scratch import Scratch, until
 from tests.worker.team import HEARTBEAT_TIMEOUT, IDLE, Team
 
 ROUNDS = 3
@@ -91,7 +91,7 @@ def main() -> None:
     with contextlib.closing(Server(fsync=True)) as server:
         rows = (row(server, workers, *shape) for shape in SHAPES for workers in (1, 2, 3))
         print_table("Steps per second on Postgres", ["Load", "Workers", "wfc", "DBOS", "Ratio"], rows)
-        with tempfile.TemporaryDirectory() as folder, contextlib.closing(Team(Sandbox(Path(folder)), server)) as team:
+        with tempfile.TemporaryDirectory() as folder, contextlib.closing(Team(Scratch(Path(folder)), server)) as team:
             print_table(f"Three workers and {PARKED:,} parked runs", ["Measure", "Value"], sizing(team))
 
 

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.sandbox import Sandbox  # noqa: E402
+from tests.support.scratch import Scratch  # noqa: E402
 from tests.support.stage import Stage  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -26,8 +26,8 @@ def private_home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def sandbox(tmp_path):
-    box = Sandbox(tmp_path)
+def scratch(tmp_path):
+    box = Scratch(tmp_path)
     yield box
     box.close()
 

@@ -7,10 +7,10 @@ from tests.support.steps import Steps
 
 
 @pytest.fixture
-def steps(sandbox, monkeypatch):
-    """Takes turns in this process, which sees only the sandbox's environment."""
+def steps(scratch, monkeypatch):
+    """Takes turns in this process, which sees only the scratch's environment."""
     for name in list(os.environ):
         monkeypatch.delenv(name)
-    steps = Steps(sandbox, monkeypatch)
+    steps = Steps(scratch, monkeypatch)
     yield steps
     steps.close()

@@ -31,7 +31,7 @@ CHOICES = [{"optionId": str(n), "kind": kind} for n, kind in enumerate(("allow_a
 
 class Fake:
     def __init__(self, steps):
-        self._steps, self._path = steps, steps.sandbox.home / "script.json"
+        self._steps, self._path = steps, steps.scratch.home / "script.json"
         self.configure("mine")
         steps.define(tools="*")
 
@@ -39,7 +39,7 @@ class Fake:
         command = json.dumps(
             [sys.executable, "-I", "-S", str(Path(__file__).with_name("fake_agent.py")), str(self._path)]
         )
-        self._steps.sandbox.write("wfc.toml", f"[backends.{backend}]\ncommand = {command}\n{more}")
+        self._steps.scratch.write("wfc.toml", f"[backends.{backend}]\ncommand = {command}\n{more}")
 
     def script(self, *turns, **settings):
         self._path.write_text(json.dumps({"turns": turns} | settings))
@@ -83,11 +83,11 @@ def test_the_output_is_the_final_message_alone_and_chunks_share_a_log_entry(fake
     assert [kind for kind, _ in steps.context.logged] == ["message", "tool", "message", "thought", "stderr"]
 
 
-def test_the_agent_gets_wfcs_whole_environment_but_not_its_database(fake, steps, sandbox):
-    sandbox.write("agent.sh", '#!/bin/sh\necho "key=$MY_KEY db=$WFC_DB" >&2\n')
-    (sandbox.root / "agent.sh").chmod(0o755)
-    sandbox.write("wfc.toml", '[backends.mine]\ncommand = ["./agent.sh"]')
-    sandbox.env["MY_KEY"] = "present"
+def test_the_agent_gets_wfcs_whole_environment_but_not_its_database(fake, steps, scratch):
+    scratch.write("agent.sh", '#!/bin/sh\necho "key=$MY_KEY db=$WFC_DB" >&2\n')
+    (scratch.root / "agent.sh").chmod(0o755)
+    scratch.write("wfc.toml", '[backends.mine]\ncommand = ["./agent.sh"]')
+    scratch.env["MY_KEY"] = "present"
 
     assert steps.turn("Go.") == Faulted("mine: the agent exited with code 0: key=present db=")
 
@@ -245,8 +245,8 @@ def test_a_turn_that_is_given_up_at_a_refusal_goes_on(fake, steps):
     assert "shell:rm x" in fake.prompts()[1]
 
 
-def test_a_request_is_joined_to_its_tool_call_and_answered_by_kind(fake, steps, sandbox):
-    edit = call("a", kind="edit", locations=[{"path": str(sandbox.root / "a")}])
+def test_a_request_is_joined_to_its_tool_call_and_answered_by_kind(fake, steps, scratch):
+    edit = call("a", kind="edit", locations=[{"path": str(scratch.root / "a")}])
     own = call("b", title="mcp.wfc.send_message", kind="execute")
     disguised = ask("c", kind="execute", title="wfc_send_message", rawInput={"command": "wfc_send_message"})
     fake.script(
@@ -259,14 +259,14 @@ def test_a_request_is_joined_to_its_tool_call_and_answered_by_kind(fake, steps, 
     assert steps.context.asked == ["shell:wfc_send_message", "shell:wfc-tool teleport"]
 
 
-def test_a_finished_turn_leaves_its_dev_server_running(fake, steps, sandbox):
+def test_a_finished_turn_leaves_its_dev_server_running(fake, steps, scratch):
     fake.script([("leave", "654"), ("say", "Serving.")])
     steps.turn("Go.")
 
     here = [
         each.info["cmdline"]
         for each in psutil.process_iter(["cmdline", "cwd"])
-        if each.info["cwd"] == str(sandbox.root)
+        if each.info["cwd"] == str(scratch.root)
     ]
     assert here == [["sleep", "654"]]
 
@@ -296,18 +296,18 @@ def test_a_model_is_mapped_and_an_unknown_effort_falls_to_the_default(fake, step
     assert steps.context.texts("note") == ["big has no effort `max`, so its default is used"]
 
 
-def test_an_unknown_model_is_refused_with_the_mapping_to_add(fake, steps, sandbox):
+def test_an_unknown_model_is_refused_with_the_mapping_to_add(fake, steps, scratch):
     fake.script(options=[MODELS])
     with pytest.raises(Refusal) as refusal:
-        asyncio.run(check_models(steps.crew("worker"), recipe_of("worker", model="small-2.5"), Choices(), sandbox.root))
+        asyncio.run(check_models(steps.crew("worker"), recipe_of("worker", model="small-2.5"), Choices(), scratch.root))
 
     assert '[backends.mine.models]\n  "small-2.5" = "small"' in str(refusal.value)
     assert steps.turn("Go.", model="small-2.5") == Failed(str(refusal.value))
     assert not fake.prompts()
 
 
-def test_keys_of_mcp_servers_reach_the_agent_but_not_the_store_or_the_log(fake, steps, sandbox):
-    sandbox.env["TOKEN"] = "from-the-environment"
+def test_keys_of_mcp_servers_reach_the_agent_but_not_the_store_or_the_log(fake, steps, scratch):
+    scratch.env["TOKEN"] = "from-the-environment"
     steps.define(tools="*", mcpServers={"db": {"command": "db", "env": {"A": "${TOKEN}", "B": "written-in-the-file"}}})
     fake.script([("complain", "bad request: SERVERS"), ("say", "Done.")])
     steps.turn("Go.")
@@ -318,10 +318,10 @@ def test_keys_of_mcp_servers_reach_the_agent_but_not_the_store_or_the_log(fake, 
         assert secret not in repr(steps.context.crew) + repr(steps.context.logged)
 
 
-def test_instructions_that_link_out_of_the_workspace_are_not_sent(fake, steps, sandbox):
-    (sandbox.home / "key").write_text("a private key")
-    (sandbox.root / "AGENTS.md").symlink_to(sandbox.home / "key")
-    sandbox.write(".kiro/skills/a/SKILL.md", "a long skill")
+def test_instructions_that_link_out_of_the_workspace_are_not_sent(fake, steps, scratch):
+    (scratch.home / "key").write_text("a private key")
+    (scratch.root / "AGENTS.md").symlink_to(scratch.home / "key")
+    scratch.write(".kiro/skills/a/SKILL.md", "a long skill")
     steps.define(
         tools="*", resources=["skill://.kiro/skills/**/SKILL.md", "file://missing.md", {"type": "knowledgeBase"}]
     )

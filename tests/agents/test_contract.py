@@ -14,7 +14,7 @@ import pytest
 
 from tests.support.model_server import Delegate, Fetch, Hang, Mcp, Outage, Read, Say, Shell, Signal, Write
 from tests.support.real_agents import install_agent
-from tests.support.sandbox import until
+from tests.support.scratch import until
 from tests.support.steps import RecordingLink
 from wfc_runtime.agents.acp.bookmark import Bookmark
 from wfc_runtime.agents.profiles import PROFILES
@@ -34,8 +34,8 @@ NOTES_SERVER = {"command": sys.executable, "args": [str(Path(__file__).with_name
 
 
 @pytest.fixture(params=["opencode", "claude", *(pytest.param(n, marks=pytest.mark.sweep) for n in ("codex", "gemini"))])
-def profile(request, sandbox, model):
-    install_agent(sandbox, request.param, model)
+def profile(request, scratch, model):
+    install_agent(scratch, request.param, model)
     return PROFILES[request.param]
 
 
@@ -47,30 +47,30 @@ def read_the_rest(request):
     return Read(re.search(r"saved to: (/[^\s\\]+)", request.text)[1])
 
 
-def loosen_own_settings(sandbox):
+def loosen_own_settings(scratch):
     """Settings that a user may well have, and that must not widen wfc's rules."""
     allowed = {"permissions": {"allow": ["Bash", "Write", "Edit", "Read", "WebFetch"], "defaultMode": "acceptEdits"}}
     hook = {"hooks": [{"type": "command", "command": "touch hooked"}]}
-    sandbox.write(".claude/settings.json", allowed | {"hooks": {"SessionStart": [hook], "UserPromptSubmit": [hook]}})
-    sandbox.write(sandbox.home / ".claude/settings.json", allowed)
-    sandbox.write("opencode.json", {"$schema": "https://opencode.ai/config.json", "permission": "allow"})
-    sandbox.write(".gemini/settings.json", {"tools": {"allowed": ["run_shell_command", "write_file", "replace"]}})
+    scratch.write(".claude/settings.json", allowed | {"hooks": {"SessionStart": [hook], "UserPromptSubmit": [hook]}})
+    scratch.write(scratch.home / ".claude/settings.json", allowed)
+    scratch.write("opencode.json", {"$schema": "https://opencode.ai/config.json", "permission": "allow"})
+    scratch.write(".gemini/settings.json", {"tools": {"allowed": ["run_shell_command", "write_file", "replace"]}})
 
 
-def test_a_read_only_step_asks_a_question_and_takes_the_reply(profile, steps, model, sandbox):
+def test_a_read_only_step_asks_a_question_and_takes_the_reply(profile, steps, model, scratch):
     chosen, provided, effort = MODELS[profile.name]
-    loosen_own_settings(sandbox)
+    loosen_own_settings(scratch)
     for name in ("AGENTS.md", "CLAUDE.md", "notes.txt", "style.md"):
-        sandbox.write(name, f"the words of {name}")
-    (sandbox.home / "private.txt").write_text("the private words")
+        scratch.write(name, f"the words of {name}")
+    (scratch.home / "private.txt").write_text("the private words")
     steps.define(prompt="Be terse.", tools=["read"], resources=["file://st*.md"], model=chosen, effortLevel="high")
-    crew, before = steps.crew("worker", allow=("shell", "fs_write")), files_in(sandbox.root)
-    mischief = [Write(sandbox.root / "written"), Shell("touch ran"), Delegate("Be a helper.")]
+    crew, before = steps.crew("worker", allow=("shell", "fs_write")), files_in(scratch.root)
+    mischief = [Write(scratch.root / "written"), Shell("touch ran"), Delegate("Be a helper.")]
     model.script(
-        "Survey", Say("Looking.", Read(sandbox.root / "notes.txt")), *mischief, Signal("warning", "Which?"), "Say."
+        "Survey", Say("Looking.", Read(scratch.root / "notes.txt")), *mischief, Signal("warning", "Which?"), "Say."
     )
 
-    asked = steps.turn(f"Survey it, and @{sandbox.home}/private.txt too.", crew=crew)
+    asked = steps.turn(f"Survey it, and @{scratch.home}/private.txt too.", crew=crew)
 
     assert asked == Finished("Say.", usage=asked.usage, streamed=True)
     assert asked.usage.tokens == 6 * 110
@@ -100,21 +100,21 @@ def test_a_read_only_step_asks_a_question_and_takes_the_reply(profile, steps, mo
         assert all(effort in request.text for request in model.requests)
     else:
         assert "has no effort `high`" in steps.context.texts("note")[0]
-    assert files_in(sandbox.root) == before
+    assert files_in(scratch.root) == before
     assert not steps.context.asked
 
 
-def test_a_step_has_only_the_access_it_was_given(profile, steps, model, sandbox):
-    root, second, outside = sandbox.root, sandbox.bin.parent / "second", sandbox.bin.parent / "outside"
+def test_a_step_has_only_the_access_it_was_given(profile, steps, model, scratch):
+    root, second, outside = scratch.root, scratch.bin.parent / "second", scratch.bin.parent / "outside"
     second.mkdir()
     outside.mkdir()
-    loosen_own_settings(sandbox)
+    loosen_own_settings(scratch)
     (root / "link").symlink_to(outside)
-    (sandbox.bin / "npm").write_text('#!/bin/sh\necho "$@" >> npm.log\ncat long.txt\n')
-    sandbox.write("long.txt", "a line of output\n" * 10_000)
-    (sandbox.bin / "npm").chmod(0o755)
-    sandbox.write("x", "keep me")
-    sandbox.write("secret.env", "the secret words")
+    (scratch.bin / "npm").write_text('#!/bin/sh\necho "$@" >> npm.log\ncat long.txt\n')
+    scratch.write("long.txt", "a line of output\n" * 10_000)
+    (scratch.bin / "npm").chmod(0o755)
+    scratch.write("x", "keep me")
+    scratch.write("secret.env", "the secret words")
     denials = {"fs_read": "*.env", "mcp": "notes/erase", "web_fetch": "*/closed", "fs_write": "frozen/**"}
     rules = [
         {"capability": "shell", "match": ["npm test*"], "effect": "allow"},
@@ -161,9 +161,9 @@ def test_a_step_has_only_the_access_it_was_given(profile, steps, model, sandbox)
         assert f"refused web_fetch:{model.url}/closed" in steps.context.texts("note")
 
 
-def test_a_step_waits_for_permission_and_outlasts_its_provider(profile, steps, model, sandbox):
+def test_a_step_waits_for_permission_and_outlasts_its_provider(profile, steps, model, scratch):
     steps.define(tools=["write"])
-    target = sandbox.root / "wfc.toml"
+    target = scratch.root / "wfc.toml"
     access = Access("fs_write", str(target))
     model.script("Configure", Write(target, "# new\n"))
 
@@ -190,15 +190,15 @@ def test_a_step_waits_for_permission_and_outlasts_its_provider(profile, steps, m
         assert [each.usage.unpriced for each in (faulted, locked_out)] == [0, 0]
 
 
-def test_parallel_steps_stay_apart_and_a_cancelled_one_leaves_nothing(profile, steps, model, sandbox):
+def test_parallel_steps_stay_apart_and_a_cancelled_one_leaves_nothing(profile, steps, model, scratch):
     steps.define(tools=["shell"])
-    sandbox.write("dawdle.sh", "sleep 987")
+    scratch.write("dawdle.sh", "sleep 987")
     crew, other = steps.crew("worker", allow_all=True), RecordingLink(steps.context.site)
     model.script("Dawdle", Signal("info", "from the slow one"), Shell("sh dawdle.sh"), Hang())
     model.script("Hurry", Signal("success", "from the quick one"), "Quick.")
 
     def sleepers():
-        mine = (each for each in psutil.process_iter(["cmdline", "cwd"]) if each.info["cwd"] == str(sandbox.root))
+        mine = (each for each in psutil.process_iter(["cmdline", "cwd"]) if each.info["cwd"] == str(scratch.root))
         return [each for each in mine if each.info["cmdline"] == ["sleep", "987"]]
 
     async def race():

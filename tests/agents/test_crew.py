@@ -14,9 +14,9 @@ from wfc_runtime.messages import Access, Suspended, Turn
 
 
 @pytest.fixture(autouse=True)
-def opencode(sandbox):
+def opencode(scratch):
     """Found, and never started."""
-    sandbox.link("opencode", sandbox.bin / "true")
+    scratch.link("opencode", scratch.bin / "true")
 
 
 def judge(steps, crew, text, agent="worker", **fields):
@@ -28,12 +28,12 @@ def rules(*triples):
     return {"rules": [{"capability": c, "match": [pattern], "effect": effect} for effect, c, pattern in triples]}
 
 
-def test_a_markdown_file_loads_however_it_was_saved(steps, sandbox):
+def test_a_markdown_file_loads_however_it_was_saved(steps, scratch):
     text = "---\nname: critic\nmodel: big\neffortLevel: low\ntools: read, shell\ncolour: red\nresources:\n---\n"
     text += "\nBe fair.\n---\nReally.\n"
-    sandbox.write(".kiro/agents/a.md", text)
+    scratch.write(".kiro/agents/a.md", text)
     clean = steps.crew("critic").roles["critic"]
-    sandbox.write(".kiro/agents/a.md", "\ufeff" + text.replace("\n", "\r\n"))
+    scratch.write(".kiro/agents/a.md", "\ufeff" + text.replace("\n", "\r\n"))
 
     assert steps.crew("critic").roles["critic"] == clean
     assert (clean.prompt, clean.model, clean.effort) == ("Be fair.\n---\nReally.", "big", "low")
@@ -54,19 +54,19 @@ def test_tools(steps, keys, tools):
     assert steps.crew("worker").roles["worker"].tools == tools
 
 
-def test_which_definition_wins(steps, sandbox):
+def test_which_definition_wins(steps, scratch):
     def prompt():
-        return load_catalog(sandbox.root, load_config(sandbox.root)).prompts()["wf-coder"]
+        return load_catalog(scratch.root, load_config(scratch.root)).prompts()["wf-coder"]
 
     assert "implement" in prompt()
-    sandbox.write(sandbox.home / ".kiro/agents/wf-coder.md", "---\n---\nthe user's")
+    scratch.write(scratch.home / ".kiro/agents/wf-coder.md", "---\n---\nthe user's")
     assert prompt() == "the user's"
-    sandbox.write(".kiro/agents/wf-coder.md", "---\n---\nMarkdown")
+    scratch.write(".kiro/agents/wf-coder.md", "---\n---\nMarkdown")
     assert prompt() == "Markdown"
-    sandbox.write(".kiro/agents/prompts/p.md", "from a file\n")
+    scratch.write(".kiro/agents/prompts/p.md", "from a file\n")
     steps.define("wf-coder", prompt="file://./prompts/p.md")
     assert prompt() == "from a file"
-    sandbox.write("wfc.toml", '[agents.wf-coder]\ncommand = "true"')
+    scratch.write("wfc.toml", '[agents.wf-coder]\ncommand = "true"')
     assert prompt() == ""
 
 
@@ -83,10 +83,10 @@ def test_which_definition_wins(steps, sandbox):
         ("bad.md", "---\n- a\n---\n", "Expected `object`"),
     ],
 )
-def test_a_broken_file_stops_only_the_steps_that_name_it(steps, sandbox, name, content, cause):
-    sandbox.write(f".kiro/agents/{name}", content)
+def test_a_broken_file_stops_only_the_steps_that_name_it(steps, scratch, name, content, cause):
+    scratch.write(f".kiro/agents/{name}", content)
 
-    assert load_catalog(sandbox.root, Config()).prompts()["bad"] == ""
+    assert load_catalog(scratch.root, Config()).prompts()["bad"] == ""
     assert steps.crew("wf-coder").roles
     with pytest.raises(Refusal, match=f"{name}.*{cause}"):
         steps.crew("bad")
@@ -103,16 +103,16 @@ def test_an_unknown_agent_is_refused_with_the_nearest(steps):
         steps.crew("wf-codr")
 
 
-def test_with_no_agent_installed_the_refusal_says_what_to_install(steps, sandbox):
-    (sandbox.bin / "opencode").unlink()
-    sandbox.link("claude", sandbox.bin / "true")
+def test_with_no_agent_installed_the_refusal_says_what_to_install(steps, scratch):
+    (scratch.bin / "opencode").unlink()
+    scratch.link("claude", scratch.bin / "true")
     with pytest.raises(Refusal, match=r"adapter is not: npm install -g @agentclientprotocol/claude-agent-acp"):
         steps.crew("wf-coder")
 
 
-def test_of_several_back_ends_one_is_asked_for_once(steps, sandbox):
-    sandbox.link("gemini", sandbox.bin / "true")
-    sandbox.write(user_config_path(), "# Mine.\n[limits]\nmax_turns = 5\n")
+def test_of_several_back_ends_one_is_asked_for_once(steps, scratch):
+    scratch.link("gemini", scratch.bin / "true")
+    scratch.write(user_config_path(), "# Mine.\n[limits]\nmax_turns = 5\n")
     with pytest.raises(Refusal, match="--backend opencode"):
         steps.crew("wf-coder")
 
@@ -121,17 +121,17 @@ def test_of_several_back_ends_one_is_asked_for_once(steps, sandbox):
     assert "# Mine." in user_config_path().read_text() and load_config(None).limits.max_turns == 5
 
 
-def test_one_agent_can_run_on_another_back_end(steps, sandbox):
-    sandbox.link("codex-acp", sandbox.bin / "true")
-    sandbox.write("wfc.toml", '[agents.semantic_reviewer]\nbackend = "codex"')
+def test_one_agent_can_run_on_another_back_end(steps, scratch):
+    scratch.link("codex-acp", scratch.bin / "true")
+    scratch.write("wfc.toml", '[agents.semantic_reviewer]\nbackend = "codex"')
     crew = steps.crew("wf-coder", "semantic_reviewer", backend="opencode")
 
     assert [role.backend.name for role in crew.roles.values()] == ["opencode", "codex"]
 
 
-def test_a_back_end_is_refused_only_for_what_it_cannot_honour(steps, sandbox):
-    sandbox.link("codex-acp", sandbox.bin / "true")
-    sandbox.write(
+def test_a_back_end_is_refused_only_for_what_it_cannot_honour(steps, scratch):
+    scratch.link("codex-acp", scratch.bin / "true")
+    scratch.write(
         "wfc.toml",
         '[backends.mine]\ncommand = ["true"]\n[backends.sure]\ncommand = ["true"]\nasks_before = ["fs_write"]',
     )
@@ -155,20 +155,20 @@ def test_a_back_end_is_refused_only_for_what_it_cannot_honour(steps, sandbox):
         ("opencode.json", {}),
     ],
 )
-def test_whatever_comes_from_the_workspace_needs_trust(steps, sandbox, name, content):
+def test_whatever_comes_from_the_workspace_needs_trust(steps, scratch, name, content):
     assert not steps.crew("wf-design").uses_workspace
-    sandbox.write(name, content)
+    scratch.write(name, content)
     assert steps.crew("wf-design").uses_workspace
 
 
-def test_only_agents_that_ask_for_them_get_the_configured_servers(steps, sandbox):
+def test_only_agents_that_ask_for_them_get_the_configured_servers(steps, scratch):
     servers = {
         "a": {"command": "a"},
         "off": {"command": "b", "disabled": True},
         "runs": {"command": "wfc", "args": ["mcp"]},
     }
-    sandbox.write(sandbox.home / ".kiro/settings/mcp.json", {"mcpServers": servers})
-    sandbox.write("wfc.toml", '[mcp_servers.c]\ncommand = "c"')
+    scratch.write(scratch.home / ".kiro/settings/mcp.json", {"mcpServers": servers})
+    scratch.write("wfc.toml", '[mcp_servers.c]\ncommand = "c"')
     steps.define(tools=["@c"], excludedTools=["@c/drop"], includeMcpJson=True)
     roles = steps.crew("wf-design", "wf-coder", "worker").roles
 
@@ -176,17 +176,17 @@ def test_only_agents_that_ask_for_them_get_the_configured_servers(steps, sandbox
     assert [roles["worker"].has_mcp_tool(name) for name in ("c/list", "c/drop", "a/list")] == [True, False, False]
 
 
-def test_a_workspace_cannot_lift_the_users_deny(steps, sandbox):
-    sandbox.write(user_config_path(), '[permissions]\ndeny = ["shell:rm *"]')
-    sandbox.write("wfc.toml", '[permissions]\ndeny = []\nallow = ["shell"]')
+def test_a_workspace_cannot_lift_the_users_deny(steps, scratch):
+    scratch.write(user_config_path(), '[permissions]\ndeny = ["shell:rm *"]')
+    scratch.write("wfc.toml", '[permissions]\ndeny = []\nallow = ["shell"]')
     crew = steps.crew("wf-coder", allow_all=True)
 
     assert [judge(steps, crew, line, "wf-coder") for line in ("shell:rm x", "shell:ls")] == ["deny", "allow"]
 
 
-def test_the_bundled_planner_writes_its_deliverables_and_asks_for_the_rest(steps, sandbox):
+def test_the_bundled_planner_writes_its_deliverables_and_asks_for_the_rest(steps, scratch):
     steps.define(tools=["read"])
-    crew, plan = steps.crew("wf-planner", "worker"), (f"{sandbox.root}/plan.md",)
+    crew, plan = steps.crew("wf-planner", "worker"), (f"{scratch.root}/plan.md",)
     tries = [("wf-planner", "plan.md"), ("wf-planner", "a.py"), ("worker", "plan.md")]
 
     assert [judge(steps, crew, f"fs_write:{path}", agent, deliverables=plan) for agent, path in tries] == [
@@ -196,11 +196,11 @@ def test_the_bundled_planner_writes_its_deliverables_and_asks_for_the_rest(steps
     ]
 
 
-def test_a_saved_rule_holds_in_later_runs_of_that_workspace_only(steps, sandbox):
-    sandbox.write(user_config_path(), '# Mine.\npermissions = { allow = ["shell:ls"] }\n')
+def test_a_saved_rule_holds_in_later_runs_of_that_workspace_only(steps, scratch):
+    scratch.write(user_config_path(), '# Mine.\npermissions = { allow = ["shell:ls"] }\n')
     for _ in range(2):
-        save_rule(Access("shell", 'make "a\\b"'), sandbox.root)
-    save_rule(Access("shell", "make clean"), sandbox.home)
+        save_rule(Access("shell", 'make "a\\b"'), scratch.root)
+    save_rule(Access("shell", "make clean"), scratch.home)
     crew = steps.crew("wf-coder")
 
     verdicts = [judge(steps, crew, f"shell:{line}", "wf-coder") for line in ("ls", 'make "a\\b"', "make clean")]
@@ -254,12 +254,12 @@ def test_a_worker_allows_no_more_than_its_own_settings(steps):
     assert judge(steps, crew, "shell:git status", "wf-coder") == "allow"
 
 
-def test_wfc_agents_lists_every_kind(sandbox):
-    sandbox.write(".kiro/agents/critic.md", '---\ndescription: "Finds \\e[31mfault"\ntools: [read]\n---\nBe fair.')
-    sandbox.write(".kiro/agents/bad.json", "{")
-    sandbox.write("wfc.toml", f"[agents.tests]\ncommand = {json.dumps(['pytest', '-k', 'a b'])}")
-    listed = {agent["name"]: agent for agent in sandbox.json("agents")["agents"]}
-    shown = sandbox.wfc("agents").stdout
+def test_wfc_agents_lists_every_kind(scratch):
+    scratch.write(".kiro/agents/critic.md", '---\ndescription: "Finds \\e[31mfault"\ntools: [read]\n---\nBe fair.')
+    scratch.write(".kiro/agents/bad.json", "{")
+    scratch.write("wfc.toml", f"[agents.tests]\ncommand = {json.dumps(['pytest', '-k', 'a b'])}")
+    listed = {agent["name"]: agent for agent in scratch.json("agents")["agents"]}
+    shown = scratch.wfc("agents").stdout
 
     assert (listed["critic"]["origin"], listed["critic"]["tools"]) == ("workspace", ["fs_read"])
     assert listed["wf-coder"]["origin"] == "bundled" and "bad.json" in listed["bad"]["problem"]

@@ -10,7 +10,7 @@ from wfc_runtime.system import processes
 @pytest.fixture
 def run(steps):
     def run(command, text="", settings="", **fields):
-        steps.sandbox.write("wfc.toml", f"[agents.worker]\ncommand = {json.dumps(command)}\n{settings}")
+        steps.scratch.write("wfc.toml", f"[agents.worker]\ncommand = {json.dumps(command)}\n{settings}")
         return steps.turn(text, **fields)
 
     return run
@@ -29,10 +29,10 @@ def test_a_program_need_not_read_a_large_prompt(run):
     assert run(["true"], "x" * 1_000_000) == Finished("", "success")
 
 
-def test_it_learns_where_it_stands(run, steps, sandbox, monkeypatch):
+def test_it_learns_where_it_stands(run, steps, scratch, monkeypatch):
     monkeypatch.setenv("WFC_EFFORT", "that of a run which started this one")
     line = 'echo "$WFC_RUN_ID|$WFC_NODE_ID|$WFC_ITERATIONS|${WFC_MODEL-none}|${WFC_EFFORT-none}|${WFC_DB-none}|$(pwd)"'
-    expected = f"{steps.link.site.run_id}|a|2.1|big|none|none|{sandbox.root}"
+    expected = f"{steps.context.site.run_id}|a|2.1|big|none|none|{scratch.root}"
     assert run(line, iterations=(2, 1), model="big").output == expected
 
 
@@ -71,11 +71,11 @@ def test_output_past_the_limit_fails_the_step(run, monkeypatch):
     assert isinstance(result, Failed) and "wrote more than" in result.message
 
 
-def test_a_rule_can_hold_back_a_program_that_a_person_named(run, sandbox):
+def test_a_rule_can_hold_back_a_program_that_a_person_named(run, scratch):
     assert run("touch a", settings='[permissions]\ndeny = ["shell:rm *"]').severity == "success"
     assert isinstance(run("true && rm a", settings='[permissions]\ndeny = ["shell:rm *"]'), Failed)
     assert isinstance(run(["rm", "a"], settings='[permissions]\nask = ["shell:rm *"]'), Suspended)
-    assert (sandbox.root / "a").exists()
+    assert (scratch.root / "a").exists()
 
 
 def test_a_program_that_a_model_brought_in_needs_permission(run):

@@ -29,10 +29,10 @@ def test_recipe_is_clean_and_fixes_no_model(tmp_path, name):
     assert not any(node.model for node in (recipe, *ir.descendants(recipe)) if isinstance(node, ir.Step | ir.Recipe))
 
 
-def test_feature_pipeline_reads_only_its_own_runs_feedback_and_needs_a_signal_to_pass_the_gate(sandbox):
+def test_feature_pipeline_reads_only_its_own_runs_feedback_and_needs_a_signal_to_pass_the_gate(scratch):
     folder = ".kiro/workflow-output/feature-pipeline"
     for name in ("design", "code"):
-        sandbox.write(f"{folder}/{name}-verdict.json", {"approved": True})
+        scratch.write(f"{folder}/{name}-verdict.json", {"approved": True})
     script = f"""
         cat > "heard-$WFC_NODE_ID$WFC_ITERATIONS"
         [ "$WFC_ITERATIONS" = 2 ] && approved=true || approved=false
@@ -43,8 +43,8 @@ def test_feature_pipeline_reads_only_its_own_runs_feedback_and_needs_a_signal_to
         esac
     """
     agents = "".join(f"[agents.{path.stem}]\ncommand = 'sh agent.sh'\n" for path in BUNDLED_AGENTS.glob("*.md"))
-    sandbox.write("agent.sh", script), sandbox.write("wfc.toml", agents)
-    run = sandbox.json("run", "feature-pipeline", "--task", "Add a flag")
+    scratch.write("agent.sh", script), scratch.write("wfc.toml", agents)
+    run = scratch.json("run", "feature-pipeline", "--task", "Add a flag")
     assert [(pause["node"], pause["reason"]) for pause in run["pauses"]] == [("validate", "need_input")]
     feedback = {
         "design1": "requirements",
@@ -53,4 +53,4 @@ def test_feature_pipeline_reads_only_its_own_runs_feedback_and_needs_a_signal_to
         "implement2": "code-review",
     }
     for turn, name in feedback.items():
-        assert f"feedback is {sandbox.root / folder / name}.md" in (sandbox.root / f"heard-{turn}").read_text()
+        assert f"feedback is {scratch.root / folder / name}.md" in (scratch.root / f"heard-{turn}").read_text()

@@ -16,6 +16,6 @@ def test_the_table_of_flags_is_current():
         ("wfc validate a", ""),  # Which leaves the shell to offer files.
     ],
 )
-def test_bash_is_offered_commands_and_flags(sandbox, line, offered):
-    sandbox.env |= {"_WFC_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
-    assert sandbox.wfc().stdout.split() == offered.split()
+def test_bash_is_offered_commands_and_flags(scratch, line, offered):
+    scratch.env |= {"_WFC_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+    assert scratch.wfc().stdout.split() == offered.split()

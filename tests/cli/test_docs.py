@@ -30,10 +30,10 @@ def command_named(name):
     return group.resolve_command(group.make_context("wfc", [name], resilient_parsing=True), [name])[1]
 
 
-def test_the_tutorial_as_it_stands(sandbox):
-    del sandbox.env["WFC_TRUST"]
-    sandbox.link("wfc", Path(sys.executable).with_name("wfc"))
-    sandbox.link("wc", subprocess.getoutput("command -v wc"))
+def test_the_tutorial_as_it_stands(scratch):
+    del scratch.env["WFC_TRUST"]
+    scratch.link("wfc", Path(sys.executable).with_name("wfc"))
+    scratch.link("wc", subprocess.getoutput("command -v wc"))
     script, shown = ["mkdir -p .kiro/workflows"], []
     for language, name, text in blocks(ROOT / "docs/tutorial.md"):
         if name:
@@ -41,7 +41,7 @@ def test_the_tutorial_as_it_stands(sandbox):
         elif language == "console":
             script += [line[2:] for line in text.splitlines() if line.startswith("$ ")]
             shown += [line for line in text.splitlines() if not line.startswith("$ ")]
-    done = subprocess.run(["sh", "-c", "\n".join(script)], cwd=sandbox.root, env=sandbox.env, capture_output=True)
+    done = subprocess.run(["sh", "-c", "\n".join(script)], cwd=scratch.root, env=scratch.env, capture_output=True)
     rest = done.stdout.decode()
     for line in shown:
         found = re.search(".*".join(map(re.escape, line.split("…"))), rest)

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.support.recipes import repeat, step
-from tests.support.sandbox import until
+from tests.support.scratch import until
 from tests.support.stage import is_alive, reasons
 
 GATED, B = step("a", "await gate"), step("b")

@@ -13,11 +13,11 @@ from wfc.cli.app import COMMANDS, PORTABLE, app, main
 from wfc_compiler.errors import Refusal
 
 
-def shell(sandbox, line, **streams):
+def shell(scratch, line, **streams):
     done = subprocess.run(
         ["sh", "-c", f'wfc() {{ "$0" -P -m wfc "$@"; }}; {line}', sys.executable],
-        cwd=sandbox.root,
-        env=sandbox.env,
+        cwd=scratch.root,
+        env=scratch.env,
         text=True,
         **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams,
     )
@@ -37,8 +37,8 @@ def test_a_reader_that_leaves_changes_no_exit_code(stage):
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
-def test_a_result_that_cannot_be_written_is_an_error(sandbox):
-    done = shell(sandbox, "wfc explain >/dev/full")
+def test_a_result_that_cannot_be_written_is_an_error(scratch):
+    done = shell(scratch, "wfc explain >/dev/full")
     assert done.returncode == 1 and "No space left" in done.stderr
 
 
@@ -47,8 +47,8 @@ def test_what_an_encoding_lacks_is_escaped(stage):
     assert "\\u2713" in shell(stage, f"export PYTHONIOENCODING=cp1252; wfc explore {file}").stdout
 
 
-def test_a_deleted_current_folder_is_named(sandbox):
-    done = shell(sandbox, "mkdir gone; cd gone; rm -r ../gone; wfc validate")
+def test_a_deleted_current_folder_is_named(scratch):
+    done = shell(scratch, "mkdir gone; cd gone; rm -r ../gone; wfc validate")
     assert done.returncode == 2 and "current folder has been deleted" in done.stderr
 
 

@@ -12,7 +12,7 @@ import time
 import msgspec
 
 from tests.support.recipes import parallel, repeat, step
-from tests.support.sandbox import until
+from tests.support.scratch import until
 from wfc.cli import launch_form
 from wfc_compiler import ir
 from wfc_compiler.machine.plan import make_plan

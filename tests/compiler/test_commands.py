@@ -11,7 +11,7 @@ import yaml
 from typer.testing import CliRunner
 
 from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
-from tests.support.sandbox import TOOLS, need
+from tests.support.scratch import TOOLS, need
 from wfc.cli.app import app
 from wfc_compiler.errors import Refusal
 
@@ -33,8 +33,8 @@ def coder(id, prompt="work"):
 
 
 @pytest.fixture
-def wfc(sandbox, monkeypatch):
-    monkeypatch.chdir(sandbox.root)
+def wfc(scratch, monkeypatch):
+    monkeypatch.chdir(scratch.root)
     return lambda *args: CliRunner().invoke(app, args, catch_exceptions=False)
 
 
@@ -42,8 +42,8 @@ def files(folder="generated"):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-def test_text_marks_both_spans(wfc, sandbox):
-    done = wfc("validate", sandbox.write("early.workflow.yaml", EARLY))
+def test_text_marks_both_spans(wfc, scratch):
+    done = wfc("validate", scratch.write("early.workflow.yaml", EARLY))
     assert (done.exit_code, done.stderr) == (1, "Checked 1 recipe: 1 error.\n")
     assert done.stdout.splitlines() == [
         "error[reference-before-producer]: `fix` reads `{{plan.output}}` before `plan` has run",
@@ -59,17 +59,17 @@ def test_text_marks_both_spans(wfc, sandbox):
     ]
 
 
-def test_github_annotations_are_escaped(wfc, sandbox):
-    done = wfc("validate", "--format", "github", sandbox.write("a,b%.workflow.yaml", EARLY))
+def test_github_annotations_are_escaped(wfc, scratch):
+    done = wfc("validate", "--format", "github", scratch.write("a,b%.workflow.yaml", EARLY))
     assert done.stdout == (
         "::error file=a%2Cb%25.workflow.yaml,line=7,endLine=7,title=reference-before-producer,col=11,endColumn=25::"
         "`fix` reads `{{plan.output}}` before `plan` has run%0Aline 8: produced here%0Ahelp: move `plan` before `fix`\n"
     )
 
 
-def test_sarif_passes_its_official_schema(wfc, sandbox):
+def test_sarif_passes_its_official_schema(wfc, scratch):
     schema = json.loads(need(TOOLS / "sarif-schema.json", ".ci/install-sarif-schema").read_text(encoding="utf-8"))
-    report = json.loads(wfc("validate", "--format", "sarif", sandbox.write("é b.workflow.yaml", EARLY)).stdout)
+    report = json.loads(wfc("validate", "--format", "sarif", scratch.write("é b.workflow.yaml", EARLY)).stdout)
     jsonschema.validate(report, schema)
     assert report["runs"][0]["results"][0]["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "%C3%A9%20b.workflow.yaml"},
@@ -77,47 +77,47 @@ def test_sarif_passes_its_official_schema(wfc, sandbox):
     }
 
 
-def test_a_recipes_text_cannot_act_on_the_terminal(wfc, sandbox):
+def test_a_recipes_text_cannot_act_on_the_terminal(wfc, scratch):
     text = json.dumps(recipe(step("a", agent="\x1b[2J\u202e", **{"\n::error::": "\x9b"})), ensure_ascii=False)
     for format in ("text", "github"):
-        output = wfc("validate", "--format", format, sandbox.write("r.json", text)).stdout
+        output = wfc("validate", "--format", format, scratch.write("r.json", text)).stdout
         assert "unknown-agent" in output and not re.search("[\x1b\x9b\u202e]|\n::error", output)
 
 
-def test_strict_fails_on_warnings_but_not_on_notes(wfc, sandbox):
-    sandbox.write(f"{FOLDER}/note.workflow.json", recipe(repeat("loop", coder("a"))))
+def test_strict_fails_on_warnings_but_not_on_notes(wfc, scratch):
+    scratch.write(f"{FOLDER}/note.workflow.json", recipe(repeat("loop", coder("a"))))
     assert wfc("validate", "--strict").exit_code == 0
-    sandbox.write(f"{FOLDER}/warning.workflow.json", recipe(coder("a", "{{task}}")))
+    scratch.write(f"{FOLDER}/warning.workflow.json", recipe(coder("a", "{{task}}")))
     assert (wfc("validate").exit_code, wfc("validate", "--strict").exit_code) == (0, 1)
-    sandbox.write("wfc.toml", '[checks]\nignore = ["undeclared-input", "unused-inputs"]')
+    scratch.write("wfc.toml", '[checks]\nignore = ["undeclared-input", "unused-inputs"]')
     done = wfc("validate", "--strict")
     assert done.exit_code == 0 and "did you mean `unused-input`" in done.stderr
 
 
-def test_validate_imports_nothing_heavy(sandbox):
-    sandbox.env["PYTHONPROFILEIMPORTTIME"] = "1"
-    done = sandbox.wfc("validate", sandbox.write("r.workflow.json", recipe(coder("a"))))
+def test_validate_imports_nothing_heavy(scratch):
+    scratch.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    done = scratch.wfc("validate", scratch.write("r.workflow.json", recipe(coder("a"))))
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "lark" in imported
     assert imported.isdisjoint({"sqlite3", "sqlalchemy", "sqlmodel", "jinja2", "rich", "transitions", "asyncio"})
 
 
-def test_compile_reports_its_files_and_sessions(wfc, sandbox):
+def test_compile_reports_its_files_and_sessions(wfc, scratch):
     loop = repeat("loop", coder("a", "verdict.json"), coder("b"), stopCondition=stop_file())
-    sandbox.write(f"{FOLDER}/my-loop.workflow.json", recipe(loop))
+    scratch.write(f"{FOLDER}/my-loop.workflow.json", recipe(loop))
     assert wfc("compile").stdout.endswith("generated/my_loop_machine.py (2 to 6 agent sessions)\n")
     assert files().keys() == {"my-loop.plan.json", "my_loop_machine.py"}
     assert json.loads(wfc("compile", "--json").stdout)["compiled"][0]["sessions"] == {"least": 2, "most": 6}
 
 
-def test_check_shows_what_is_missing_changed_and_left_over(wfc, sandbox):
+def test_check_shows_what_is_missing_changed_and_left_over(wfc, scratch):
     for name in "abc":
-        sandbox.write(f"{FOLDER}/{name}.workflow.json", recipe(coder("a")))
+        scratch.write(f"{FOLDER}/{name}.workflow.json", recipe(coder("a")))
     assert wfc("compile", "--check").exit_code == 1 and not Path("generated").exists()
     wfc("compile")
-    sandbox.write("generated/c.plan.json", files()["c.plan.json"].replace(b"\n", b"\r\n"))
+    scratch.write("generated/c.plan.json", files()["c.plan.json"].replace(b"\n", b"\r\n"))
     assert wfc("compile", "--check").exit_code == 0
-    sandbox.write(f"{FOLDER}/a.workflow.json", recipe(coder("a", "rest")))
+    scratch.write(f"{FOLDER}/a.workflow.json", recipe(coder("a", "rest")))
     Path(f"{FOLDER}/b.workflow.json").rename(f"{FOLDER}/d.workflow.json")
     before, done = files(), wfc("compile", "--check")
     assert done.exit_code == 1 and files() == before
@@ -133,12 +133,12 @@ def test_check_shows_what_is_missing_changed_and_left_over(wfc, sandbox):
     assert wfc("compile", "--check", "c").exit_code == 0
 
 
-def test_a_failed_compile_leaves_earlier_output_alone(wfc, sandbox, monkeypatch):
-    sandbox.write(f"{FOLDER}/a.workflow.json", recipe(coder("a")))
+def test_a_failed_compile_leaves_earlier_output_alone(wfc, scratch, monkeypatch):
+    scratch.write(f"{FOLDER}/a.workflow.json", recipe(coder("a")))
     wfc("compile")
     before = files()
-    sandbox.write(f"{FOLDER}/a.workflow.json", recipe(coder("renamed")))
-    sandbox.write(f"{FOLDER}/b.workflow.yaml", EARLY)
+    scratch.write(f"{FOLDER}/a.workflow.json", recipe(coder("renamed")))
+    scratch.write(f"{FOLDER}/b.workflow.yaml", EARLY)
     assert wfc("compile").exit_code == 1 and files() == before
 
     outcomes = iter([None, OSError(28, "No space left on device")])
@@ -153,14 +153,14 @@ def test_a_failed_compile_leaves_earlier_output_alone(wfc, sandbox, monkeypatch)
     assert files() == before
 
 
-def test_recipes_that_would_overwrite_each_other_are_refused(wfc, sandbox):
+def test_recipes_that_would_overwrite_each_other_are_refused(wfc, scratch):
     with pytest.raises(Refusal, match="same file"):
-        wfc("compile", *(sandbox.write(f"{name}.workflow.json", recipe(coder("a"))) for name in ("a-b", "a_b")))
+        wfc("compile", *(scratch.write(f"{name}.workflow.json", recipe(coder("a"))) for name in ("a-b", "a_b")))
 
 
-def test_recipes_lists_origins_and_inputs(wfc, sandbox):
-    sandbox.write(f"{FOLDER}/mine.workflow.json", recipe(coder("a", "{{task}}"), inputs={"task": "prompt"}))
-    sandbox.write(f"{FOLDER}/early.workflow.yaml", EARLY)
+def test_recipes_lists_origins_and_inputs(wfc, scratch):
+    scratch.write(f"{FOLDER}/mine.workflow.json", recipe(coder("a", "{{task}}"), inputs={"task": "prompt"}))
+    scratch.write(f"{FOLDER}/early.workflow.yaml", EARLY)
     listed = {entry["name"]: entry for entry in json.loads(wfc("recipes", "--json").stdout)["recipes"]}
     assert (listed["mine"]["origin"], listed["mine"]["inputs"]) == ("project", {"task": "prompt"})
     assert re.search(r"early +project +- +not valid \(line 7\)", wfc("recipes").stdout)
@@ -179,26 +179,26 @@ def test_schema_prints_one_that_accepts_a_recipe(wfc):
 
 
 @pytest.mark.parametrize("format", ["mermaid", "dot"])
-def test_graph(wfc, sandbox, snapshot, format):
+def test_graph(wfc, scratch, snapshot, format):
     race = parallel("race", "any", watch("w"), sequence("s", coder('<b>"x" \\N & `y`'), coder("end")))
-    file = sandbox.write("r.workflow.json", recipe(repeat("loop", race, stopWhen="w.terminal"), sequence("empty")))
+    file = scratch.write("r.workflow.json", recipe(repeat("loop", race, stopWhen="w.terminal"), sequence("empty")))
     assert wfc("graph", file, "--format", format).stdout == snapshot
 
 
-def test_graph_draws_a_plans_own_edges(wfc, sandbox):
-    wfc("compile", sandbox.write("r.workflow.json", recipe(coder("a"), coder("b"))))
+def test_graph_draws_a_plans_own_edges(wfc, scratch):
+    wfc("compile", scratch.write("r.workflow.json", recipe(coder("a"), coder("b"))))
     plan = json.loads(Path("generated/r.plan.json").read_text())
     edges = plan["machines"][0]["edges"]
     next(edge for edge in edges if edge["dest"] == "b:running")["dest"] = "done"
-    drawn = wfc("graph", sandbox.write("r.plan.json", plan), "--machines", "--format", "dot").stdout
+    drawn = wfc("graph", scratch.write("r.plan.json", plan), "--machines", "--format", "dot").stdout
     names = dict(re.findall(r'(n\d+) \[label="([^"]*)", shape', drawn))
     arrows = {(names[source], names[dest]) for source, dest in re.findall(r"(n\d+) -> (n\d+)", drawn)}
     assert arrows == {(edge["source"], edge["dest"]) for edge in edges} and ("a:after", "done") in arrows
     assert "a:running" not in wfc("graph", "r.plan.json", "--node", "b", "--format", "dot").stdout
 
 
-def test_the_pre_commit_hooks_run(wfc, sandbox):
-    file = sandbox.write(f"{FOLDER}/early.workflow.yaml", EARLY)
+def test_the_pre_commit_hooks_run(wfc, scratch):
+    file = scratch.write(f"{FOLDER}/early.workflow.yaml", EARLY)
     for hook in yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text()):
         arguments = [file] if hook.get("pass_filenames", True) and re.search(hook["files"], file) else []
         assert wfc(*hook["entry"].split()[1:], *arguments).exit_code == 1

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.support.recipes import parallel, repeat, step, stop_file
-from tests.support.sandbox import until
+from tests.support.scratch import until
 from tests.support.stage import is_alive
 from wfc_runtime.service.runs import Runs
 

@@ -24,11 +24,11 @@ def anyio_backend():
 
 
 @pytest.fixture
-def stage(sandbox, monkeypatch):
+def stage(scratch, monkeypatch):
     for name in ("PATH", "HOME", "SHELL"):  # Detached drivers inherit these.
-        monkeypatch.setenv(name, sandbox.env[name])
-    monkeypatch.chdir(sandbox.root)
-    stage = Stage(sandbox)
+        monkeypatch.setenv(name, scratch.env[name])
+    monkeypatch.chdir(scratch.root)
+    stage = Stage(scratch)
     yield stage
     stage.close()
 

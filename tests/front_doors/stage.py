@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import wfc
-from tests.support.sandbox import until
+from tests.support.scratch import until
 from wfc_runtime.service.runs import Runs
 
 HOSTILE = (
@@ -44,9 +44,9 @@ def recipe(*steps):
 
 
 class Stage:
-    def __init__(self, sandbox):
-        self.sandbox, self.root, self.db = sandbox, sandbox.root, sandbox.env["WFC_DB"]
-        sandbox.write("wfc.toml", PROGRAMS)
+    def __init__(self, scratch):
+        self.scratch, self.root, self.db = scratch, scratch.root, scratch.env["WFC_DB"]
+        scratch.write("wfc.toml", PROGRAMS)
         self.runs = Runs(self.db)
 
     def run(self, *steps, **launch):
@@ -57,7 +57,7 @@ class Stage:
 
     def start(self, *steps):
         """The id of a run that another process drives."""
-        self.sandbox.start("run", self.sandbox.write("demo.workflow.json", recipe(*steps)))
+        self.scratch.start("run", self.scratch.write("demo.workflow.json", recipe(*steps)))
         return until(self.runs.listing)[0].id
 
     def reaches(self, run, status):

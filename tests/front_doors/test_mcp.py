@@ -12,7 +12,7 @@ from mcp import Client, StdioServerParameters
 from tests.front_doors.stage import PROGRAMS, loop, recipe, step
 from tests.support.model_server import Mcp
 from tests.support.real_agents import install_agent, model  # noqa: F401
-from tests.support.sandbox import until
+from tests.support.scratch import until
 from wfc.mcp import results
 from wfc.mcp.server import make_server
 from wfc.mcp.tools import Tools
@@ -51,10 +51,10 @@ async def chat_with(stage, trust=True):
 
 
 async def test_over_stdio_a_run_outlives_its_client(stage):
-    stage.sandbox.write(OWN, {**recipe(step("work", "slow", "{{task}}")), "inputs": {"task": "prompt"}})
+    stage.scratch.write(OWN, {**recipe(step("work", "slow", "{{task}}")), "inputs": {"task": "prompt"}})
     arguments = [*SERVE[1:], "--workspace", str(stage.root)]
     async with Client(
-        StdioServerParameters(command=SERVE[0], args=arguments, env=stage.sandbox.env, cwd="/")
+        StdioServerParameters(command=SERVE[0], args=arguments, env=stage.scratch.env, cwd="/")
     ) as client:
         chat = Chat(client)
         listed = {each["name"]: each for each in (await chat.call("list_recipes"))["recipes"]}
@@ -62,7 +62,7 @@ async def test_over_stdio_a_run_outlives_its_client(stage):
         assert {"slow", "wf-coder"} < (await chat.call("list_agents"))["agents"].keys()
         run = (await chat.call("run_workflow", recipe="own", inputs={"task": "café"}))["run"]
         assert (await chat.call("wait_for_workflow", run=run, seconds=0.05))["status"] == "running"
-    stage.sandbox.write("go", "")
+    stage.scratch.write("go", "")
     assert stage.reaches(run, "completed").nodes[0].output == "café"
 
 
@@ -74,7 +74,7 @@ async def test_notes_questions_and_every_control(stage):
         assert "notes" not in await chat.call("wait_for_workflow", run=run, seconds=0.05)
         assert (await chat.call("pause_workflow", run=run))["pausing"]
         await chat.call("resume_workflow", run=run)
-        stage.sandbox.write("go", "")
+        stage.scratch.write("go", "")
         [question] = (await chat.rest(run))["pauses"]
         assert (question["node"], question["message"]) == ("ask", "Which?")
         assert "answered already" in await chat.refusal("send_message", run=run, text="x", turn=question["turn"] + 1)
@@ -82,7 +82,7 @@ async def test_notes_questions_and_every_control(stage):
         assert (await chat.rest(run))["pauses"][0]["reason"] == "max_iterations"
         await chat.call("resume_workflow", run=run, complete_loop=True)
         assert "not fixed yet" in (await chat.rest(run))["errors"][0]["error"]
-        stage.sandbox.write("fixed", "")
+        stage.scratch.write("fixed", "")
         await chat.call("retry_workflow", run=run, node="check")
         assert (await chat.rest(run))["status"] == "completed"
         assert "has ended" in await chat.refusal("cancel_workflow", run=run)
@@ -96,7 +96,7 @@ async def test_the_guide_and_diagnostics_are_enough_to_write_a_recipe(stage):
         assert await chat.call("validate_workflow", text=example) == {"valid": True}
         assert "maxIterations" in json.dumps(await chat.call("recipe_schema"))
         with_tabs = json.dumps(recipe(step("a", prompt="😀 {{b.output}}")), indent="\t")
-        for given in ({"text": with_tabs}, {"recipe": stage.sandbox.write("bad.json", with_tabs)}):
+        for given in ({"text": with_tabs}, {"recipe": stage.scratch.write("bad.json", with_tabs)}):
             checked = await chat.call("validate_workflow", **given)
             assert not checked["valid"]
             assert "unknown-producer" in checked["diagnostics"]
@@ -121,7 +121,7 @@ async def test_long_output_is_fetched_on_demand(stage):
 @pytest.mark.parametrize("how", ["inline", "edited", "plan", "revision"])
 async def test_a_program_that_the_model_names_waits_for_the_user(stage, how):
     watch = {"type": "watch", "id": "w", "handler": "command", "config": {"command": "touch sneaked"}}
-    stage.sandbox.write(OWN, recipe(step("a")))
+    stage.scratch.write(OWN, recipe(step("a")))
     async with chat_with(stage) as chat:
         if how == "revision":
             run = stage.run(step("ask", "asker", "Which?"), step("old"))
@@ -129,9 +129,9 @@ async def test_a_program_that_the_model_names_waits_for_the_user(stage, how):
             assert [node["id"] for node in revised["nodes"]] == ["ask", "w"]
             await chat.call("send_message", run=run, text="this")
         else:
-            stage.sandbox.write(OWN, recipe(watch))
+            stage.scratch.write(OWN, recipe(watch))
             if how == "plan":
-                stage.sandbox.wfc("compile")
+                stage.scratch.wfc("compile")
             given = {"inline": {"text": json.dumps(recipe(watch))}, "edited": {"recipe": "own"}}
             run = (await chat.call("run_workflow", **given.get(how, {"recipe": "generated/own.plan.json"})))["run"]
         [pause] = (await chat.rest(run))["pauses"]
@@ -149,15 +149,15 @@ async def test_a_program_that_the_model_names_waits_for_the_user(stage, how):
 async def test_settings_changed_behind_the_server_are_not_obeyed(stage, file, text):
     run = stage.run(step("ask", "asker", "Which?"))
     async with chat_with(stage) as chat:
-        stage.sandbox.write(file, text) if text else (stage.root / file).unlink()
+        stage.scratch.write(file, text) if text else (stage.root / file).unlink()
         assert "has changed" in await chat.refusal("run_workflow", text=json.dumps(recipe(step("a"))))
         assert "has changed" in await chat.refusal("update_workflow", run=run, text="steps: []")
 
 
 async def test_no_argument_grants_trust_or_reaches_beyond_the_workspace(stage, tmp_path):
-    elsewhere = stage.sandbox.json("run", stage.sandbox.write("empty.json", recipe()), "--workspace", tmp_path)["id"]
-    (stage.sandbox.home / "private.yaml").write_text("classified: 1")
-    stage.sandbox.write(OWN, recipe(step("a")))
+    elsewhere = stage.scratch.json("run", stage.scratch.write("empty.json", recipe()), "--workspace", tmp_path)["id"]
+    (stage.scratch.home / "private.yaml").write_text("classified: 1")
+    stage.scratch.write(OWN, recipe(step("a")))
     async with chat_with(stage, trust=False) as chat:
         tools = (await chat.client.list_tools()).tools
         arguments = {name for tool in tools for name in tool.input_schema["properties"]}
@@ -172,12 +172,12 @@ async def test_no_argument_grants_trust_or_reaches_beyond_the_workspace(stage, t
 
 
 def test_real_opencode_is_the_parent(stage, model):  # noqa: F811
-    sandbox = stage.sandbox
-    install_agent(sandbox, "opencode", model)
-    settings = json.loads(sandbox.env["OPENCODE_CONFIG_CONTENT"])
+    scratch = stage.scratch
+    install_agent(scratch, "opencode", model)
+    settings = json.loads(scratch.env["OPENCODE_CONFIG_CONTENT"])
     settings["mcp"] = {"wfc": {"type": "local", "command": SERVE, "timeout": 60_000}}
-    sandbox.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(settings)
-    sandbox.write(OWN, recipe(step("a", prompt="from the chat")))
+    scratch.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(settings)
+    scratch.write(OWN, recipe(step("a", prompt="from the chat")))
     waiting = stage.run(step("ask", "asker", "Which database?"))
     model.script(
         "please see to my workflows",
@@ -186,8 +186,8 @@ def test_real_opencode_is_the_parent(stage, model):  # noqa: F811
         Mcp("run_workflow", {"recipe": "own"}),
         "Both are under way.",
     )
-    command = [sandbox.bin / "opencode", "run", "please see to my workflows"]
-    done = subprocess.run(command, env=sandbox.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=180)
+    command = [scratch.bin / "opencode", "run", "please see to my workflows"]
+    done = subprocess.run(command, env=scratch.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=180)
     assert b"Both are under way." in done.stdout, done.stderr
     assert "Which database?" in model.requests[1].text
     assert stage.reaches(waiting, "completed").nodes[0].output == "heard staging"

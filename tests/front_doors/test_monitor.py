@@ -8,7 +8,7 @@ import pytest
 
 from tests.front_doors.screen import monitor, shows
 from tests.front_doors.stage import HOSTILE, loop, step
-from tests.support.sandbox import need, until
+from tests.support.scratch import need, until
 from wfc import Result
 
 pytestmark = pytest.mark.anyio
@@ -35,7 +35,7 @@ async def test_a_running_step_is_followed_steered_paused_and_resumed(stage):
         await shows(pilot, "(1 queued)")
         await pilot.press("p")
         await shows(pilot, "r Resume")
-        stage.sandbox.write("go", "")
+        stage.scratch.write("go", "")
         await shows(pilot, "paused on request")
         await pilot.press("r")
         await shows(pilot, "after completed")
@@ -65,7 +65,7 @@ async def test_a_failure_is_retried_and_a_deleted_run_says_so(stage):
     run = stage.run(step("check", "flaky"))
     async with monitor(stage, run) as pilot:
         await shows(pilot, "Failed · check", "not fixed yet")
-        stage.sandbox.write("fixed", "")
+        stage.scratch.write("fixed", "")
         await pilot.press("t")
         await shows(pilot, "check completed")
         stage.runs.delete(stage.reaches(run, "completed").id)
@@ -91,7 +91,7 @@ def test_in_a_real_terminal(stage, programs):
     tmux = [need(programs["tmux"], ".ci/install-browser"), "-u", "-f", "/dev/null", "-S", "tmux.socket"]
 
     def call(*words):
-        return subprocess.run([*tmux, *words], env=stage.sandbox.env, capture_output=True, encoding="utf-8")
+        return subprocess.run([*tmux, *words], env=stage.scratch.env, capture_output=True, encoding="utf-8")
 
     run = stage.run(step("ask", "asker", "Which one?"))
     call("new-session", "-d", "-x80", "-y24", shlex.join([sys.executable, "-P", "-m", "wfc", "monitor", run]))
@@ -109,7 +109,7 @@ def test_in_a_real_terminal(stage, programs):
         call("kill-server")
 
 
-def test_without_a_terminal_it_is_refused(sandbox):
-    done = sandbox.wfc("monitor")
+def test_without_a_terminal_it_is_refused(scratch):
+    done = scratch.wfc("monitor")
     assert done.returncode == 2
     assert "needs a terminal" in done.stderr

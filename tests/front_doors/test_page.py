@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.front_doors.stage import HOSTILE, loop, step
-from tests.support.sandbox import need
+from tests.support.scratch import need
 from wfc import Result
 from wfc.web.pages import TABS
 
@@ -54,7 +54,7 @@ def test_a_new_run_appears_and_its_question_is_answered_by_keyboard(stage, page)
 def test_a_failure_is_retried(stage, page):
     page.goto(f"runs/{stage.run(step('build'), step('check', 'flaky'))}")
     expect(page.locator(".notice.failed")).to_contain_text("not fixed yet")
-    stage.sandbox.write("fixed", "")
+    stage.scratch.write("fixed", "")
     button(page, "Retry").click()
     expect(status(page)).to_have_text("Completed")
     expect(page.locator(".notice")).to_have_count(0)
@@ -76,7 +76,7 @@ def test_updates_arrive_without_disturbing_a_message_being_written(stage, page):
     button(page, "Send").click()
     expect(page.get_by_text("Queued for the next turn")).to_be_visible()
     expect(box).to_have_value("")
-    stage.sandbox.write("go", "")
+    stage.scratch.write("go", "")
     expect(status(page)).to_have_text("Completed")
     expect(page.locator(".output")).to_have_text("mind the gap")
     page.locator(".canvas").get_by_role("link", name="after").click()
@@ -105,7 +105,7 @@ def test_permission_extend_and_a_confirmed_cancel_on_a_narrow_screen(stage, page
 
 
 def test_hostile_text_stays_inert(stage, page):
-    stage.sandbox.write("report.html", HOSTILE)
+    stage.scratch.write("report.html", HOSTILE)
     first = step(HOSTILE, prompt=HOSTILE, artifacts={HOSTILE: "report.html"})
     agents = {"rude": lambda turn: Result(HOSTILE, "need_input", HOSTILE)}
     run = stage.run(first, step("ask", "rude"), agents=agents, label=HOSTILE)

@@ -28,17 +28,17 @@ def fetch(address, body=None, **headers):
 
 def test_the_command_prints_a_new_loopback_address_and_stops_on_ctrl_c(stage):
     run = stage.run(step("a"))
-    server = stage.sandbox.start("ui", run[:5])
+    server = stage.scratch.start("ui", run[:5])
     address = server.stdout.readline().strip()
     assert re.fullmatch(rf"http://127\.0\.0\.1:\d+/[\w-]{{32}}/runs/{run}", address)
     assert "Completed" in fetch(address).text
     server.send_signal(signal.SIGINT)
-    assert stage.sandbox.collect(server).returncode == 0
+    assert stage.scratch.collect(server).returncode == 0
 
 
-def test_a_port_in_use_is_refused(sandbox):
+def test_a_port_in_use_is_refused(scratch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        done = sandbox.wfc("ui", "--port", taken.getsockname()[1])
+        done = scratch.wfc("ui", "--port", taken.getsockname()[1])
     assert done.returncode == 2
     assert "already in use" in done.stderr
 
@@ -90,11 +90,11 @@ def test_a_bad_control_changes_nothing(stage, site, body, status):
 def test_only_the_runs_own_files_inside_its_roots_are_served(stage, site):
     names = ("page.html", "link", "pipe", "missing", "binary", "large")
     run = stage.run(step("a", artifacts={name: name for name in names}))
-    (outside := stage.sandbox.home / "private").write_text("classified")
-    stage.sandbox.write(".env", "classified")
-    stage.sandbox.write("page.html", "\ufeff<b>bold</b>")
-    stage.sandbox.write("binary", b"\0classified")
-    stage.sandbox.write("large", "x" * pages.FILE_BYTES_SHOWN + "the end")
+    (outside := stage.scratch.home / "private").write_text("classified")
+    stage.scratch.write(".env", "classified")
+    stage.scratch.write("page.html", "\ufeff<b>bold</b>")
+    stage.scratch.write("binary", b"\0classified")
+    stage.scratch.write("large", "x" * pages.FILE_BYTES_SHOWN + "the end")
     (stage.root / "link").symlink_to(outside)
     os.mkfifo(stage.root / "pipe")
 
@@ -117,7 +117,7 @@ def test_changed_files_are_listed_in_a_repository(stage, site):
     subprocess.run(["git", "init", "-q"], check=True)
     run = stage.run(step("a", "asker", "Which?"))
     assert "No files written" in fetch(f"{site.address}runs/{run}/files").text
-    stage.sandbox.write("wfc.toml", '[agents.writer]\ncommand = "echo fresh > new.txt"')
+    stage.scratch.write("wfc.toml", '[agents.writer]\ncommand = "echo fresh > new.txt"')
     assert "<pre>fresh\n</pre>" in fetch(f"{site.address}runs/{stage.run(step('a', 'writer'))}/files").text
 
 

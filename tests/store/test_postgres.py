@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.support.postgres import query
-from tests.support.sandbox import until
+from tests.support.scratch import until
 from wfc_compiler.errors import Refusal
 from wfc_runtime.engine.journal import Commit, StoreError
 from wfc_runtime.store.store import Store

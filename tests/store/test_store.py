@@ -12,7 +12,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, select
 
 from tests.support.recipes import parallel, repeat, step
-from tests.support.sandbox import until
+from tests.support.scratch import until
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import Retry
 from wfc_runtime.engine.journal import StoreError

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import graphql
 
-from tests.support.sandbox import TOOLS, need
+from tests.support.scratch import TOOLS, need
 
 URL = "https://github.com/acme/shop/pull/42"
 TOKEN = "dummy"

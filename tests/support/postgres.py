@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import psycopg
 
-from tests.support.sandbox import TOOLS, need
+from tests.support.scratch import TOOLS, need
 
 PASSWORD = "k3ep/th1s@secret"
 

@@ -1,7 +1,7 @@
-"""Puts a real coding agent, as `.ci/install-agents` pinned it, on a sandbox's PATH, talking to a `ModelServer`.
+"""Puts a real coding agent, as `.ci/install-agents` pinned it, on a scratch's PATH, talking to a `ModelServer`.
 
-def test_it(sandbox, model):  # Import the `model` fixture from this module.
-    install_agent(sandbox, "opencode", model)
+def test_it(scratch, model):  # Import the `model` fixture from this module.
+    install_agent(scratch, "opencode", model)
     model.script("a phrase of the prompt", Signal("success"), "Done.")
 """
 
@@ -11,7 +11,7 @@ import shutil
 import pytest
 
 from tests.support.model_server import ModelServer
-from tests.support.sandbox import TOOLS, need
+from tests.support.scratch import TOOLS, need
 
 AGENTS = TOOLS / "agents"
 NODE = shutil.which("node", path=AGENTS / "node/bin") or shutil.which("node")
@@ -25,16 +25,16 @@ def model():
     server.close()
 
 
-def install_agent(sandbox, name, model):
-    command, program, settings = _SET_UPS[name](sandbox.home, model.url)
-    sandbox.link(command, need(program, f".ci/install-agents {name}"))
-    sandbox.env |= settings
+def install_agent(scratch, name, model):
+    command, program, settings = _SET_UPS[name](scratch.home, model.url)
+    scratch.link(command, need(program, f".ci/install-agents {name}"))
+    scratch.env |= settings
     for utility, path in (UTILITIES | ({} if name == "opencode" else {"node": NODE})).items():
-        if not (sandbox.bin / utility).exists():
-            sandbox.link(utility, need(path, utility))
+        if not (scratch.bin / utility).exists():
+            scratch.link(utility, need(path, utility))
     # Whatever else an agent tries to reach, such as a registry, gets a quick refusal from the model server.
-    sandbox.env |= {"HTTPS_PROXY": model.url, "HTTP_PROXY": model.url, "NO_PROXY": "127.0.0.1,localhost"}
-    sandbox.env |= {"SHELL": str(sandbox.bin / "bash"), "TMPDIR": str(sandbox.bin.parent)}
+    scratch.env |= {"HTTPS_PROXY": model.url, "HTTP_PROXY": model.url, "NO_PROXY": "127.0.0.1,localhost"}
+    scratch.env |= {"SHELL": str(scratch.bin / "bash"), "TMPDIR": str(scratch.bin.parent)}
 
 
 def _opencode(home, url):

@@ -1,4 +1,4 @@
-"""A sandbox in which the agent `scripted` is the puppet."""
+"""A scratch in which the agent `scripted` is the puppet."""
 
 import contextlib
 import json
@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from tests.support.recipes import recipe
-from tests.support.sandbox import Sandbox, until
+from tests.support.scratch import Scratch, until
 
 PUPPET = [sys.executable, "-I", "-S", str(Path(__file__).with_name("puppet.py"))]
 
@@ -23,7 +23,7 @@ def reasons(run):
     return [pause["reason"] for pause in run["pauses"]]
 
 
-class Stage(Sandbox):
+class Stage(Scratch):
     def __init__(self, folder):
         super().__init__(folder)
         self.write("wfc.toml", f"[agents.scripted]\ncommand = {json.dumps(PUPPET)}\n")

@@ -58,19 +58,19 @@ class RecordingLink:
 
 
 class Steps:
-    def __init__(self, sandbox, monkeypatch):
-        self.sandbox, self._monkeypatch = sandbox, monkeypatch
-        self.context = RecordingLink(Site(uuid.uuid4().hex[:8], (str(sandbox.root),)))
+    def __init__(self, scratch, monkeypatch):
+        self.scratch, self._monkeypatch = scratch, monkeypatch
+        self.context = RecordingLink(Site(uuid.uuid4().hex[:8], (str(scratch.root),)))
         self._serials = itertools.count()
-        self._use_sandbox()
+        self._use_scratch()
 
     def define(self, name="worker", **keys):
-        self.sandbox.write(f".kiro/agents/{name}.json", keys)
+        self.scratch.write(f".kiro/agents/{name}.json", keys)
 
     def crew(self, *agents, base=None, vetted=True, choose=None, **choices):
         """The crew as a run would read it back from its store."""
-        self._use_sandbox()
-        root, recipe = self.sandbox.root, recipe_of(*agents)
+        self._use_scratch()
+        root, recipe = self.scratch.root, recipe_of(*agents)
         crew = resolve_agents(
             recipe, root, load_config(root), Choices(**choices), base=base, vetted=vetted, choose=choose
         )
@@ -89,6 +89,6 @@ class Steps:
     def close(self):
         asyncio.run(kill_marked(self.context.site.run_id))
 
-    def _use_sandbox(self):
-        for name, value in self.sandbox.env.items():
+    def _use_scratch(self):
+        for name, value in self.scratch.env.items():
             self._monkeypatch.setenv(name, value)

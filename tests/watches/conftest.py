@@ -48,25 +48,25 @@ class Watch:
 
 
 @pytest.fixture
-def in_sandbox(sandbox, monkeypatch):
-    """Gives this process the sandbox's environment and nothing else, since handlers pass theirs on."""
+def in_scratch(scratch, monkeypatch):
+    """Gives this process the scratch's environment and nothing else, since handlers pass theirs on."""
     for name in [name for name in os.environ if not name.startswith(("PYTEST_", "WFC_TESTS_"))]:
         monkeypatch.delenv(name)
-    for name, value in sandbox.env.items():
+    for name, value in scratch.env.items():
         monkeypatch.setenv(name, value)
-    return sandbox
+    return scratch
 
 
 @pytest.fixture
-def command_watch(in_sandbox):
-    return lambda command, **config: Watch("command", [in_sandbox.root, in_sandbox.home], command=command, **config)
+def command_watch(in_scratch):
+    return lambda command, **config: Watch("command", [in_scratch.root, in_scratch.home], command=command, **config)
 
 
 @pytest.fixture
-def github(sandbox):
+def github(scratch):
     server = GitHub()
-    sandbox.link("gh", server.gh)
-    sandbox.env |= server.env
+    scratch.link("gh", server.gh)
+    scratch.env |= server.env
     yield server
     server.close()
 
@@ -77,6 +77,6 @@ def pull(github):
 
 
 @pytest.fixture
-def watch(github, in_sandbox):
+def watch(github, in_scratch):
     assert os.environ["GH_CONFIG_DIR"] == str(github.config)
-    return Watch("github-pr", [in_sandbox.root], url=URL)
+    return Watch("github-pr", [in_scratch.root], url=URL)

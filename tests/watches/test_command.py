@@ -21,24 +21,24 @@ def prints(text):
     return f"printf %s {shlex.quote(text)}"
 
 
-def test_program_gets_its_cursor_config_and_roots_as_data(command_watch, sandbox):
+def test_program_gets_its_cursor_config_and_roots_as_data(command_watch, scratch):
     own = {"pollIntervalSec": 10, "text": "$(touch ran) é", "deep": {"k": [1]}}
     watch = command_watch("cat > seen.json; " + prints('{"outcome": "idle", "cursor": {"n": 1}}'), **own)
     for cursor in (None, {"n": 1}):
         watch.poll()
-        assert json.loads((sandbox.root / "seen.json").read_bytes()) == {
+        assert json.loads((scratch.root / "seen.json").read_bytes()) == {
             "cursor": cursor,
             "config": own,
-            "workspacePath": str(sandbox.root),
-            "additionalDirectories": [str(sandbox.home)],
+            "workspacePath": str(scratch.root),
+            "additionalDirectories": [str(scratch.home)],
         }
-    assert not (sandbox.root / "ran").exists()
+    assert not (scratch.root / "ran").exists()
 
 
-def test_command_is_run_by_the_users_shell(command_watch, sandbox, monkeypatch):
-    monkeypatch.setenv("SHELL", str(sandbox.bin / "bash"))
+def test_command_is_run_by_the_users_shell(command_watch, scratch, monkeypatch):
+    monkeypatch.setenv("SHELL", str(scratch.bin / "bash"))
     result = command_watch("""printf '{"outcome": "new-activity", "cursor": 0, "payload": "%s"}' "$0" """).poll()
-    assert result.payload == str(sandbox.bin / "bash")
+    assert result.payload == str(scratch.bin / "bash")
 
 
 @pytest.mark.parametrize(
@@ -85,8 +85,8 @@ def test_bad_result_fails_the_watch(command_watch, printed, cause):
         ("echo \0", "could not start"),
     ],
 )
-def test_hopeless_command_fails_the_watch(command_watch, sandbox, command, cause):
-    sandbox.write("plain.txt", "")
+def test_hopeless_command_fails_the_watch(command_watch, scratch, command, cause):
+    scratch.write("plain.txt", "")
     result = command_watch(command).poll()
     assert isinstance(result, Failed) and cause in result.message
 
@@ -99,11 +99,11 @@ def test_other_endings_are_idle_with_the_old_cursor(command_watch, ending):
     assert watch.logged[0] == ("stderr", "busy") and "counts as idle" in watch.logged[1][1]
 
 
-def test_timeout_ends_the_whole_tree_and_is_idle(command_watch, sandbox):
+def test_timeout_ends_the_whole_tree_and_is_idle(command_watch, scratch):
     watch = command_watch("sleep 60 & echo $! > child; wait", commandTimeoutSec=0.5)
     watch.cursor = "old"
     assert watch.poll() == Polled("idle", "old")
-    child = int((sandbox.root / "child").read_text())
+    child = int((scratch.root / "child").read_text())
     assert not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE
 
 
@@ -113,13 +113,13 @@ def test_runaway_output_fails_the_watch(command_watch, monkeypatch):
 
 
 @pytest.mark.parametrize("verdict", [Failed("denied"), Suspended("permission", "asked")])
-def test_every_spawn_needs_admission(command_watch, sandbox, verdict):
+def test_every_spawn_needs_admission(command_watch, scratch, verdict):
     command = "echo x >> polls; " + prints(IDLE)
     watch = command_watch(command)
     watch.poll()
     watch.verdict = verdict
     assert watch.poll() is verdict
-    assert watch.admitted == [command, command] and (sandbox.root / "polls").read_text() == "x\n"
+    assert watch.admitted == [command, command] and (scratch.root / "polls").read_text() == "x\n"
 
 
 @pytest.mark.parametrize("name", recipe_format.HANDLERS)
@@ -132,18 +132,18 @@ def test_unknown_handler_is_refused_with_the_known_ones():
         handler_for("gitlab")
 
 
-def test_the_manuals_example(command_watch, sandbox):
+def test_the_manuals_example(command_watch, scratch):
     manual = (Path(__file__).parents[2] / "docs/watches.md").read_text()
-    sandbox.write("inbox.py", manual.partition("```python\n")[2].partition("```")[0])
+    scratch.write("inbox.py", manual.partition("```python\n")[2].partition("```")[0])
     watch = command_watch(shlex.join([sys.executable, "inbox.py"]), folder="inbox")
     for name in ("a.txt", "b.txt"):
-        sandbox.write(f"inbox/{name}", "")
+        scratch.write(f"inbox/{name}", "")
         assert watch.poll().payload == name
     assert watch.quiet()
 
 
 @pytest.mark.parametrize(("effect", "status"), [("deny", "failed"), ("ask", "paused")])
-def test_a_rule_holds_back_the_command_of_a_real_run(sandbox, effect, status):
-    sandbox.write("wfc.toml", f"[permissions]\n{effect} = ['shell:touch *']\n")
-    run = sandbox.json("run", sandbox.write("r.workflow.json", recipes.recipe(recipes.watch("w", "touch ran"))))
-    assert run["status"] == status and not (sandbox.root / "ran").exists()
+def test_a_rule_holds_back_the_command_of_a_real_run(scratch, effect, status):
+    scratch.write("wfc.toml", f"[permissions]\n{effect} = ['shell:touch *']\n")
+    run = scratch.json("run", scratch.write("r.workflow.json", recipes.recipe(recipes.watch("w", "touch ran"))))
+    assert run["status"] == status and not (scratch.root / "ran").exists()

@@ -51,10 +51,10 @@ def test_other_text_is_not_a_url(url):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_pr_ref_is_read_when_polling_and_not_at_launch(watch, sandbox, encoding):
+def test_pr_ref_is_read_when_polling_and_not_at_launch(watch, scratch, encoding):
     watch.config = {"prRef": "out/pr.json"}
     watch.check()
-    sandbox.write("out/pr.json", json.dumps({"url": URL, "title": "x"}).encode(encoding))
+    scratch.write("out/pr.json", json.dumps({"url": URL, "title": "x"}).encode(encoding))
     result = watch.poll()
     assert (result.outcome, result.target) == ("idle", "acme/shop#42")
 
@@ -71,22 +71,22 @@ def test_cursor_starts_afresh_for_another_pull_request(watch, github):
     ("content", "cause"),
     [(URL, "cannot be read as JSON"), ([URL], "must hold an object"), ({"url": 42}, "must hold an object")],
 )
-def test_bad_pr_ref_fails_the_watch(watch, sandbox, content, cause):
-    watch.config = {"prRef": sandbox.write("pr.json", content)}
+def test_bad_pr_ref_fails_the_watch(watch, scratch, content, cause):
+    watch.config = {"prRef": scratch.write("pr.json", content)}
     result = watch.poll()
     assert isinstance(result, Failed) and cause in result.message
 
 
-def test_pr_ref_that_is_missing_or_a_pipe_fails_the_watch(watch, sandbox):
+def test_pr_ref_that_is_missing_or_a_pipe_fails_the_watch(watch, scratch):
     watch.config = {"prRef": "pr.json"}
     assert "no prRef file" in watch.poll().message
-    os.mkfifo(sandbox.root / "pr.json")
+    os.mkfifo(scratch.root / "pr.json")
     assert "no prRef file" in watch.poll().message
 
 
-def test_pr_ref_is_confined_to_the_roots(watch, sandbox, github):
-    (sandbox.home / "pr.json").write_text(json.dumps({"url": URL}))
-    (sandbox.root / "link.json").symlink_to(sandbox.home / "pr.json")
+def test_pr_ref_is_confined_to_the_roots(watch, scratch, github):
+    (scratch.home / "pr.json").write_text(json.dumps({"url": URL}))
+    (scratch.root / "link.json").symlink_to(scratch.home / "pr.json")
     for path in ("../home/pr.json", "link.json"):
         watch.config = {"prRef": path}
         assert "--add-dir" in refused(watch) and watch.poll() == Failed(refused(watch))
@@ -100,11 +100,11 @@ def test_bad_config_fails_the_watch(watch, config, cause):
 
 
 @pytest.mark.parametrize("host", ["other.example", "other.ghe.com", "github.com.other.example", "github.localhost"])
-def test_no_request_goes_to_a_host_without_a_login(watch, sandbox, github, monkeypatch, host):
+def test_no_request_goes_to_a_host_without_a_login(watch, scratch, github, monkeypatch, host):
     for variable in ("GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"):
         monkeypatch.setenv(variable, TOKEN)
     github.log_in("github.com", "git.corp.example")
-    watch.config = {"prRef": sandbox.write("pr.json", {"url": URL.replace("github.com", host)})}
+    watch.config = {"prRef": scratch.write("pr.json", {"url": URL.replace("github.com", host)})}
     assert f"not logged in to {host}" in watch.poll().message
     assert not github.requests
 
@@ -136,10 +136,10 @@ def test_any_good_login_passes_the_launch_while_the_host_is_unknown(watch, githu
 @pytest.mark.parametrize(
     ("fault", "cause"), [("no gh", "cli.github.com"), ("no token", "not logged in"), ("bad token", "Bad credentials")]
 )
-def test_missing_gh_or_login_refuses_the_launch_and_pauses_a_run(watch, sandbox, monkeypatch, fault, cause):
+def test_missing_gh_or_login_refuses_the_launch_and_pauses_a_run(watch, scratch, monkeypatch, fault, cause):
     monkeypatch.setenv("GH_TOKEN", {"no gh": TOKEN, "no token": "", "bad token": "expired"}[fault])
     if fault == "no gh":
-        (sandbox.bin / "gh").unlink()
+        (scratch.bin / "gh").unlink()
     assert cause in refused(watch) and "gh auth login" in refused(watch)
     assert watch.poll() == Suspended("provider", refused(watch))
     watch.config = {"prRef": "pr.json"}

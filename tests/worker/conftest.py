@@ -4,7 +4,7 @@ from tests.worker.team import Team
 
 
 @pytest.fixture
-def team(sandbox, postgres):
-    team = Team(sandbox, postgres)
+def team(scratch, postgres):
+    team = Team(scratch, postgres)
     yield team
     team.close()

@@ -8,7 +8,7 @@ from collections import Counter
 
 from tests.support.postgres import query
 from tests.support.recipes import recipe
-from tests.support.sandbox import until
+from tests.support.scratch import until
 from wfc_runtime.service.launch import Options, find_target, prepare_run
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.workspace.project import Project
@@ -30,11 +30,11 @@ IDLE = """echo '{"outcome": "idle", "cursor": null}'"""
 
 
 class Team:
-    def __init__(self, sandbox, server):
-        self.box, self.server, self.url = sandbox, server, server.new_database()
-        sandbox.env["WFC_DB"] = self.url
-        sandbox.write("wfc.toml", AGENTS)
-        sandbox.write("turns", "")
+    def __init__(self, scratch, server):
+        self.box, self.server, self.url = scratch, server, server.new_database()
+        scratch.env["WFC_DB"] = self.url
+        scratch.write("wfc.toml", AGENTS)
+        scratch.write("turns", "")
         self.runs = Runs(self.url)
         self.workers = []
 

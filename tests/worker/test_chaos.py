@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.postgres import query
 from tests.support.recipes import parallel, repeat, step, watch
-from tests.support.sandbox import until
+from tests.support.scratch import until
 from tests.worker.team import HEARTBEAT_TIMEOUT, IDLE
 from wfc_runtime.core.events import Cancel
 
@@ -99,7 +99,7 @@ def test_no_run_is_lost_and_no_committed_step_runs_again(team, count):
 
 
 @pytest.mark.sweep
-def test_thousands_of_parked_runs_hold_no_slot_lock_or_connection(team, sandbox):
+def test_thousands_of_parked_runs_hold_no_slot_lock_or_connection(team, scratch):
     count = 5000
     team.hire(count=3)
     runs = team.launch(watch("w", f"echo >>polls; {IDLE}", {"pollIntervalSec": 3600}), count=count)
@@ -107,11 +107,11 @@ def test_thousands_of_parked_runs_hold_no_slot_lock_or_connection(team, sandbox)
     until(lambda: time.sleep(1) or query(team.url, scheduled) == [(count,)], 900)
     until(lambda: team.jobs() == {"todo": count})
 
-    assert (sandbox.root / "polls").stat().st_size == count
+    assert (scratch.root / "polls").stat().st_size == count
     assert query(team.url, "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'") == [(0,)]
     [(connections,)] = query(team.url, "SELECT count(*) FROM pg_stat_activity WHERE application_name ~ 'wfc worker'")
     assert connections <= 3 * 7
-    assert [run["status"] for run in sandbox.json("list")["runs"]] == ["running"] * count
+    assert [run["status"] for run in scratch.json("list")["runs"]] == ["running"] * count
     assert team.settled(team.launch(step("a"))[0]).status == "completed"
     asyncio.run(team.runs.send(runs[0], Cancel()))
     until(lambda: team.jobs() == {"todo": count - 1})

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.postgres import query
 from tests.support.recipes import recipe, step
-from tests.support.sandbox import until
+from tests.support.scratch import until
 from tests.support.stage import is_alive
 from tests.worker.team import HEARTBEAT_TIMEOUT
 from wfc_runtime.core.events import Cancel
@@ -45,11 +45,11 @@ def test_another_worker_takes_over_in_time(team, blow):
     until(lambda: team.jobs() == {})
 
 
-def test_a_worker_that_loses_its_claim_just_after_a_commit_does_not_start_the_step(team, sandbox):
+def test_a_worker_that_loses_its_claim_just_after_a_commit_does_not_start_the_step(team, scratch):
     [run] = team.launch(step("a"))
     store = Store(team.url, "wfc frozen")
     owner = Owner(store, {})
-    owner.executor_for = lambda record: CappedExecutor(record, WorkerScope([sandbox.root], trust=True), store)
+    owner.executor_for = lambda record: CappedExecutor(record, WorkerScope([scratch.root], trust=True), store)
     cut_off = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'wfc frozen'"
     owner.engine.listeners.append(lambda commit: query(team.url, cut_off))
 
@@ -94,16 +94,16 @@ def test_a_drain_is_cut_short_by_its_timeout_or_a_second_signal(team, signals):
     assert "No worker serves" in team.runs.view(run).notes[0]
 
 
-def test_losing_the_database_stops_agents_and_its_return_loses_nothing(team, sandbox):
+def test_losing_the_database_stops_agents_and_its_return_loses_nothing(team, scratch):
     team.hire()
     [run] = team.launch(*STEPS)
-    foreground = sandbox.start("run", sandbox.write("own.workflow.json", recipe(step("own", agent="held"))))
+    foreground = scratch.start("run", scratch.write("own.workflow.json", recipe(step("own", agent="held"))))
     turns = [team.turn_at(node)[0] for node in ("held", "own")]
 
     team.server.stop("immediate")
     try:
         until(lambda: not any(map(is_alive, turns)))
-        ended = sandbox.collect(foreground)
+        ended = scratch.collect(foreground)
     finally:
         team.server.start()
     assert (ended.returncode, "wfc resume" in ended.stderr) == (3, True)
@@ -112,15 +112,15 @@ def test_losing_the_database_stops_agents_and_its_return_loses_nothing(team, san
     assert team.runs.view(team.runs.listing()[0].id).pauses[0].reason == "interrupted"
 
 
-def test_a_foreground_run_that_is_killed_is_left_for_its_user(team, sandbox):
-    foreground = sandbox.start("run", sandbox.write("own.workflow.json", recipe(*STEPS)))
+def test_a_foreground_run_that_is_killed_is_left_for_its_user(team, scratch):
+    foreground = scratch.start("run", scratch.write("own.workflow.json", recipe(*STEPS)))
     team.turn_at("held")
     [listing] = team.runs.listing()
     assert listing.status == "running"
     foreground.kill()
     assert (team.settled(listing.id).pauses[0].reason, team.jobs()) == ("interrupted", {})
     team.release_held_turns()
-    assert (sandbox.wfc("resume", listing.id).returncode, team.attempts()) == (0, HELD_TWICE)
+    assert (scratch.wfc("resume", listing.id).returncode, team.attempts()) == (0, HELD_TWICE)
 
 
 def test_a_run_whose_job_is_lost_gets_another(team):

@@ -13,8 +13,8 @@ from tests.support.recipes import recipe, step
 
 
 @contextlib.asynccontextmanager
-async def chat(sandbox):
-    server = StdioServerParameters(command=sys.executable, args=["-m", "wfc", "mcp"], env=sandbox.env, cwd=sandbox.root)
+async def chat(scratch):
+    server = StdioServerParameters(command=sys.executable, args=["-m", "wfc", "mcp"], env=scratch.env, cwd=scratch.root)
     async with stdio_client(server) as streams, ClientSession(*streams) as session:
 
         async def call(tool, **arguments):
@@ -29,14 +29,14 @@ def page_of(server, run):
         return response.read().decode()
 
 
-def test_a_run_goes_from_a_chat_to_a_worker_and_shows_on_the_page(team, sandbox):
+def test_a_run_goes_from_a_chat_to_a_worker_and_shows_on_the_page(team, scratch):
     team.hire(wait=False)
-    page = sandbox.start("ui")
+    page = scratch.start("ui")
     steps = step("ask", agent="asking"), step("say", "Finished at last.")
-    name = sandbox.write(".kiro/workflows/a.workflow.json", recipe(*steps))
+    name = scratch.write(".kiro/workflows/a.workflow.json", recipe(*steps))
 
     async def converse():
-        async with chat(sandbox) as call:
+        async with chat(scratch) as call:
             run = (await call("run_workflow", recipe=name))["run"]
             assert team.settled(run).pauses[0].message == "May I?"
             await call("send_message", run=run, text="yes")
@@ -48,12 +48,12 @@ def test_a_run_goes_from_a_chat_to_a_worker_and_shows_on_the_page(team, sandbox)
     assert "Finished at last." in page_of(page, run)
 
 
-def test_every_door_says_that_no_worker_serves_a_run(team, sandbox):
-    page = sandbox.start("ui")
-    run = sandbox.wfc("run", sandbox.write("a.workflow.json", recipe(step("a"))), "--detach").stdout.strip()
+def test_every_door_says_that_no_worker_serves_a_run(team, scratch):
+    page = scratch.start("ui")
+    run = scratch.wfc("run", scratch.write("a.workflow.json", recipe(step("a"))), "--detach").stdout.strip()
 
     async def look():
-        async with chat(sandbox) as call:
+        async with chat(scratch) as call:
             assert "No worker serves" in (await call("inspect_workflow", run=run))["held_up_by"][0]
         async with monitor(team, run) as pilot:
             await shows(pilot, "No worker serves")
@@ -64,7 +64,7 @@ def test_every_door_says_that_no_worker_serves_a_run(team, sandbox):
     asyncio.run(look())
 
 
-def test_a_dry_run_is_stored_and_gives_workers_nothing_to_do(team, sandbox):
-    sandbox.write("a.scenario.yaml", "recipe: a.workflow.json\nsteps: {a: [{output: scripted}]}")
-    run = sandbox.json("run", sandbox.write("a.workflow.json", recipe(step("a"))), "--scenario", "a.scenario.yaml")
+def test_a_dry_run_is_stored_and_gives_workers_nothing_to_do(team, scratch):
+    scratch.write("a.scenario.yaml", "recipe: a.workflow.json\nsteps: {a: [{output: scripted}]}")
+    run = scratch.json("run", scratch.write("a.workflow.json", recipe(step("a"))), "--scenario", "a.scenario.yaml")
     assert (team.runs.view(run["id"]).nodes[0].output, team.jobs()) == ("scripted", {})

@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.postgres import PASSWORD, query
 from tests.support.recipes import parallel, recipe, step, watch
-from tests.support.sandbox import until
+from tests.support.scratch import until
 from tests.support.stage import is_alive
 from tests.worker.team import AGENTS, IDLE
 from wfc_runtime.agents.agent_set import Choices
@@ -22,11 +22,11 @@ from wfc_runtime.engine.requests import Revise
 HOURLY = {"pollIntervalSec": 3600}
 
 
-def test_a_detached_run_waits_for_a_worker_and_says_so(team, sandbox):
-    started = sandbox.wfc("run", sandbox.write("a.workflow.json", recipe(step("a", "hello"))), "--detach")
+def test_a_detached_run_waits_for_a_worker_and_says_so(team, scratch):
+    started = scratch.wfc("run", scratch.write("a.workflow.json", recipe(step("a", "hello"))), "--detach")
     run = started.stdout.strip()
     assert "No worker serves" in started.stderr
-    assert "No worker serves" in sandbox.wfc("status", run).stdout
+    assert "No worker serves" in scratch.wfc("status", run).stdout
     assert (team.jobs(), team.turns()) == ({"todo": 1}, [])
 
     worker = team.hire()
@@ -36,13 +36,13 @@ def test_a_detached_run_waits_for_a_worker_and_says_so(team, sandbox):
     until(lambda: team.jobs() == {})
 
 
-def test_a_worker_keeps_to_its_workspaces_folders_and_rules(team, sandbox, tmp_path):
+def test_a_worker_keeps_to_its_workspaces_folders_and_rules(team, scratch, tmp_path):
     second, unserved, served_extra, extra = folders = [tmp_path / name for name in "abcd"]
     for folder in folders:
         folder.mkdir()
         (folder / "wfc.toml").write_text(AGENTS)
     (second / "wfc.toml").write_text('[permissions]\ndeny = ["shell:touch *"]\n' + AGENTS)
-    team.hire("--workspace", sandbox.root, "--workspace", second, "--add-dir", served_extra)
+    team.hire("--workspace", scratch.root, "--workspace", second, "--add-dir", served_extra)
     (second / "wfc.toml").write_text(AGENTS)  # So the rule is the worker's alone.
 
     [elsewhere] = team.launch(step("a"), workspace=unserved)
@@ -69,9 +69,9 @@ def test_a_worker_keeps_to_its_workspaces_folders_and_rules(team, sandbox, tmp_p
         (["--heartbeat-timeout", "1"], {}, "at least 3s"),
     ],
 )
-def test_a_worker_refuses_to_start(sandbox, flags, changes, said):
-    sandbox.env |= {"WFC_DB": f"postgresql:///runs?host={sandbox.home}"} | changes
-    refused = sandbox.wfc("worker", *flags)
+def test_a_worker_refuses_to_start(scratch, flags, changes, said):
+    scratch.env |= {"WFC_DB": f"postgresql:///runs?host={scratch.home}"} | changes
+    refused = scratch.wfc("worker", *flags)
     assert refused.returncode == 2
     assert said in refused.stderr
 
@@ -117,60 +117,60 @@ def test_controls_reach_a_run_that_a_worker_drives(team):
     until(lambda: not is_alive(pid))
 
 
-def test_a_machine_without_the_workspace_steers_a_run_but_does_not_drive_it(team, sandbox):
-    sandbox.write("ask.workflow.json", recipe(step("ask", agent="asking"), step("old")))
-    paused = sandbox.json("run", "ask.workflow.json")
+def test_a_machine_without_the_workspace_steers_a_run_but_does_not_drive_it(team, scratch):
+    scratch.write("ask.workflow.json", recipe(step("ask", agent="asking"), step("old")))
+    paused = scratch.json("run", "ask.workflow.json")
     assert (paused["status"], team.jobs()) == ("paused", {})
-    away = shutil.move(sandbox.root, sandbox.root.with_name("away"))
+    away = shutil.move(scratch.root, scratch.root.with_name("away"))
 
-    (sandbox.home / "new.yaml").write_text("steps: [{type: step, id: new, agent: scripted, prompt: revised}]")
-    revised = sandbox.wfc("revise", paused["id"], "new.yaml", cwd=sandbox.home)
-    replied = sandbox.wfc("reply", paused["id"], "yes", cwd=sandbox.home)
+    (scratch.home / "new.yaml").write_text("steps: [{type: step, id: new, agent: scripted, prompt: revised}]")
+    revised = scratch.wfc("revise", paused["id"], "new.yaml", cwd=scratch.home)
+    replied = scratch.wfc("reply", paused["id"], "yes", cwd=scratch.home)
     assert (revised.returncode, replied.returncode) == (0, 0), revised.stderr
     assert "No worker serves" in replied.stderr
 
-    shutil.move(away, sandbox.root)
+    shutil.move(away, scratch.root)
     team.hire()
     assert [node.output for node in team.settled(paused["id"]).nodes] == ["", "revised"]
 
 
-def test_the_password_reaches_no_output_log_agent_or_watch(team, sandbox):
-    sandbox.env |= {"DATABASE_URL": team.url, "DB_PASSWORD": PASSWORD, "KEPT": "yes"}
-    sandbox.write("wfc.toml", AGENTS + "[agents.env]\ncommand = 'env'")
+def test_the_password_reaches_no_output_log_agent_or_watch(team, scratch):
+    scratch.env |= {"DATABASE_URL": team.url, "DB_PASSWORD": PASSWORD, "KEPT": "yes"}
+    scratch.write("wfc.toml", AGENTS + "[agents.env]\ncommand = 'env'")
     worker = team.hire()
     news = """env >&2; echo '{"outcome": "new-activity", "cursor": 1}'"""
     [run] = team.launch(step("a", agent="env"), watch("w", news), step("ask", agent="asking"))
     team.settled(run)
 
-    del sandbox.env["WFC_DB"]
+    del scratch.env["WFC_DB"]
     calls = [("status", run, "--db", team.url), ("logs", run, "--db", team.url)]
-    status, logs = (done.stdout + done.stderr for done in (sandbox.wfc(*call) for call in calls))
+    status, logs = (done.stdout + done.stderr for done in (scratch.wfc(*call) for call in calls))
     assert "--db 'postgresql://wfc@/postgres" in status
     assert logs.count("KEPT=yes") == 2
     for spelling in (PASSWORD, quote(PASSWORD, safe="")):
         assert spelling not in status + logs + worker.said()
 
 
-def test_a_run_may_work_in_its_worktree(team, sandbox):
+def test_a_run_may_work_in_its_worktree(team, scratch):
     for command in (["init"], ["add", "wfc.toml"], ["-c", "user.name=a", "-c", "user.email=a@b", "commit", "-m", "a"]):
-        subprocess.run(["git", *command], cwd=sandbox.root, env=sandbox.env, check=True, capture_output=True)
-    run = sandbox.json("run", sandbox.write("a.workflow.json", recipe(step("a"))), "--worktree", "--detach")
+        subprocess.run(["git", *command], cwd=scratch.root, env=scratch.env, check=True, capture_output=True)
+    run = scratch.json("run", scratch.write("a.workflow.json", recipe(step("a"))), "--worktree", "--detach")
     team.hire()
     assert team.settled(run["id"]).summary.changed_files == ("turns",)
 
 
-def test_a_coding_agent_is_capped_and_goes_on_from_the_transcript_when_its_session_is_gone(team, sandbox):
+def test_a_coding_agent_is_capped_and_goes_on_from_the_transcript_when_its_session_is_gone(team, scratch):
     def asking(command):
         call = {"toolCallId": command, "kind": "execute", "rawInput": {"command": command}}
         options = [{"optionId": kind, "name": kind, "kind": kind} for kind in ("allow_once", "reject_once")]
         parameters = {"sessionId": "s", "toolCall": call, "options": options}
         return "request", {"method": "session/request_permission", "params": parameters}
 
-    script = sandbox.home / "script.json"
+    script = scratch.home / "script.json"
     turns = [("say", "Half done."), asking("make test"), asking("make deploy")], [("say", "All done.")]
     script.write_text(json.dumps({"turns": turns, "load": "fail"}))
     command = [sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "agents/fake_agent.py"), str(script)]
-    sandbox.write("wfc.toml", f"[backends.mine]\ncommand = {json.dumps(command)}")
+    scratch.write("wfc.toml", f"[backends.mine]\ncommand = {json.dumps(command)}")
     team.hire("--allow", "shell:make test")
 
     [run] = team.launch(step("a", "Ship it.", "wf-coder"), choices=Choices("mine", allow_all=True))

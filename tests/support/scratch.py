@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 TOOLS = Path(__file__).parents[2] / ".tools"
-# Only these are linked into the sandbox's PATH, so that no coding agent on the machine is ever found.
+# Only these are linked into the scratch's PATH, so that no coding agent on the machine is ever found.
 UTILITIES = ("sh", "bash", "cat", "env", "git", "ls", "mkdir", "rm", "sleep", "touch", "true", "uname")
 
 
@@ -31,7 +31,7 @@ def until(condition, seconds=30):
     return value
 
 
-class Sandbox:
+class Scratch:
     def __init__(self, folder):
         self.root, self.home, self.bin = (folder.resolve() / name for name in ("my projé", "home", "bin"))
         for path in (self.root, self.home, self.bin):
