@@ -23,8 +23,7 @@ lint: .venv/.installed  ## Style, types, the direction of imports, and whether g
 	$(BIN)/lint-imports
 	$(BIN)/wfc compile examples --workspace examples -o generated --check --strict
 
-generated: .venv/.installed  ## Compile the examples again, and list the flags for shell completion.
-	$(BIN)/python -m wfc.cli.completion
+generated: .venv/.installed  ## Compile the examples again.
 	$(BIN)/wfc compile examples --workspace examples -o generated
 
 sweep: .venv/.installed  ## The long simulations, and killing real processes.

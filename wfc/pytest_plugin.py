@@ -40,6 +40,7 @@ class ScenarioItem(pytest.Item):
     def __init__(self, *, case: "Case", **node: Any) -> None:
         super().__init__(**node)
         self._case = case
+        self.funcargs: dict[str, object] = {}  # Other plugins, such as pytest-lsp, take every item for a function.
 
     def runtest(self) -> None:
         from wfc_compiler.text import inert

@@ -1,16 +1,10 @@
 import pytest
 
-from wfc.cli.completion import TABLE, render_table
-
-
-def test_the_table_of_flags_is_current():
-    assert TABLE.read_text() == render_table(), "run `make generated`"
-
 
 @pytest.mark.parametrize(
     "line, offered",
     [
-        ("wfc re", "resume reply retry revise recipes"),
+        ("wfc rep", "reply"),
         ("wfc --v", "--version"),
         ("wfc run review --task x --max-t", "--max-turns --max-time --max-tokens"),
         ("wfc validate a", ""),  # Which leaves the shell to offer files.

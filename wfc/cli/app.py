@@ -1,4 +1,4 @@
-"""The table of commands. Only the one that is called gets imported, which keeps `--help` and `validate` quick."""
+"""The `wfc` command. Only the subcommand that is called gets imported, which keeps `--help` and `validate` quick."""
 
 import gc
 import importlib
@@ -9,44 +9,10 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
+from wfc.cli.commands import COMMANDS, GROUPS, PORTABLE
 from wfc.cli.output import prepare_streams, print_note
 from wfc_compiler.errors import Refusal
 
-# name: ("module.function" in this package, summary)
-COMMANDS = {
-    "validate": ("validate.validate", "Report every error and warning in recipes."),
-    "compile": ("compile.compile_recipes", "Write each recipe's plan and machine module."),
-    "run": ("run.run", "Run a plan or a recipe."),
-    "list": ("look.list_runs", "List runs, newest first."),
-    "status": ("look.status", "Show where a run stands."),
-    "logs": ("look.logs", "Print a run's transcript."),
-    "wait": ("look.wait", "Block until a run pauses or ends."),
-    "pause": ("steer.pause", "Let running turns finish, and start nothing more."),
-    "resume": ("steer.resume", "Go on with a paused run."),
-    "reply": ("steer.reply", "Answer a waiting step, or steer a running one."),
-    "allow": ("steer.allow", "Grant a step's request for access."),
-    "deny": ("steer.deny", "Turn down a step's request for access."),
-    "retry": ("steer.retry", "Try a failed or aborted run's work again."),
-    "revise": ("steer.revise", "Replace the top-level nodes that have not started."),
-    "cancel": ("steer.cancel", "Stop a run and all its processes now."),
-    "delete": ("delete.delete", "Delete finished runs."),
-    "test": ("test.test", "Run scenarios against recipes, with no agent."),
-    "explore": ("explore.explore", "List every way a recipe can end or wait."),
-    "graph": ("graph.graph", "Draw a recipe or its machines."),
-    "explain": ("explain.explain", "Describe a diagnostic."),
-    "schema": ("schema.schema", "Print the JSON Schema of recipes."),
-    "recipes": ("recipes.recipes", "List the recipes that can be run by name."),
-    "new": ("new.new", "Draft a recipe, or copy a bundled one."),
-    "agents": ("agents.agents", "List the agents that steps can name."),
-    "doctor": ("doctor.doctor", "Check which coding agents are installed and working."),
-    "trust": ("trust.trust", "Let this workspace's recipes and settings run."),
-    "monitor": ("monitor.monitor", "Follow and steer runs in the terminal."),
-    "ui": ("ui.ui", "Follow and steer runs in a browser."),
-    "mcp": ("mcp.mcp", "Serve runs to a chat client over MCP."),
-    "worker": ("worker.worker", "Take runs from a shared Postgres database."),
-}
-# These start no process and open no database, so they work on Windows too.
-PORTABLE = ("validate", "compile", "test", "explore", "graph", "explain", "schema", "recipes", "new", "agents")
 # `wfc run` takes a recipe's inputs as flags of their own, and a value such as "-h is broken" is not a call for help.
 CONTEXT_SETTINGS = {"run": {"ignore_unknown_options": True, "help_option_names": ["--help"]}}
 
@@ -78,6 +44,12 @@ class LazyGroup(TyperGroup):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.commands = {name: TyperCommand(name, short_help=summary) for name, (_, summary) in COMMANDS.items()}
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for title, commands in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in commands.items()])
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in COMMANDS:
@@ -123,10 +95,6 @@ def wfc(
 def main() -> None:
     gc.set_threshold(50_000)  # Most of a command's time is imports, which make many objects and no garbage.
     prepare_streams()
-    if "_WFC_COMPLETE" in os.environ:
-        from wfc.cli.completion import complete
-
-        complete()
     try:
         _require_folders()
         app(prog_name="wfc")

@@ -1,0 +1,1 @@
+"""The Python API. `import wfc` loads each part on first use."""

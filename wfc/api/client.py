@@ -1,0 +1,157 @@
+"""Starts and controls runs from asyncio code."""
+
+import json
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, TypedDict, Unpack
+
+from wfc.api.functions import Function, FunctionAgent
+from wfc.api.workflow import Recipe, StrPath, Workflow, compile
+from wfc_compiler.errors import Refusal
+from wfc_runtime.agents.agent_set import Choices
+from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
+from wfc_runtime.core.state import Line
+from wfc_runtime.engine.requests import AnyControl, Revise
+from wfc_runtime.service.launch import Options, prepare_run
+from wfc_runtime.service.runs import Runs
+from wfc_runtime.service.view import RunView, describe
+from wfc_runtime.store.store import Listing
+
+
+class Launch(TypedDict, total=False):
+    """The flags of `wfc run`."""
+
+    backend: str
+    model: str
+    effort: str
+    label: str
+    allow: Sequence[str]
+    allow_all: bool
+    limits: Mapping[str, float | None]  # By their names in `wfc.toml`.
+    accept_stale_files: bool
+    worktree: bool
+    trust: bool
+
+
+class AsyncClient:
+    """Starts and controls runs in one database. Runs that move at the same time share its connection and commits.
+
+    `run` is an id or a unique prefix. A control returns once the run has paused or ended, or with `wait=False` once it
+    has been accepted. Leaving `async with` interrupts the runs that are still moving; `resume` takes them up again.
+    """
+
+    def __init__(self, db: StrPath | None = None, *, agents: Mapping[str, Function] | None = None) -> None:
+        # The runs' own `max_parallel` is the limit; a thread starts only when none is free.
+        self._threads = ThreadPoolExecutor(sys.maxsize, "wfc-agent")
+        self._agents = {name: FunctionAgent(function, self._threads) for name, function in (agents or {}).items()}
+        self._runs = Runs(None if db is None else os.fspath(db), self._agents)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        try:
+            await self._runs.__aexit__()
+        finally:
+            self._threads.shutdown(wait=False)
+
+    async def start(
+        self, workflow: Workflow | Recipe, inputs: Mapping[str, str] | None = None, **launch: Unpack[Launch]
+    ) -> str:
+        """Create a run, set it moving and return its id."""
+        workflow = workflow if isinstance(workflow, Workflow) else compile(workflow)
+        options = _options(inputs or {}, launch)
+        record = await prepare_run(workflow._target, workflow._project, options, provided=self._agents)
+        return await self._runs.start(record)
+
+    async def run(
+        self, workflow: Workflow | Recipe, inputs: Mapping[str, str] | None = None, **launch: Unpack[Launch]
+    ) -> RunView:
+        """Create a run and drive it until it pauses or ends."""
+        return await self.wait(await self.start(workflow, inputs, **launch))
+
+    async def wait(self, run: str) -> RunView:
+        """Wait until the run pauses or ends, whichever process drives it."""
+        if driver := self._runs.owner.engine.drivers.get(run):
+            await self._runs.rest(run)
+            return describe(driver.record, None, self._runs.flags)
+        return self._runs.view((await self._runs.wait(run)).id)
+
+    async def view(self, run: str, *, history: bool = False) -> RunView:
+        """Where the run stands. `history` adds the nodes of every earlier iteration."""
+        return self._runs.view(run, history=history)
+
+    async def log(self, run: str, node: str | None = None) -> Sequence[Line]:
+        return self._runs.log(run, node)
+
+    async def runs(self) -> Sequence[Listing]:
+        """Newest first."""
+        return self._runs.listing()
+
+    async def pause(self, run: str, *, wait: bool = True) -> RunView:
+        return await self._send(run, PauseRun(), wait)
+
+    async def cancel(self, run: str, *, wait: bool = True) -> RunView:
+        return await self._send(run, Cancel(), wait)
+
+    async def resume(
+        self,
+        run: str,
+        *,
+        node: str | None = None,
+        extend: int | None = None,
+        complete_loop: bool = False,
+        limits: Mapping[str, float | None] | None = None,
+        wait: bool = True,
+    ) -> RunView:
+        return await self._send(run, Resume(node, extend, complete_loop, dict(limits or {})), wait)
+
+    async def reply(self, run: str, text: str, *, node: str | None = None, wait: bool = True) -> RunView:
+        return await self._send(run, Reply(text, node), wait)
+
+    async def allow(self, run: str, *, node: str | None = None, always: bool = False, wait: bool = True) -> RunView:
+        return await self._send(run, Permit("allow", node, always), wait)
+
+    async def deny(self, run: str, *, node: str | None = None, wait: bool = True) -> RunView:
+        return await self._send(run, Permit("deny", node), wait)
+
+    async def retry(self, run: str, node: str | None = None, *, wait: bool = True) -> RunView:
+        return await self._send(run, Retry(node), wait)
+
+    async def revise(self, run: str, steps: Sequence[Mapping[str, Any]]) -> RunView:
+        """Replace the top-level nodes that have not started. It does not resume a paused run."""
+        return await self._send(run, Revise("<revision>.json", json.dumps({"steps": steps}, indent=2)), False)
+
+    async def _send(self, run: str, control: AnyControl, wait: bool) -> RunView:
+        run_id = await self._runs.send(run, control)
+        return await self.wait(run_id) if wait else self._runs.view(run_id)
+
+
+def _options(inputs: Mapping[str, str], launch: Launch) -> Options:
+    for name in launch.keys() - Launch.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {name!r}; a recipe's inputs go in one mapping, after the recipe")
+    for name, value in inputs.items():
+        if not isinstance(value, str):
+            raise Refusal(f"the input {name!r} must be text, not {type(value).__name__}")
+    if isinstance(allow := launch.get("allow", ()), str):
+        allow = [allow]
+    return Options(
+        inputs,
+        Choices(
+            launch.get("backend"),
+            launch.get("model"),
+            launch.get("effort"),
+            tuple(allow),
+            launch.get("allow_all", False),
+        ),
+        launch.get("limits", {}),
+        launch.get("label"),
+        launch.get("accept_stale_files", False),
+        launch.get("worktree", False),
+        launch.get("trust", os.environ.get("WFC_TRUST") == "1"),
+    )

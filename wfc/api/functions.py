@@ -1,0 +1,62 @@
+"""Python functions as agents."""
+
+import asyncio
+import contextvars
+import inspect
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import cast
+
+from msgspec import Struct
+
+from wfc_compiler import ir
+from wfc_runtime import messages
+from wfc_runtime.ports import WorkContext
+from wfc_runtime.testing.scenarios.executor import SEVERITIES
+
+
+class Turn(Struct, frozen=True):
+    """What a function is given as an agent."""
+
+    text: str  # The rendered prompt, or the reply on a later turn.
+    node: str
+    iterations: tuple[int, ...]  # The count, from 1, of each enclosing repeat.
+    run_id: str
+    workspace: str
+    model: str | None
+    effort: str | None
+
+
+class Result(Struct, frozen=True):
+    """What a function returns when text, which signals `success`, is not enough."""
+
+    output: str = ""
+    signal: ir.Signal | None = "success"
+    message: str = ""  # The question for `need_input`, the reason for `error`.
+
+
+Function = Callable[[Turn], str | Result | Awaitable[str | Result]]
+
+
+class FunctionAgent:
+    def __init__(self, function: Function, threads: ThreadPoolExecutor) -> None:
+        self._function = function
+        self._threads = None if inspect.iscoroutinefunction(function) else threads
+
+    async def take_turn(self, turn: messages.Turn, context: WorkContext) -> messages.TurnResult:
+        site = context.site
+        given = Turn(turn.text, turn.node, turn.iterations, site.run_id, site.workspace, turn.model, turn.effort)
+        result: object
+        if self._threads is None:
+            result = await cast(Awaitable[object], self._function(given))
+        else:
+            in_context = contextvars.copy_context().run
+            result = await asyncio.get_running_loop().run_in_executor(self._threads, in_context, self._function, given)
+            if inspect.isawaitable(result):  # From a lambda or an object that only wraps an async function.
+                result = await result
+        match result:
+            case str():
+                return messages.Finished(result, "success")
+            case Result(str(output), "success" | "need_input" | "error" | None as signal, str(message)):
+                return messages.Finished(output, signal and SEVERITIES[signal], message)
+        return messages.Failed(f"the agent {turn.agent!r} returned {result!r:.200}, not text or a valid wfc.Result")
