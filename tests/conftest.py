@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.scratch import Scratch  # noqa: E402
+from tests.support.scratch import OrdinaryScratch, Scratch  # noqa: E402
 from tests.support.stage import Stage  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -28,6 +28,14 @@ def private_home(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def scratch(tmp_path):
     box = Scratch(tmp_path)
+    yield box
+    box.close()
+
+
+@pytest.fixture
+def ordinary():
+    """A scratch in which wfc runs without root's powers."""
+    box = OrdinaryScratch()
     yield box
     box.close()
 

@@ -2,9 +2,11 @@
 
 import json
 import os
+import pwd
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -47,6 +49,7 @@ class Scratch:
             "WFC_TRUST": "1",
         }
         self.started = []
+        self.python = sys.executable
 
     def link(self, name, target):
         (self.bin / name).symlink_to(target)
@@ -61,14 +64,19 @@ class Scratch:
         return name
 
     def start(self, *args, cwd=None):
+        return self.spawn([self.python, "-P", "-m", "wfc", *args], cwd=cwd)
+
+    def spawn(self, argv, cwd=None, **options):
+        """Start any program as wfc would be started."""
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "wfc", *map(str, args)],
+            list(map(str, argv)),
             cwd=cwd or self.root,
             env=self.env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             encoding="utf-8",
+            **options,
         )
         self.started.append(process)
         return process
@@ -91,3 +99,37 @@ class Scratch:
             if process.poll() is None:
                 process.terminate()
                 process.communicate(timeout=30)
+
+
+class OrdinaryScratch(Scratch):
+    """A scratch whose programs have none of root's powers: if the tests run as root, they run as `nobody`."""
+
+    def __init__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="wfc-user-"))  # Only its owner can enter pytest's own.
+        super().__init__(self.folder)
+        self._identity = {}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            self._identity = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            self.python = self._python_within_reach()
+            self.env["PYTHONPATH"] = os.pathsep.join(filter(_is_outside_standard_library, sys.path))
+
+    def spawn(self, argv, cwd=None, **options):
+        if self._identity:  # The test itself has written files here, as root.
+            owner = f"{self._identity['user']}:{self._identity['group']}"
+            subprocess.run(["chown", "-RPh", "--from=0", owner, self.folder], stderr=subprocess.DEVNULL, check=False)
+        return super().spawn(argv, cwd, **self._identity, **options)
+
+    def close(self):
+        super().close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _python_within_reach(self):
+        """The tests' own may be installed in root's home folder."""
+        system = f"/usr/bin/python{sys.version_info.major}.{sys.version_info.minor}"
+        can_run = subprocess.run(["test", "-x", sys.executable], check=False, **self._identity).returncode == 0
+        return sys.executable if can_run else str(need(system, f"{system}, for an ordinary user to run"))
+
+
+def _is_outside_standard_library(folder):
+    return "site-packages" in folder or not Path(folder).is_relative_to(sys.base_prefix)
