@@ -95,7 +95,7 @@ def with_limits(limits: Limits, changes: Mapping[str, float | None]) -> Limits:
     try:
         return msgspec.convert({**msgspec.structs.asdict(limits), **changes}, Limits, strict=False)
     except msgspec.ValidationError as error:
-        raise Refusal(f"bad limit: {error}") from None
+        raise Refusal(f"bad limit: {error}", code="usage") from None
 
 
 def user_config_path() -> Path:
@@ -111,7 +111,7 @@ def load_config(workspace: Path | None) -> Config:
         local = _read(path)
         for key in USER_ONLY_KEYS:
             if key in local:
-                raise Refusal(f"{path}: `{key}` is a personal setting; move it to {personal}")
+                raise Refusal(f"{path}: `{key}` is a personal setting; move it to {personal}", code="invalid_settings")
         merged = _merge(merged, local)
     return msgspec.convert(merged, Config)
 
@@ -128,9 +128,9 @@ def _read(path: Path) -> dict[str, Any]:
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except UnicodeDecodeError:
-        raise Refusal(f"{path} is not UTF-8, as TOML must be; save it as UTF-8") from None
+        raise Refusal(f"{path} is not UTF-8, as TOML must be; save it as UTF-8", code="invalid_settings") from None
     except (OSError, msgspec.MsgspecError) as error:
-        raise Refusal(f"{path}: {error}") from None
+        raise Refusal(f"{path}: {error}", code="invalid_settings") from None
     return table
 
 

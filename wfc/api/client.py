@@ -137,7 +137,7 @@ def _options(inputs: Mapping[str, str], launch: Launch) -> Options:
         raise TypeError(f"unexpected keyword argument {name!r}; a recipe's inputs go in one mapping, after the recipe")
     for name, value in inputs.items():
         if not isinstance(value, str):
-            raise Refusal(f"the input {name!r} must be text, not {type(value).__name__}")
+            raise Refusal(f"the input {name!r} must be text, not {type(value).__name__}", code="usage")
     if isinstance(allow := launch.get("allow", ()), str):
         allow = [allow]
     return Options(

@@ -64,7 +64,7 @@ def _project(workspace: StrPath, add_dirs: Iterable[StrPath]) -> Project:
     folders = [Path(workspace), *map(Path, add_dirs)]
     for folder in folders:
         if not folder.is_dir():
-            raise Refusal(f"there is no folder {folder}")
+            raise Refusal(f"there is no folder {folder}", code="missing_workspace")
     return Project(folders[0], folders[1:])
 
 

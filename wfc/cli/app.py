@@ -19,7 +19,10 @@ CONTEXT_SETTINGS = {"run": {"ignore_unknown_options": True, "help_option_names":
 
 def require_posix(what: str) -> None:
     if sys.platform == "win32":
-        raise Refusal(f"{what} needs Linux or macOS; on Windows, use WSL. These work here: {', '.join(PORTABLE)}")
+        raise Refusal(
+            f"{what} needs Linux or macOS; on Windows, use WSL. These work here: {', '.join(PORTABLE)}",
+            code="unsupported",
+        )
 
 
 class Command(TyperCommand):
@@ -106,11 +109,11 @@ def main() -> None:
 
 def _require_folders() -> None:
     if os.path.expanduser("~") == "~":  # As in a container whose user has no account.
-        raise Refusal("there is no home folder in which to look for settings; set HOME")
+        raise Refusal("there is no home folder in which to look for settings; set HOME", code="usage")
     try:
         os.getcwd()
     except FileNotFoundError:
-        raise Refusal("the current folder has been deleted; change to another") from None
+        raise Refusal("the current folder has been deleted; change to another", code="missing_workspace") from None
 
 
 def _fail(message: str, code: int) -> NoReturn:

@@ -69,7 +69,7 @@ def compile_recipes(
         if changed and not check:
             _write(changed, folder)
     except OSError as error:
-        raise Refusal(f"cannot use {shown(folder)}: {error.strerror}") from None
+        raise Refusal(f"cannot use {shown(folder)}: {error.strerror}", code="file_error") from None
     if as_json:
         print_json(json_document(diagnostics) | {"notes": notes, "compiled": compiled, "stale": stale})
     else:
@@ -88,7 +88,10 @@ def _refuse_clashes(found: Sequence[Found]) -> None:
     owners: dict[str, Found] = {}
     for recipe in found:
         if (other := owners.setdefault(module_name(recipe.name).casefold(), recipe)) is not recipe:
-            raise Refusal(f"{shown(other.path)} and {shown(recipe.path)} would write the same file; rename one")
+            raise Refusal(
+                f"{shown(other.path)} and {shown(recipe.path)} would write the same file; rename one",
+                code="already_exists",
+            )
 
 
 def _compile(found: Sequence[Found], folder: Path) -> tuple[list[Compiled], dict[Path, bytes]]:

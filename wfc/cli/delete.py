@@ -27,7 +27,7 @@ def delete(
       wfc delete --older-than 30d
     """
     if bool(run) == (older_than is not None):
-        raise Refusal("name the runs to delete, or give --older-than, but not both")
+        raise Refusal("name the runs to delete, or give --older-than, but not both", code="usage")
     with Runs(db) as runs:
         deleted = runs.delete(*run or ()) if older_than is None else runs.delete_older(older_than)
     if as_json:

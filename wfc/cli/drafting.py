@@ -72,7 +72,7 @@ async def _converse(
     for turn in range(1, MAX_TURNS + 1):
         await first_of(runs.rest(run), interrupted.wait())
         if interrupted.is_set():
-            raise Refusal("interrupted; nothing was saved")
+            raise Refusal("interrupted; nothing was saved", code="interrupted")
         view = runs.view(run)
         step, pause = view.nodes[0], next(iter(view.pauses), None)
         if pause and pause.reason == "permission":
@@ -97,7 +97,9 @@ async def _converse(
         if turn < MAX_TURNS:
             await runs.send(run, answer)
     if best is None:
-        raise Refusal(f"{CREATOR} could not draft the recipe, so nothing was saved: {cause}{last_invalid}")
+        raise Refusal(
+            f"{CREATOR} could not draft the recipe, so nothing was saved: {cause}{last_invalid}", code="invalid_recipe"
+        )
     return best
 
 

@@ -24,7 +24,10 @@ def explain(
       wfc explain loop-cannot-stop
     """
     if code is not None and code not in RULES:
-        raise Refusal(f"no rule has the code {quote(code)}; {did_you_mean(code, RULES, '`wfc explain` lists them')}")
+        raise Refusal(
+            f"no rule has the code {quote(code)}; {did_you_mean(code, RULES, '`wfc explain` lists them')}",
+            code="not_found",
+        )
     if as_json:
         print_json(RULES[code] if code else {"rules": [*RULES.values()]})
     elif code:

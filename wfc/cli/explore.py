@@ -52,7 +52,7 @@ def explore(
     explorer = Explorer(program)
     findings, reference = explorer.findings, _reference(found, Path())
     if witness and witness > len(findings):
-        raise Refusal(f"there is no finding {witness}; the last is {len(findings)}")
+        raise Refusal(f"there is no finding {witness}; the last is {len(findings)}", code="not_found")
     written = _write_suite(explorer, found, write_scenarios) if write_scenarios else []
     if witness:
         data = scenario_data(reference, explorer.witness(findings[witness - 1]))
@@ -109,10 +109,13 @@ def _write_suite(explorer: Explorer, found: Found, folder: Path) -> list[str]:
     try:
         for path, text in files.items():
             if os.path.lexists(path) and path.read_text(encoding="utf-8", errors="replace") != text:
-                raise Refusal(f"{shown(path)} is there already, and differs; remove it, or name another folder")
+                raise Refusal(
+                    f"{shown(path)} is there already, and differs; remove it, or name another folder",
+                    code="already_exists",
+                )
         folder.mkdir(parents=True, exist_ok=True)
         for path, text in files.items():
             path.write_text(text, encoding="utf-8")
     except OSError as error:
-        raise Refusal(f"cannot write {error.filename}: {error.strerror}") from None
+        raise Refusal(f"cannot write {error.filename}: {error.strerror}", code="file_error") from None
     return [shown(path) for path in files]

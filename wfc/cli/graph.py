@@ -33,6 +33,9 @@ def graph(
         print_note(f"note: {note}")
     plan = target.program.plan
     if node is not None and node not in plan.places:
-        raise Refusal(f"no node has the id {quote(node)}; {did_you_mean(node, plan.places, 'check the recipe')}")
+        raise Refusal(
+            f"no node has the id {quote(node)}; {did_you_mean(node, plan.places, 'check the recipe')}",
+            code="unknown_node",
+        )
     drawing = draw_machines(plan.machines, node) if machines or node else draw_recipe(plan.recipe)
     print_result(drawing.render(format))

@@ -28,7 +28,7 @@ def _asking() -> Iterator[None]:
             yield
     except typer.Abort:
         print_note("")
-        raise Refusal("interrupted; no run was started") from None
+        raise Refusal("interrupted; no run was started", code="interrupted") from None
     finally:
         signal.signal(signal.SIGINT, before)
 

@@ -102,7 +102,7 @@ def logs(
       wfc logs 3f2a implement -f
     """
     if follow and as_json:
-        raise Refusal("--json prints one document, so it cannot follow; leave out one of the two")
+        raise Refusal("--json prints one document, so it cannot follow; leave out one of the two", code="usage")
     with Runs(db) as runs:
         before = runs.headline(run)
         lines = runs.log(run, node, last=limit or None)

@@ -24,5 +24,8 @@ def monitor(
     with Runs(db) as runs:
         run_id = runs.headline(run).id if run else None
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
-            raise Refusal("the monitor needs a terminal; without one, use `wfc status RUN` or `wfc logs RUN -f`")
+            raise Refusal(
+                "the monitor needs a terminal; without one, use `wfc status RUN` or `wfc logs RUN -f`",
+                code="unsupported",
+            )
         Monitor(runs, run_id).run()

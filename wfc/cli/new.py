@@ -64,7 +64,9 @@ def new(
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         name = next(each for each in names if each not in taken and not _namesakes(folder, each))
     else:
-        raise Refusal('give either a description, as in `wfc new "Fix lint until clean"`, or `--from NAME`')
+        raise Refusal(
+            'give either a description, as in `wfc new "Fix lint until clean"`, or `--from NAME`', code="usage"
+        )
     path, text = folder / f"{name}.workflow.yaml", _renamed(text, name)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -72,7 +74,7 @@ def new(
             file.write(text)
     except OSError as error:
         kept = "" if bundled else f". The draft was:\n\n{text}"
-        raise Refusal(f"cannot write {shown(path)}: {error.strerror}{kept}") from None
+        raise Refusal(f"cannot write {shown(path)}: {error.strerror}{kept}", code="file_error") from None
     _report(project, path, text, as_json)
 
 
@@ -80,7 +82,7 @@ def _bundled_text(name: str) -> str:
     recipes = recipes_in(BUNDLED_RECIPES)
     if name not in recipes:
         help = did_you_mean(name, recipes, f"they are: {', '.join(recipes)}")
-        raise Refusal(f"there is no bundled recipe called {quote(name)}; {help}")
+        raise Refusal(f"there is no bundled recipe called {quote(name)}; {help}", code="not_found")
     return recipes[name][0].read_text(encoding="utf-8")
 
 
@@ -103,9 +105,11 @@ def _draft(description: str, project: Project, backend: str | None, model: str |
 
 def _check_free(folder: Path, name: str) -> None:
     if not re.fullmatch(r"\w[\w.-]*", name) or len(name) > MAX_NAME:
-        raise Refusal(f"{quote(name)} cannot name a recipe's file; use up to {MAX_NAME} letters, digits and hyphens")
+        raise Refusal(
+            f"{quote(name)} cannot name a recipe's file; use up to {MAX_NAME} letters, digits and hyphens", code="usage"
+        )
     if existing := _namesakes(folder, name):
-        raise Refusal(f"{shown(existing[0])} already exists; choose another name with --name")
+        raise Refusal(f"{shown(existing[0])} already exists; choose another name with --name", code="already_exists")
 
 
 def _namesakes(folder: Path, name: str) -> list[Path]:

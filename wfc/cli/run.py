@@ -71,7 +71,9 @@ def run(
         from wfc.cli.dry_run import dry_run
 
         if detach or worktree:
-            raise Refusal("a dry run is over at once, in a scratch folder; leave out --detach and --worktree")
+            raise Refusal(
+                "a dry run is over at once, in a scratch folder; leave out --detach and --worktree", code="usage"
+            )
         dry_run(target, project, options, scenario, db=db, as_json=as_json)
     if at_terminal():
         options = replace(options, inputs=launch_form.ask_inputs(target.program.recipe, given))
@@ -92,14 +94,14 @@ def _split_words(words: list[str], pairs: list[str]) -> tuple[str, dict[str, str
         elif (value := next(remaining, None)) is not None:
             pairs.append(f"{word[2:]}={value}")
         else:
-            raise Refusal(f"{word} is not a flag of `wfc run`; as an input it needs a value")
+            raise Refusal(f"{word} is not a flag of `wfc run`; as an input it needs a value", code="usage")
     if len(names) != 1:
         found = f", not {', '.join(map(repr, names))}; put quotes round a value that has spaces" if names else ""
-        raise Refusal(f"name one plan or recipe to run{found}")
+        raise Refusal(f"name one plan or recipe to run{found}", code="usage")
     inputs: dict[str, str] = {}
     for key, has_value, value in (pair.partition("=") for pair in pairs):
         if not has_value:
-            raise Refusal(f"--input takes NAME=VALUE, not {key!r}")
+            raise Refusal(f"--input takes NAME=VALUE, not {key!r}", code="usage")
         if inputs.setdefault(key, value) != value:
-            raise Refusal(f"the input {key!r} is given twice")
+            raise Refusal(f"the input {key!r} is given twice", code="usage")
     return names[0], inputs

@@ -39,7 +39,9 @@ def ui(
         try:
             listener = socket.create_server((LOOPBACK, port))
         except OSError as error:
-            raise Refusal(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}; try another") from None
+            raise Refusal(
+                f"cannot listen on port {port}: {os.strerror(error.errno or 0)}; try another", code="port_unavailable"
+            ) from None
         origin, token = f"http://{LOOPBACK}:{listener.getsockname()[1]}", secrets.token_urlsafe(24)
         app = make_app(runs, token)
         print_result(f"{origin}/{token}/{page}")

@@ -49,9 +49,11 @@ def worker(
     """
     location = db or default_location()
     if not open_database(location, "wfc").shared:
-        raise Refusal("a worker needs Postgres: set WFC_DB=postgresql://… On SQLite, `--detach` works without one")
+        raise Refusal(
+            "a worker needs Postgres: set WFC_DB=postgresql://… On SQLite, `--detach` works without one", code="usage"
+        )
     if heartbeat_timeout < SHORTEST_HEARTBEAT_TIMEOUT:
-        raise Refusal(f"--heartbeat-timeout must be at least {SHORTEST_HEARTBEAT_TIMEOUT}s")
+        raise Refusal(f"--heartbeat-timeout must be at least {SHORTEST_HEARTBEAT_TIMEOUT}s", code="usage")
     from wfc_runtime.worker.worker import Worker  # Only now is the `postgres` extra known to be there.
 
     choices = Choices(allow=tuple(allow or ()), allow_all=allow_all)

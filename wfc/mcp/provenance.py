@@ -39,7 +39,8 @@ class Provenance:
         for path, _ in sorted(self._settings ^ self._read_settings()):
             raise Refusal(
                 f"{path} has changed since this server started, and it can grant permissions. "
-                "Ask the user to look at the change and then restart the wfc MCP server"
+                "Ask the user to look at the change and then restart the wfc MCP server",
+                code="not_permitted",
             )
 
     def _read_settings(self) -> set[tuple[Path, str]]:

@@ -154,7 +154,9 @@ class Tools:
         for each in self._view(run).nodes:
             if each.id == node and each.output is not None:
                 return results.page(each.output, offset)
-        raise Refusal(f"the run has no node {node!r} with an output; inspect_workflow lists the nodes")
+        raise Refusal(
+            f"the run has no node {node!r} with an output; inspect_workflow lists the nodes", code="unknown_node"
+        )
 
     async def read_transcript(
         self,
@@ -223,13 +225,13 @@ class Tools:
     def _view(self, run: str, *, files: bool = False) -> RunView:
         view = self._runs.view(run, files=files)
         if self._roots[0] not in (view.project, view.workspace):
-            raise Refusal(f"the run {view.id} belongs to another workspace")
+            raise Refusal(f"the run {view.id} belongs to another workspace", code="not_permitted")
         return view
 
 
 def _is_inline(recipe: str, text: str) -> bool:
     if bool(recipe) == bool(text):
-        raise Refusal("give either `recipe` or `text`")
+        raise Refusal("give either `recipe` or `text`", code="usage")
     return bool(text)
 
 

@@ -84,11 +84,11 @@ def offers(view: RunView) -> list[Offer]:
 async def accept(runs: Runs, run: str, key: str, *, text: str = "", count: int = 1) -> str:
     """Carry out the offer with this key, and say what came of it. `text` is for a message, `count` for a loop."""
     if not (offer := next((each for each in offers(runs.view(run)) if each.key == key), None)):
-        raise Refusal("the run has moved on since that was shown, so nothing was sent")
+        raise Refusal("the run has moved on since that was shown, so nothing was sent", code="already_answered")
     control = offer.control
     if isinstance(control, Reply):
         if not text.strip():
-            raise Refusal("write a message first")
+            raise Refusal("write a message first", code="usage")
         control = replace(control, text=text)
     elif offer.kind == "extend":
         control = Resume(offer.node, extend=count)

@@ -74,10 +74,12 @@ def run_page(runs: Runs, run_id: str, tab: str, query: Query) -> Context:
 def locate(view: RunView, path: str) -> Path:
     """One of the run's artifacts or changed files. A step may have put a link in its place."""
     if path not in (*view.artifacts.values(), *(view.summary.changed_files or ())):
-        raise Refusal("that is neither an artifact of this run nor a file that it changed")
+        raise Refusal("that is neither an artifact of this run nor a file that it changed", code="not_permitted")
     found = confine(path, view.roots)
     if not (os.path.isfile(found) and os.access(found, os.R_OK)):
-        raise Refusal("this is a folder" if os.path.isdir(found) else "there is no readable file at this path")
+        raise Refusal(
+            "this is a folder" if os.path.isdir(found) else "there is no readable file at this path", code="not_found"
+        )
     return found
 
 

@@ -37,7 +37,7 @@ class Analysis(Struct, frozen=True):
 
     def require(self) -> ir.Recipe:
         if self.recipe is None:
-            raise Refusal(f"{self.errors[0].file} is not valid\n\n{render_text(self.errors)}")
+            raise Refusal(f"{self.errors[0].file} is not valid\n\n{render_text(self.errors)}", code="invalid_recipe")
         return self.recipe
 
 
@@ -52,7 +52,7 @@ def analyse_data(data: Any, context: Context = _NO_CONTEXT, name: str = "<recipe
     try:
         text = json.dumps(data, indent=2, ensure_ascii=False)
     except (TypeError, ValueError, RecursionError) as error:
-        raise Refusal(f"a recipe must be plain JSON data: {error}") from None
+        raise Refusal(f"a recipe must be plain JSON data: {error}", code="invalid_recipe") from None
     return analyse(Source.of(name, text), context)
 
 
@@ -73,7 +73,10 @@ def analyse_revision(recipe: ir.Recipe, keep: int, source: Source, context: Cont
 def check_recipe(recipe: ir.Recipe) -> None:
     """Refuses IR that no valid recipe compiles to, as a plan edited by hand may hold."""
     if analyse_data(recipe_data(recipe), name="the plan's recipe").require() != recipe:
-        raise Refusal("the plan's recipe holds a template or condition that no recipe compiles to; compile it again")
+        raise Refusal(
+            "the plan's recipe holds a template or condition that no recipe compiles to; compile it again",
+            code="invalid_plan",
+        )
 
 
 def _changed_settings(recipe: ir.Recipe, revision: Value) -> Iterator[Finding]:

@@ -61,36 +61,43 @@ def load_plan(data: bytes, name: str) -> Plan:
 
     try:
         if len(data) > MAX_BYTES:
-            raise Refusal(f"it is larger than {MAX_BYTES // 2**20} MB")
+            raise Refusal(f"it is larger than {MAX_BYTES // 2**20} MB", code="invalid_plan")
         data = data.decode("utf-8-sig").encode()
         if (found := msgspec.json.decode(data, type=_Header).format) != FORMAT:
-            raise Refusal(f"it has format {found}, and this wfc reads format {FORMAT}; it needs a newer wfc")
+            raise Refusal(
+                f"it has format {found}, and this wfc reads format {FORMAT}; it needs a newer wfc", code="invalid_plan"
+            )
         plan = decode_plan(data)
         check_recipe(plan.recipe)
         _check_against(plan, make_plan(plan.recipe))
     except (msgspec.MsgspecError, UnicodeError, RecursionError, Refusal) as error:
-        raise Refusal(f"{name} is not a usable plan: {error}\nMake it again with `wfc compile RECIPE`.") from None
+        raise Refusal(
+            f"{name} is not a usable plan: {error}\nMake it again with `wfc compile RECIPE`.", code="invalid_plan"
+        ) from None
     return plan
 
 
 def _check_against(plan: Plan, fresh: Plan) -> None:
     same_states = [(m.region, m.states) for m in plan.machines] == [(m.region, m.states) for m in fresh.machines]
     if list(plan.places.items()) != list(fresh.places.items()) or not same_states:
-        raise Refusal("its places or states do not belong to its recipe")
+        raise Refusal("its places or states do not belong to its recipe", code="invalid_plan")
     for machine, original in zip(plan.machines, fresh.machines, strict=True):
         states = {state.name for state in machine.states}
         for edge in machine.edges:
             if edge.dest not in states:
-                raise Refusal(f"an edge leads to {edge.dest!r}, which is no state of its region")
+                raise Refusal(f"an edge leads to {edge.dest!r}, which is no state of its region", code="invalid_plan")
         if machine.edges != original.edges:
             _refuse_idle_cycles(machine, original)
             _refuse_empty_waits(machine, original)
         have, need = _vocabulary(machine.edges), _vocabulary(original.edges)
         for source, trigger in sorted(have.keys() ^ need.keys()):
-            raise Refusal(f"{source!r} {'lacks an' if (source, trigger) in need else 'takes no'} edge for {trigger!r}")
+            raise Refusal(
+                f"{source!r} {'lacks an' if (source, trigger) in need else 'takes no'} edge for {trigger!r}",
+                code="invalid_plan",
+            )
         for (source, trigger), words in have.items():
             for word in sorted(words - need[source, trigger] - {"?held", "?may_take_turn"}):
-                raise Refusal(f"the {trigger!r} edge of {source!r} cannot use {word[1:]!r}")
+                raise Refusal(f"the {trigger!r} edge of {source!r} cannot use {word[1:]!r}", code="invalid_plan")
 
 
 def _refuse_idle_cycles(machine: Machine, original: Machine) -> None:
@@ -99,7 +106,9 @@ def _refuse_idle_cycles(machine: Machine, original: Machine) -> None:
     following, compiled = successors(inner), set(original.edges)
     for edge in inner:
         if edge not in compiled and edge.source in reachable(edge.dest, following):
-            raise Refusal(f"its edges could go round through {edge.source!r} without doing any work")
+            raise Refusal(
+                f"its edges could go round through {edge.source!r} without doing any work", code="invalid_plan"
+            )
 
 
 def _refuse_empty_waits(machine: Machine, original: Machine) -> None:
@@ -108,7 +117,10 @@ def _refuse_empty_waits(machine: Machine, original: Machine) -> None:
     compiled = {(edge.source, edge.trigger, edge.dest) for edge in original.edges}
     for edge in machine.edges:
         if edge.dest in waits and (edge.source, edge.trigger, edge.dest) not in compiled:
-            raise Refusal(f"the {edge.trigger!r} edge of {edge.source!r} leads to {edge.dest!r}, with nothing to await")
+            raise Refusal(
+                f"the {edge.trigger!r} edge of {edge.source!r} leads to {edge.dest!r}, with nothing to await",
+                code="invalid_plan",
+            )
 
 
 def _vocabulary(edges: Iterable[Edge]) -> dict[tuple[str, str], set[str]]:

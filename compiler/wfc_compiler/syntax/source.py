@@ -114,7 +114,7 @@ def read_source(path: Path, name: str | None = None) -> Source:
         with open(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise Refusal(f"cannot read {path}: {error.strerror}") from None
+        raise Refusal(f"cannot read {path}: {error.strerror}", code="file_error") from None
     return Source.decode(name or str(path), content, json.detect_encoding(content))
 
 

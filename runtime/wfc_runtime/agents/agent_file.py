@@ -95,10 +95,13 @@ def read_agent_file(path: Path) -> AgentFile:
         keys = msgspec.json.decode(text, type=dict) if path.suffix == ".json" else _markdown_keys(path, text)
         file = msgspec.convert({key: value for key, value in keys.items() if value is not None}, AgentFile)
     except (msgspec.MsgspecError, RecursionError) as error:
-        raise Refusal(f"{path}: {error}") from None
+        raise Refusal(f"{path}: {error}", code="invalid_agent") from None
     for rule in file.permissions.rules:
         if rule.capability not in _RULE_CAPABILITIES:
-            raise Refusal(f"{path}: unknown capability `{rule.capability}`; use one of {', '.join(EVERY_CAPABILITY)}")
+            raise Refusal(
+                f"{path}: unknown capability `{rule.capability}`; use one of {', '.join(EVERY_CAPABILITY)}",
+                code="invalid_agent",
+            )
     return file
 
 
@@ -108,20 +111,20 @@ def read_prompt(file: AgentFile, path: Path) -> str:
     try:
         return read_text(path.parent / Path(file.prompt.removeprefix("file://")).expanduser()).strip()
     except Refusal as refusal:
-        raise Refusal(f"{path}: its prompt cannot be read: {refusal}") from None
+        raise Refusal(f"{path}: its prompt cannot be read: {refusal}", code="invalid_agent") from None
 
 
 def read_text(path: Path) -> str:
     try:
         if path.exists() and not path.is_file():
-            raise Refusal(f"{path} is not a file")
+            raise Refusal(f"{path} is not a file", code="invalid_agent")
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise Refusal(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MB")
+            raise Refusal(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MB", code="invalid_agent")
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise Refusal(f"{path} is not UTF-8; save it as UTF-8") from None
+        raise Refusal(f"{path} is not UTF-8; save it as UTF-8", code="invalid_agent") from None
     except OSError as error:
-        raise Refusal(f"{path}: {error.strerror}") from None
+        raise Refusal(f"{path}: {error.strerror}", code="invalid_agent") from None
 
 
 def split_markdown(text: str) -> tuple[str | None, str]:
@@ -135,11 +138,13 @@ def _markdown_keys(path: Path, text: str) -> dict[str, Any]:
 
     front_matter, body = split_markdown(text)
     if front_matter is None:
-        raise Refusal(f"{path}: an agent file starts with its settings between two `---` lines")
+        raise Refusal(f"{path}: an agent file starts with its settings between two `---` lines", code="invalid_agent")
     try:
         keys = yaml.safe_load("\n" + front_matter) or {}  # The newline keeps line numbers true.
     except (yaml.YAMLError, ValueError) as error:
-        raise Refusal(f"{path}: its front matter is not YAML: {' '.join(str(error).split())}") from None
+        raise Refusal(
+            f"{path}: its front matter is not YAML: {' '.join(str(error).split())}", code="invalid_agent"
+        ) from None
     return msgspec.convert(keys, dict[str, Any]) | ({"prompt": body} if body else {})
 
 

@@ -184,11 +184,12 @@ def _steps(recipe: ir.Recipe) -> list[ir.Step]:
 def _check_known(name: str, catalog: Catalog) -> None:
     if entry := catalog.entries.get(name):
         if entry.problem:
-            raise Refusal(f"the agent `{name}` cannot be used: {entry.problem}")
+            raise Refusal(f"the agent `{name}` cannot be used: {entry.problem}", code="invalid_agent")
         return
     near = "".join(f" Did you mean `{match}`?" for match in difflib.get_close_matches(name, catalog.entries, 1))
     broken = "".join(f"\n  could not be read: {each.problem}" for each in catalog.entries.values() if each.problem)
     raise Refusal(
         f"unknown agent `{name}`.{near} `wfc agents` lists the known ones; to add it, write .kiro/agents/{name}.md, "
-        f"or give it a `command` under [agents.{name}] in wfc.toml{broken}"
+        f"or give it a `command` under [agents.{name}] in wfc.toml{broken}",
+        code="unknown_agent",
     )

@@ -97,5 +97,6 @@ def check_enforceable(name: str, role: AgentSpec, run_rules: tuple[Rule, ...]) -
                 )
             raise Refusal(
                 f"the back end `{backend.name}` is not known to ask before {capability}, "
-                f"so it cannot honour the {what} of the agent `{name}`; {way_out}"
+                f"so it cannot honour the {what} of the agent `{name}`; {way_out}",
+                code="not_permitted",
             )

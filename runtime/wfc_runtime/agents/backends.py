@@ -55,7 +55,10 @@ def known_backends(config: Config) -> dict[str, Backend]:
     for name in (*PROFILES, *config.backends):
         table = config.backends.get(name, BackendTable())
         if table.command is None and name not in PROFILES:
-            raise Refusal(f"[backends.{name}] in wfc.toml needs a `command`; only {', '.join(PROFILES)} are built in")
+            raise Refusal(
+                f"[backends.{name}] in wfc.toml needs a `command`; only {', '.join(PROFILES)} are built in",
+                code="invalid_settings",
+            )
         backends[name] = Backend(
             name, tuple(table.command or PROFILES[name].command), table.models, tuple(table.asks_before)
         )
@@ -66,10 +69,13 @@ def find_backend(name: str, config: Config, workspace: Path) -> Backend:
     backends = known_backends(config)
     if name not in backends:
         raise Refusal(
-            f"unknown back end `{name}`; use one of {', '.join(backends)}, or add [backends.{name}] to wfc.toml"
+            f"unknown back end `{name}`; use one of {', '.join(backends)}, or add [backends.{name}] to wfc.toml",
+            code="backend_unavailable",
         )
     if not backends[name].locate(workspace):
-        raise Refusal(f"the back end `{name}` is not installed\n  {backends[name].how_to_install()}")
+        raise Refusal(
+            f"the back end `{name}` is not installed\n  {backends[name].how_to_install()}", code="backend_unavailable"
+        )
     return backends[name]
 
 
@@ -82,14 +88,16 @@ def default_backend(config: Config, workspace: Path, choose: Callable[[list[str]
     if not installed:
         ways = "".join(f"\n  {name}: {backend.how_to_install()}" for name, backend in backends.items())
         raise Refusal(
-            f"no coding agent is installed. Install one, sign in to it, and check it with `wfc doctor`:{ways}"
+            f"no coding agent is installed. Install one, sign in to it, and check it with `wfc doctor`:{ways}",
+            code="backend_unavailable",
         )
     if len(installed) == 1:
         return installed[0]
     if choose is None:
         raise Refusal(
             f"several coding agents are installed ({', '.join(installed)}); "
-            f'pass `--backend {installed[0]}`, or put `backend = "{installed[0]}"` in wfc.toml'
+            f'pass `--backend {installed[0]}`, or put `backend = "{installed[0]}"` in wfc.toml',
+            code="ambiguous",
         )
     if (chosen := choose(installed)) in PROFILES:  # One from a workspace's wfc.toml means nothing in the next.
         save_backend(chosen)

@@ -41,7 +41,7 @@ def locate_servers(files: list[Path]) -> dict[str, str]:
         ):
             continue
         if not (server.command or server.url):
-            raise Refusal(f"{path}: the MCP server `{name}` needs a `command` or a `url`")
+            raise Refusal(f"{path}: the MCP server `{name}` needs a `command` or a `url`", code="invalid_settings")
         located[name] = str(path)
     return located
 
@@ -49,7 +49,7 @@ def locate_servers(files: list[Path]) -> dict[str, str]:
 def describe_server(name: str, file: str) -> Json:
     """The server as ACP spells it, with each `${VARIABLE}` filled in."""
     if not (server := _servers_in(Path(file)).get(name)):
-        raise Refusal(f"{file} no longer defines the MCP server `{name}`")
+        raise Refusal(f"{file} no longer defines the MCP server `{name}`", code="invalid_settings")
 
     def filled(text: str) -> str:
         return re.sub(r"\$\{(\w+)\}", lambda variable: inheritable().get(variable[1], variable[0]), text)
@@ -75,4 +75,4 @@ def _servers_in(path: Path) -> dict[str, McpServer]:
     try:
         return msgspec.json.decode(read_text(path), type=_McpJson).mcp_servers
     except msgspec.MsgspecError as error:
-        raise Refusal(f"{path}: {error}") from None
+        raise Refusal(f"{path}: {error}", code="invalid_settings") from None

@@ -52,4 +52,4 @@ def _editing() -> Iterator[Any]:
                 shutil.copymode(path, draft)
             draft.replace(path)
     except OSError as error:
-        raise Refusal(f"{path} could not be saved: {error.strerror}") from None
+        raise Refusal(f"{path} could not be saved: {error.strerror}", code="file_error") from None

@@ -62,13 +62,13 @@ def take_revision(run: Run, revised: Revised) -> None:
 def _require_unfinished(run: Run) -> None:
     if run.state.status in FINAL:
         way_out = "start a new run" if run.state.status == "completed" else "use `wfc retry`"
-        raise Refusal(f"the run has ended as {run.state.status}; {way_out}")
+        raise Refusal(f"the run has ended as {run.state.status}; {way_out}", code="wrong_state")
 
 
 def _resume(run: Run, resume: Resume) -> None:
     limits = with_limits(run.settings.limits, resume.limits)
     if resume.extend is not None and (resume.complete_loop or resume.extend < 1):
-        raise Refusal("a loop is either extended, by 1 iteration or more, or completed")
+        raise Refusal("a loop is either extended, by 1 iteration or more, or completed", code="usage")
     if resume.extend:
         region = _the_one(run, _taking(run, "extend"), resume.node, "paused at its cap")
         run.touch(region.entry).extra += resume.extend
@@ -81,7 +81,7 @@ def _resume(run: Run, resume: Resume) -> None:
         if resume.node is not None:
             regions = [_the_one(run, regions + _taking(run, "extend"), resume.node, "waiting to be resumed")]
         if run.state.status == "running" and not (regions or run.state.pause_requested or resume.limits):
-            raise Refusal("the run is running, and nothing in it waits to be resumed")
+            raise Refusal("the run is running, and nothing in it waits to be resumed", code="wrong_state")
         run.agenda.extend((region, "resume") for region in regions)
     if limits != run.settings.limits:
         run.settings = msgspec.structs.replace(run.settings, limits=limits)
@@ -95,9 +95,9 @@ def _reply(run: Run, reply: Reply) -> None:
     region = _the_one(run, candidates, reply.node, "a step that is waiting or running")
     entry = region.entry
     if reply.turn is not None and (region not in waiting or entry.turn != reply.turn):
-        raise Refusal(f"that question from {entry.node!r} has been answered already")
+        raise Refusal(f"that question from {entry.node!r} has been answered already", code="already_answered")
     if region not in waiting and (reply.text in entry.replies or (entry.turn > 1 and reply.text == entry.text)):
-        raise Refusal(f"{entry.node!r} has been sent that reply already")
+        raise Refusal(f"{entry.node!r} has been sent that reply already", code="already_answered")
     run.touch(entry).replies += (reply.text,)
     run.agenda.append((region, "replied"))
 
@@ -107,7 +107,10 @@ def _permit(run: Run, permit: Permit) -> None:
     chosen = _the_one(run, asking, permit.node, "asking for permission")
     assert chosen.entry.access is not None
     if permit.access not in (None, chosen.entry.access):
-        raise Refusal(f"that request has been answered already; {chosen.entry.node!r} now asks for something else")
+        raise Refusal(
+            f"that request has been answered already; {chosen.entry.node!r} now asks for something else",
+            code="already_answered",
+        )
     answer = Answer(chosen.entry.access, permit.verdict == "allow")
     for region in asking:
         if region is chosen or (permit.always and region.entry.access == answer.access):
@@ -118,9 +121,11 @@ def _permit(run: Run, permit: Permit) -> None:
 
 def _retry(run: Run, node: str | None) -> None:
     if not run.root.takes("retry"):
-        raise Refusal(f"the run is {run.state.status}; only a failed or aborted run can be retried")
+        raise Refusal(f"the run is {run.state.status}; only a failed or aborted run can be retried", code="wrong_state")
     if node is not None and node not in (unsuccessful := _unsuccessful(run.root)):
-        raise Refusal(f"{node!r} is not among the nodes that can be retried: {_listed(unsuccessful)}")
+        raise Refusal(
+            f"{node!r} is not among the nodes that can be retried: {_listed(unsuccessful)}", code="wrong_state"
+        )
     run.root.retry_target = node
     run.agenda.append((run.root, "retry"))
     run.state.pause_requested = False
@@ -145,11 +150,11 @@ def _the_one(run: Run, regions: list[Region], node: str | None, described: str) 
     by_node = {region.entry.node: region for region in regions}
     run.program.check_node(node)
     if node is not None and node not in by_node:
-        raise Refusal(f"{node!r} is not {described}")
+        raise Refusal(f"{node!r} is not {described}", code="wrong_state")
     if not by_node:
-        raise Refusal(f"no node of the run is {described}")
+        raise Refusal(f"no node of the run is {described}", code="wrong_state")
     if node is None and len(by_node) > 1:
-        raise Refusal(f"say which node with --node: {_listed(list(by_node))}")
+        raise Refusal(f"say which node with --node: {_listed(list(by_node))}", code="ambiguous")
     return regions[0] if node is None else by_node[node]
 
 

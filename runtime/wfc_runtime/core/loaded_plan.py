@@ -64,7 +64,7 @@ class LoadedPlan:
 
     def check_node(self, node: str | None) -> None:
         if node is not None and node not in self.nodes:
-            raise Refusal(f"the run has no node {node!r}; it has: {', '.join(self.nodes)}")
+            raise Refusal(f"the run has no node {node!r}; it has: {', '.join(self.nodes)}", code="unknown_node")
 
     def ancestors(self, node: str) -> list[str]:
         """`node` and the containers around it, innermost first."""

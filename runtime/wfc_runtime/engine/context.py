@@ -126,7 +126,7 @@ class DriverContext:
 
     def _require_top_level(self) -> None:
         if not (isinstance(self._work, Turn) and self._work.top_level):
-            raise Refusal("only a top-level step may update its workflow")
+            raise Refusal("only a top-level step may update its workflow", code="not_permitted")
 
     def _hold_timeout(self, change: int) -> None:
         """Time spent waiting for a person does not count. An agent may have several questions open at once."""

@@ -15,6 +15,9 @@ from wfc_runtime.core.state import Execution, Line
 class StoreError(Refusal):
     """The database could not be read or written. What it held is intact."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(message, code="database_error")
+
 
 class StoredRun(Struct):
     id: str

@@ -20,7 +20,8 @@ def parse_rule(text: str, effect: Effect) -> Rule:
     if capability not in get_args(Capability) or (colon and not pattern):
         raise Refusal(
             f"`{text}` is not a permission rule; write CAPABILITY or CAPABILITY:PATTERN, such as 'shell:npm test*', "
-            f"with one of {', '.join(get_args(Capability))}"
+            f"with one of {', '.join(get_args(Capability))}",
+            code="invalid_settings",
         )
     return Rule(cast(Capability, capability), effect, (pattern,) if pattern else None)
 

@@ -115,7 +115,9 @@ def settings_for(recipe: ir.Recipe, roots: tuple[str, ...], limits: Limits, opti
     try:
         msgspec.json.encode((settings, options.label))
     except UnicodeEncodeError as error:
-        raise Refusal(f"{one_line(str(error.object))} is not UTF-8 text, which inputs and folders must be") from None
+        raise Refusal(
+            f"{one_line(str(error.object))} is not UTF-8 text, which inputs and folders must be", code="usage"
+        ) from None
     return settings
 
 
@@ -133,10 +135,12 @@ def new_record(
 def check_inputs(recipe: ir.Recipe, inputs: Mapping[str, str]) -> None:
     if unknown := [name for name in inputs if name not in recipe.inputs]:
         declared = ", ".join(recipe.inputs) or "none"
-        raise Refusal(f"{recipe.name} has no input {unknown[0]!r}, nor wfc such a flag. Its inputs: {declared}")
+        raise Refusal(
+            f"{recipe.name} has no input {unknown[0]!r}, nor wfc such a flag. Its inputs: {declared}", code="usage"
+        )
     if missing := [name for name in recipe.inputs if name not in inputs]:
         flags = " ".join(f"--input {name}=…" for name in missing)
-        raise Refusal(f"{recipe.name} needs a value for {', '.join(missing)}; add {flags}")
+        raise Refusal(f"{recipe.name} needs a value for {', '.join(missing)}; add {flags}", code="missing_input")
 
 
 def _read(path: Path) -> bytes:
@@ -144,7 +148,9 @@ def _read(path: Path) -> bytes:
         with path.open("rb") as file:
             return file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise Refusal(f"cannot read the plan {path}: {error.strerror}. `wfc compile` writes plans") from None
+        raise Refusal(
+            f"cannot read the plan {path}: {error.strerror}. `wfc compile` writes plans", code="file_error"
+        ) from None
 
 
 def _is_inside(path: Path, workspace: Path) -> bool:

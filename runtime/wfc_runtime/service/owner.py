@@ -71,10 +71,15 @@ class Owner:
         """Refuse to set a run moving whose agents are not to be had in this process."""
         control = request and request.control
         if settings.dry and not isinstance(control, Cancel):
-            raise Refusal("this was a dry run, and its script is over; add the control to its scenario")
+            raise Refusal(
+                "this was a dry run, and its script is over; add the control to its scenario", code="wrong_state"
+            )
         missing = [name for name in settings.functions if name not in self._provided]
         if missing and not isinstance(control, Cancel | PauseRun):
-            raise Refusal(f"the agent {missing[0]!r} is a Python function; go on from the program that has it")
+            raise Refusal(
+                f"the agent {missing[0]!r} is a Python function; go on from the program that has it",
+                code="unknown_agent",
+            )
 
     def _live_executor(self, record: StoredRun) -> Executor:
         from wfc_runtime.service.live import (

@@ -24,7 +24,7 @@ async def preflight(recipe: ir.Recipe, crew: AgentSet, settings: Settings, run_i
                 config = node.data | _settled(node.templates.items(), settings)
                 await check_at_launch(node.handler, config, Site(run_id, settings.roots))
         except Refusal as refusal:
-            raise Refusal(f"{ir.kind_of(node)} {node.id!r}: {refusal}") from None
+            raise Refusal(f"{ir.kind_of(node)} {node.id!r}: {refusal}", code=refusal.code) from None
     await check_models(crew, recipe, Choices(model=settings.model, effort=settings.effort), Path(settings.roots[0]))
 
 

@@ -63,7 +63,7 @@ class Runs:
         """Cheap enough to poll: its `status` or `lines` differs whenever the run's view or log does."""
         for listing in self.store.listing(run_id=self.store.find(run)):
             return listing
-        raise Refusal(f"the run {run} has been deleted")
+        raise Refusal(f"the run {run} has been deleted", code="unknown_run")
 
     def view(self, run: str, *, history: bool = False, files: bool = False) -> RunView:
         """`history` adds every earlier iteration. `files` looks for changed files even if the run has not rested."""
@@ -120,7 +120,7 @@ class Runs:
         try:
             encoded = msgspec.json.encode(request)
         except UnicodeEncodeError:
-            raise Refusal("that is not UTF-8 text") from None
+            raise Refusal("that is not UTF-8 text", code="usage") from None
         drive = not detach and not isinstance(control, PauseRun | Cancel | Revise)
         if driver := self.owner.engine.drivers.get(run_id):
             await driver.handle(request)
@@ -156,7 +156,10 @@ class Runs:
         listings = [self.headline(run) for run in runs]
         for run in listings:
             if run.status not in FINAL:
-                raise Refusal(f"the run {run.id} has not ended; stop it first with: wfc cancel {run.id}{self.flags}")
+                raise Refusal(
+                    f"the run {run.id} has not ended; stop it first with: wfc cancel {run.id}{self.flags}",
+                    code="wrong_state",
+                )
         return [run.id for run in listings if self.store.delete(run.id)]
 
     def delete_older(self, seconds: float) -> list[str]:
@@ -193,9 +196,12 @@ class Runs:
         finally:
             late_answer = self.store.collect(ticket, withdraw=True)
         if (answer := late_answer if answer is None else answer) is None:
-            raise Refusal(f"the process that drives the run has not answered in {ANSWER_SECONDS} s; is it suspended?")
+            raise Refusal(
+                f"the process that drives the run has not answered in {ANSWER_SECONDS} s; is it suspended?",
+                code="no_answer",
+            )
         if answer:
-            raise Refusal(answer)
+            raise Refusal(answer, code="wrong_state")
         return None
 
 

@@ -93,14 +93,17 @@ def open_database(location: str, client: str) -> Database:
     scheme, is_url, rest = location.partition("://")
     if is_url and scheme.lower().partition("+")[0] in ("postgresql", "postgres"):
         if not (importlib.util.find_spec("psycopg") and importlib.util.find_spec("procrastinate")):
-            raise Refusal("Postgres needs wfc's `postgres` extra; in wfc's source folder: pip install '.[postgres]'")
+            raise Refusal(
+                "Postgres needs wfc's `postgres` extra; in wfc's source folder: pip install '.[postgres]'",
+                code="missing_dependency",
+            )
         from wfc_runtime.store.postgres import Postgres
 
         return Postgres(rest, client)
     if re.search(r"^postgres(ql)?:|\bpassword *=", scheme):  # As a file's name, it would put a password on show.
-        raise Refusal("give a Postgres database as a URL: postgresql://USER:PASSWORD@HOST:PORT/NAME")
+        raise Refusal("give a Postgres database as a URL: postgresql://USER:PASSWORD@HOST:PORT/NAME", code="usage")
     if is_url and scheme != "sqlite":
-        raise Refusal(f"wfc cannot store runs in {scheme}; give a file's path or a postgresql:// URL")
+        raise Refusal(f"wfc cannot store runs in {scheme}; give a file's path or a postgresql:// URL", code="usage")
     from wfc_runtime.store.sqlite import Sqlite
 
     return Sqlite(Path(rest.removeprefix("/") if is_url else location).expanduser().resolve())

@@ -166,5 +166,6 @@ def _parse(address: str, login: str) -> dict[str, Any]:
             return psycopg.conninfo.conninfo_to_dict(f"postgresql://{address}")
     raise Refusal(
         "the database URL is not of the form postgresql://USER:PASSWORD@HOST:PORT/NAME?OPTION=VALUE. Check its "
-        "options, and in a name or password write @ as %40, / as %2F, ? as %3F, & as %26, % as %25 and a space as %20"
+        "options, and in a name or password write @ as %40, / as %2F, ? as %3F, & as %26, % as %25 and a space as %20",
+        code="usage",
     )

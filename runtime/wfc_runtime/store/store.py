@@ -113,9 +113,13 @@ class Store:
             with self.transaction() as connection:
                 found = list(connection.scalars(select(runs.c.id).where(*starts_so).limit(5)))
         if len(found) > 1:
-            raise Refusal(f"several runs start with {prefix!r}, such as {', '.join(found)}; give more of the id")
+            raise Refusal(
+                f"several runs start with {prefix!r}, such as {', '.join(found)}; give more of the id", code="ambiguous"
+            )
         if not found:
-            raise Refusal(f"there is no run {prefix!r} in {self.database.name}; `wfc list` shows the runs")
+            raise Refusal(
+                f"there is no run {prefix!r} in {self.database.name}; `wfc list` shows the runs", code="unknown_run"
+            )
         return str(found[0])
 
     def listing(self, limit: int | None = None, run_id: str | None = None) -> list[Listing]:
@@ -215,7 +219,7 @@ class Store:
 
     def _load(self, connection: Connection, run_id: str) -> StoredRun:
         if (row := connection.execute(_RUN, {"run": run_id}).first()) is None:
-            raise Refusal(f"the run {run_id} has been deleted")
+            raise Refusal(f"the run {run_id} has been deleted", code="unknown_run")
         program = self._program(row.plan)
         live = _live_entries(connection, run_id, program, None, ())
         for entry in live:

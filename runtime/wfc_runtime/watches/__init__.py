@@ -16,7 +16,9 @@ class Watcher(Handler, Protocol):
 
 def handler_for(name: str) -> Watcher:
     if name not in HANDLERS:
-        raise Refusal(f"there is no watch handler `{one_line(name)}`; use one of: {', '.join(HANDLERS)}")
+        raise Refusal(
+            f"there is no watch handler `{one_line(name)}`; use one of: {', '.join(HANDLERS)}", code="invalid_watch"
+        )
     watcher: Watcher = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").Watcher()
     return watcher
 

@@ -53,9 +53,13 @@ class WorkerScope:
         served = (*self.workspaces, *self._add_dirs, os.path.realpath(git.worktree_path(record.id)))
         for root in record.run.settings.roots:
             if not is_inside(root, served):
-                raise Refusal(f"it does not serve the folder {root}, which takes `wfc worker --add-dir`")
+                raise Refusal(
+                    f"it does not serve the folder {root}, which takes `wfc worker --add-dir`", code="not_permitted"
+                )
             if not os.path.isdir(root):
-                raise Refusal(f"it has no folder {root}; files reach a worker only by a shared volume")
+                raise Refusal(
+                    f"it has no folder {root}; files reach a worker only by a shared volume", code="missing_workspace"
+                )
         return crew.within(self._choices, self._configs[record.home])
 
 

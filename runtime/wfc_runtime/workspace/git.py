@@ -44,10 +44,10 @@ def _git(folder: str, *arguments: str) -> bytes:
     try:
         return subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout
     except OSError as error:
-        raise Refusal(f"git could not be started: {error.strerror}") from None
+        raise Refusal(f"git could not be started: {error.strerror}", code="too_large") from None
     except subprocess.CalledProcessError as error:
         raise Refusal(
-            f"git {arguments[0]} failed in {folder}: {error.stderr.decode(errors='replace').strip()}"
+            f"git {arguments[0]} failed in {folder}: {error.stderr.decode(errors='replace').strip()}", code="too_large"
         ) from None
 
 

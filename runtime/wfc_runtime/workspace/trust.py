@@ -14,7 +14,8 @@ class Untrusted(Refusal):
     def __init__(self, workspace: Path) -> None:
         super().__init__(
             f"this run would use files from {workspace}, which can start programs, and that folder is not trusted.\n"
-            f"If you trust it, run: wfc trust --workspace {shlex.quote(str(workspace))}"
+            f"If you trust it, run: wfc trust --workspace {shlex.quote(str(workspace))}",
+            code="untrusted",
         )
 
 
@@ -32,7 +33,7 @@ def set_trusted(workspace: Path, trusted: bool) -> None:
         else:
             marker.unlink(missing_ok=True)
     except OSError as error:
-        raise Refusal(f"cannot write {marker}: {error.strerror}") from None
+        raise Refusal(f"cannot write {marker}: {error.strerror}", code="too_large") from None
 
 
 def _marker(workspace: Path) -> Path:

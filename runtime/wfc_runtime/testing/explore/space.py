@@ -149,7 +149,8 @@ class Space:
             if self._moves > MAX_MOVES:
                 raise Refusal(
                     f"{quote(self._program.recipe.name)} has too many cases to explore: over {MAX_MOVES:,} moves. "
-                    "Deeply nested parallels, and reading many of the branches of an `any`, multiply them"
+                    "Deeply nested parallels, and reading many of the branches of an `any`, multiply them",
+                    code="too_large",
                 )
             advance = Advance(before, self._reads, self._judge, _chooser(pending))
             if move:

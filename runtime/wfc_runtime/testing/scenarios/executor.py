@@ -72,7 +72,7 @@ def write_files(files: Mapping[str, Any], workspace: str) -> None:
             path.unlink(missing_ok=True)  # Some file systems flush a file that is overwritten in place.
             path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
         except OSError as error:
-            raise Refusal(f"the scenario cannot write {quote(name)}: {error.strerror}") from None
+            raise Refusal(f"the scenario cannot write {quote(name)}: {error.strerror}", code="file_error") from None
 
 
 def _in_order(script: Sequence[Scripted]) -> Iterator[tuple[Scripted, bool]]:

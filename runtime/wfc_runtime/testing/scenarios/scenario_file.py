@@ -35,7 +35,7 @@ _OUTCOMES = {
 
 class Invalid(Refusal):
     def __init__(self, diagnostics: tuple[Diagnostic, ...]) -> None:
-        super().__init__(f"{diagnostics[0].file} is not valid\n\n{render_text(diagnostics)}")
+        super().__init__(f"{diagnostics[0].file} is not valid\n\n{render_text(diagnostics)}", code="invalid_scenario")
         self.diagnostics = diagnostics
 
 

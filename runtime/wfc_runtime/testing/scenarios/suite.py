@@ -131,13 +131,13 @@ def locate(project: Project, target: str) -> tuple[Path, str]:
     for path in (Path(name).absolute(), project.workspace / name):
         if os.path.exists(path):
             return path, case
-    raise Refusal(f"there is no file or folder {quote(name)}")
+    raise Refusal(f"there is no file or folder {quote(name)}", code="not_found")
 
 
 def require_case(path: Path, wanted: str, names: Sequence[str]) -> None:
     if wanted and wanted not in names:
         help = did_you_mean(wanted, names, f"use {either(names)}") if any(names) else "it has no `cases`"
-        raise Refusal(f"{shown(path)} has no case {quote(wanted)}; {help}")
+        raise Refusal(f"{shown(path)} has no case {quote(wanted)}; {help}", code="not_found")
 
 
 def _select(project: Project, targets: Sequence[str]) -> list[tuple[Path, str]]:
@@ -147,7 +147,8 @@ def _select(project: Project, targets: Sequence[str]) -> list[tuple[Path, str]]:
         if not files:
             raise Refusal(
                 f"there is no *{SUFFIXES[0]} file in {shown(path)}; "
-                "`wfc explore RECIPE --write-scenarios DIR` writes some to start from"
+                "`wfc explore RECIPE --write-scenarios DIR` writes some to start from",
+                code="not_found",
             )
         selected += [(file, case) for file in files]
     return list(dict.fromkeys(selected))

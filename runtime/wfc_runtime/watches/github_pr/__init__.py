@@ -79,7 +79,7 @@ def _settings(config: dict[str, Any]) -> Settings:
     try:
         return msgspec.convert(config, Settings)
     except msgspec.ValidationError as error:
-        raise Refusal(f"bad github-pr config: {one_line(str(error))}") from None
+        raise Refusal(f"bad github-pr config: {one_line(str(error))}", code="invalid_watch") from None
 
 
 def _address(settings: Settings, site: Site) -> Address:
@@ -87,4 +87,4 @@ def _address(settings: Settings, site: Site) -> Address:
         return parse_url(settings.url)
     if settings.pr_ref is not None:
         return read_reference(confine(settings.pr_ref, site.roots))
-    raise Refusal("a github-pr watch needs `url` or `prRef` in its config")
+    raise Refusal("a github-pr watch needs `url` or `prRef` in its config", code="invalid_watch")

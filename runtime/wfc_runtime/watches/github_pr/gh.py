@@ -33,9 +33,15 @@ class Unavailable(Exception):
 class NeedsSetUp(Refusal):
     """A person can cure it, by installing `gh` or logging in."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(message, code="watch_unavailable")
+
 
 class NotFound(Refusal):
     """The object that a query starts from is absent, or hidden from this login."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, code="not_found")
 
 
 class _Error(Struct):
@@ -106,7 +112,7 @@ class Gh(Struct, frozen=True):
             return NotFound(said)
         invalid_query = body.data is None and any(error.locations for error in body.errors)
         if invalid_query or (400 <= status < 500 and status != 408):
-            return Refusal(f"{self.host or 'GitHub'} does not accept wfc's query: {said}")
+            return Refusal(f"{self.host or 'GitHub'} does not accept wfc's query: {said}", code="watch_unavailable")
         return Unavailable(f"GitHub gave no usable answer: {said}", retry_after)
 
     def _how_to_log_in(self) -> str:
@@ -126,7 +132,7 @@ class Gh(Struct, frozen=True):
         except TimeoutError:
             raise Unavailable(f"gh was stopped after {self.timeout:g} s") from None
         except OutputTooLarge:
-            raise Refusal("a page of this pull request's comments is too large to read") from None
+            raise Refusal("a page of this pull request's comments is too large to read", code="too_large") from None
         except OSError as error:
             raise NeedsSetUp(
                 f"a github-pr watch needs GitHub's `gh` program, which could not start ({error}); "

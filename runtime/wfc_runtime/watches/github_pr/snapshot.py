@@ -92,7 +92,8 @@ async def fetch_first_page(gh: Gh, address: Address) -> Json:
         return await gh.query(FIRST_PAGE, variables)
     except NotFound as error:
         raise Refusal(
-            f"pull request {address.label} does not exist on {address.host}, or gh's login cannot see it ({error})"
+            f"pull request {address.label} does not exist on {address.host}, or gh's login cannot see it ({error})",
+            code="not_found",
         ) from None
 
 
