@@ -78,6 +78,10 @@ class Checks(Table, frozen=True):
     ignore: list[str] = []
 
 
+class GitHub(Table, frozen=True):
+    trusted_authors: list[str] = []  # Whose remarks may wake a `github-pr` watch, besides those who can push.
+
+
 class Config(Table, frozen=True):
     backend: str | None = None
     backends: dict[str, BackendTable] = {}
@@ -86,6 +90,7 @@ class Config(Table, frozen=True):
     mcp_servers: dict[str, McpServer] = {}
     limits: Limits = Limits()
     checks: Checks = Checks()
+    github: GitHub = GitHub()
     notify: Command | None = None
     recipe_dirs: list[str] = []
 

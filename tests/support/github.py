@@ -54,6 +54,7 @@ class PullRequest:
         self.fields = self._node(
             "PullRequest",
             url=URL,
+            author={"__typename": "User", "login": "me"},
             state="OPEN",
             mergeable="MERGEABLE",
             mergeStateStatus="CLEAN",
@@ -70,6 +71,7 @@ class PullRequest:
 
     def review(self, body, author="alice", state="COMMENTED"):
         node = self._remark("PullRequestReview", self.reviews, body, author, state=state)
+        node["authorCanPushToRepository"] = False
         node["submittedAt"] = None if state == "PENDING" else node["createdAt"]
         return node
 
@@ -96,12 +98,14 @@ class PullRequest:
 
     def push(self, head):
         checks = self.checks = []
-        rollup = self._node("StatusCheckRollup", contexts=connection(checks))
+        rollup = self._node("StatusCheckRollup", contexts=connection(checks), state="PENDING")
+        self.rollup = rollup
         commit = {"oid": head, "statusCheckRollup": lambda info: rollup if checks else None}
         self.fields.update(headRefOid=head, commits=connection([self._node("PullRequestCommit", commit=commit)]))
 
-    def actions_run(self, status="COMPLETED"):
-        return {"status": status, "workflowRun": {"databaseId": next(self.numbers), "workflow": {"name": "CI"}}}
+    def actions_run(self, status="COMPLETED", event="pull_request"):
+        run = {"databaseId": next(self.numbers), "event": event, "workflow": {"name": "CI"}}
+        return {"status": status, "workflowRun": run}
 
     def check(self, name, conclusion, suite=None):
         node = self._node("CheckRun", name=name, conclusion=conclusion, checkSuite=suite or self.actions_run())
@@ -119,8 +123,9 @@ class PullRequest:
         return self.checks[-1]
 
     def _remark(self, type, siblings, body, author, **fields):
-        actor = author and {"__typename": "User", "login": author}
-        node = self._node(type, body=body, author=actor, authorAssociation="MEMBER", **fields)
+        kind = "Bot" if author and author.endswith("[bot]") else "User"
+        actor = author and {"__typename": kind, "login": author.removesuffix("[bot]")}
+        node = self._node(type, body=body, author=actor, authorAssociation="MEMBER", isMinimized=False, **fields)
         node.update(url=f"{URL}#{node['id']}", fullDatabaseId=str(2**32 + node["number"]))
         siblings.append(node)
         return node
@@ -141,6 +146,7 @@ class GitHub:
         schema()
         self.pulls = {42: PullRequest()}
         self.pull = self.pulls[42]
+        self.permissions = {"alice": "WRITE", "bob": "ADMIN"}  # None if the viewer may not see them.
         self.requests = []  # The host and the credentials of each.
         self.answers = []  # For the next requests: (status, headers, body), or None to answer normally.
         self.lock = threading.RLock()  # Hold it to stall the server.
@@ -190,7 +196,12 @@ class GitHub:
     def _repository(self, info, owner, name, **defaults):
         if f"{owner}/{name}".lower() != "acme/shop":
             raise ApiError("NOT_FOUND", f"Could not resolve to a Repository with the name '{owner}/{name}'.")
-        return {"pullRequest": self._pull_request}
+        return {"pullRequest": self._pull_request, "collaborators": self._collaborators}
+
+    def _collaborators(self, info, login, last):
+        if self.permissions is None:
+            raise ApiError("FORBIDDEN", "Must have push access to view repository collaborators.")
+        return {"edges": [{"permission": self.permissions[login]}] if login in self.permissions else []}
 
     def _pull_request(self, info, number):
         if number not in self.pulls:

@@ -152,13 +152,31 @@ def test_absent_pull_request_refuses_the_launch_and_fails_a_run(watch, url):
     assert "does not exist" in refused(watch) and watch.poll() == Failed(refused(watch))
 
 
-def test_login_that_may_not_read_checks_pauses_rather_than_miss_them(watch, pull):
-    def forbidden(info):
-        raise ApiError("FORBIDDEN", "Resource not accessible by personal access token")
+def forbidden(info, **arguments):
+    raise ApiError("FORBIDDEN", "Resource not accessible by personal access token")
 
-    pull.check("test", "FAILURE", {"status": "COMPLETED", "workflowRun": forbidden})
+
+def test_token_that_may_not_read_check_runs_still_hears_of_remarks_and_failures(watch, pull):
+    pull.check("test", "FAILURE")["checkSuite"] = forbidden
+    pull.status("deploy", "SUCCESS")
+    watch.check()
+    assert watch.quiet()
+    assert [kind for kind, text in watch.logged if "classic token" in text] == ["note"]
+
+    pull.comment("Hello")
+    payload = watch.news()
+    assert (payload["checksFetch"], payload["passingCheckCount"], payload["pendingCheckCount"]) == ("partial", 1, 1)
+
+    pull.rollup["state"] = "FAILURE"
+    (failure,) = watch.news()["newFailedChecks"]
+    assert (failure["conclusion"], failure["detailsUrl"]) == ("FAILURE", f"{URL}/checks")
+    assert watch.quiet()
+
+
+def test_token_that_may_not_read_remarks_pauses_and_names_the_permission(watch, pull):
+    pull.fields["comments"] = forbidden
     result = watch.poll()
-    assert isinstance(result, Suspended) and "not accessible" in result.message
+    assert isinstance(result, Suspended) and "read access to Pull requests" in result.message
 
 
 def test_host_with_an_older_schema_fails_the_watch(watch, github):

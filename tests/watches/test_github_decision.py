@@ -5,13 +5,15 @@ import random
 import msgspec
 import pytest
 
+from wfc_runtime.watches.github_pr.checks import Check
 from wfc_runtime.watches.github_pr.news import BUDGET, Cursor, decide
-from wfc_runtime.watches.github_pr.snapshot import Check, Remark, Snapshot
+from wfc_runtime.watches.github_pr.snapshot import Remark, Snapshot
 
 
 def snapshot(remarks=(), checks=(), head="head"):
     return Snapshot(
         viewer="me",
+        author="me",
         url="url",
         state="OPEN",
         mergeable="MERGEABLE",
@@ -26,12 +28,13 @@ def snapshot(remarks=(), checks=(), head="head"):
 
 
 def remark(number, second=0, author="alice"):
-    return Remark("comment", (f"{second:09}", number, f"id-{number}"), author, {"number": number})
+    return Remark("comment", (f"{second:09}", number, f"id-{number}"), author, {"number": number, "body": ""})
 
 
 class Reader:
     def __init__(self):
         self.cursor, self.woken, self.excluded, self.largest_cursor = Cursor("pull"), [], [], 0
+        self.older = 0
 
     def poll(self, *args, **fields):
         _, payload, cursor = decide(snapshot(*args, **fields), self.cursor, ["bot"])
@@ -41,6 +44,7 @@ class Reader:
             max(self.largest_cursor, len(stored)),
         )
         if payload:
+            self.older += payload["olderExcludedCount"]
             assert len(payload["newComments"]) <= BUDGET
             self.woken += [item["number"] for item in payload["newComments"]]
             self.excluded += [item["number"] for item in payload["excludedComments"]]
@@ -64,8 +68,9 @@ def test_each_remark_arrives_once_despite_bursts_deletions_and_late_showing(seed
     made.append(remark(len(made), 99))
     while reader.poll([*visible, *late, made[-1]]):
         pass
-    for author, arrived in (("alice", reader.woken), ("bot", reader.excluded)):
-        assert sorted(arrived) == [item.shown["number"] for item in made if item.author == author]
+    assert sorted(reader.woken) == [item.shown["number"] for item in made if item.author == "alice"]
+    ignored = {item.shown["number"] for item in made if item.author == "bot"}
+    assert set(reader.excluded) <= ignored and len(set(reader.excluded)) + reader.older == len(ignored)
 
 
 def test_two_thousand_comments_in_one_second_drain_in_order_with_a_small_cursor():

@@ -5,6 +5,7 @@ import email
 import os
 import re
 import time
+from collections.abc import Collection
 from email.message import Message
 from typing import Any
 
@@ -18,8 +19,11 @@ from wfc_runtime.system.processes import Exited, Mark, OutputTooLarge, run_progr
 TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 PLAIN_OUTPUT = {"GH_FORCE_TTY": "", "CLICOLOR_FORCE": "0", "GH_DEBUG": "0", "GH_NO_UPDATE_NOTIFIER": "1"}
 NO_LOGIN_EXIT = 4
+REFUSED = frozenset({"FORBIDDEN", "INSUFFICIENT_SCOPES"})
 MAX_RETRY_AFTER = 3600  # GitHub's limits are hourly.
 _RESPONSE = re.compile(rb"HTTP/\S+ (\d{3})[^\n]*\n(.*?)^\r?\n(.*)", re.DOTALL | re.MULTILINE)
+
+Json = dict[str, Any]
 
 
 class Unavailable(Exception):
@@ -48,12 +52,18 @@ class _Error(Struct):
     message: str = ""
     type: str = ""
     locations: Any = None
+    path: list[str | int] = []
 
 
 class _Body(Struct):
     data: dict[str, Any] | None = None
     errors: list[_Error] = []
     message: str = ""
+
+
+class Response(Struct, frozen=True):
+    data: Json
+    partial: bool  # The login was refused an optional field, which is null.
 
 
 class Gh(Struct, frozen=True):
@@ -81,7 +91,8 @@ class Gh(Struct, frozen=True):
             if b"Logged in to" not in status.stdout + status.stderr:
                 raise
 
-    async def query(self, query: str, variables: dict[str, Any]) -> dict[str, Any]:
+    async def query(self, query: str, variables: Json, optional: Collection[str] = ()) -> Response:
+        """The login need not be allowed to read the `optional` fields, or what is beneath them."""
         host = ["--hostname", self.host] if self.host else []
         request = msgspec.json.encode({"query": query, "variables": variables})
         exited = await self._run("api", "graphql", *host, "--include", "--input", "-", stdin=request)
@@ -92,9 +103,10 @@ class Gh(Struct, frozen=True):
         body = _Body()
         with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):  # A proxy's error page, say.
             body = msgspec.json.decode(response[3], type=_Body)
-        if body.data is None or body.errors:
+        excused = all(error.type in REFUSED and set(error.path) & set(optional) for error in body.errors)
+        if body.data is None or not excused:
             raise self._failure(int(response[1]), email.message_from_bytes(response[2]), body)
-        return body.data
+        return Response(body.data, partial=bool(body.errors))
 
     def _failure(self, status: int, headers: Message, body: _Body) -> Exception:
         said = one_line(body.errors[0].message if body.errors else f"HTTP {status} {body.message}", 300)
@@ -104,9 +116,10 @@ class Gh(Struct, frozen=True):
             return Unavailable("GitHub's rate limit was reached", retry_after)
         if status == 401:
             return NeedsSetUp(f"GitHub rejected gh's login ({said}); {self._how_to_log_in()}")
-        if status == 403 or types & {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:
+        if status == 403 or types & REFUSED:
             return NeedsSetUp(
-                f"gh's login may not read this pull request and its checks ({said}); see `gh auth status`"
+                f"gh's login may not read this pull request ({said}); a classic token needs the `repo` scope, and a "
+                "fine-grained one needs this repository, with read access to Pull requests"
             )
         if "NOT_FOUND" in types:
             return NotFound(said)
@@ -138,6 +151,13 @@ class Gh(Struct, frozen=True):
                 f"a github-pr watch needs GitHub's `gh` program, which could not start ({error}); "
                 "install it from https://cli.github.com, then run `gh auth login`"
             ) from None
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """A nested field, or None if anything on the way is null or absent."""
+    for key in keys:
+        value = value and value.get(key)
+    return value
 
 
 def _retry_after(headers: Message) -> float:
