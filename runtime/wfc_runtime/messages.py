@@ -8,7 +8,11 @@ MAX_OUTPUT_BYTES = 64 * 1024 * 1024
 DEFAULT_POLL_SECONDS = 60
 
 Severity = Literal["success", "warning", "error", "info"]
-Capability = Literal["fs_read", "fs_write", "shell", "mcp", "web_fetch", "web_search"]
+Capability = Literal["fs_read", "fs_write", "shell", "mcp", "web_fetch", "web_search", "net"]
+# Those that an agent's tools give it. `net` is a host that its commands reach from the sandbox.
+TOOL_CAPABILITIES: tuple[Capability, ...] = ("fs_read", "fs_write", "shell", "mcp", "web_fetch", "web_search")
+# What an answer covers: a single call, the same call again, or all that the request's `prefixes` match.
+Scope = Literal["once", "same", "prefix"]
 # An "echo" is an output that the transcript already has as messages. It is stored for its entry, and never shown.
 LogKind = Literal["status", "prompt", "reply", "output", "echo", "message", "thought", "tool", "stderr", "note"]
 
@@ -17,7 +21,10 @@ class Access(Struct, frozen=True, omit_defaults=True):
     """Something a node wants to do that needs permission."""
 
     capability: Capability
-    subject: str  # The command line, absolute path, URL or `server/tool`.
+    subject: str  # The command line, absolute path, URL, host or `server/tool`.
+    arguments: str = ""  # Of an MCP call, as JSON.
+    diff: str = ""  # Of an edit.
+    prefixes: tuple[str, ...] = ()  # Patterns to offer the person, which cover other requests like this one.
 
     def __str__(self) -> str:
         return f"{self.capability}:{self.subject}"
@@ -28,6 +35,7 @@ class Answer(Struct, frozen=True, omit_defaults=True):
 
     access: Access
     allowed: bool
+    scope: Scope = "same"
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):

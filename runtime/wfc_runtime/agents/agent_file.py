@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.config import McpServer, Rule
-from wfc_runtime.messages import Capability
+from wfc_runtime.messages import TOOL_CAPABILITIES, Capability
 
 MAX_FILE_BYTES = 5 * 1024 * 1024
-EVERY_CAPABILITY: tuple[Capability, ...] = get_args(Capability)
+EVERY_CAPABILITY: tuple[Capability, ...] = TOOL_CAPABILITIES
 _BUILT_IN = tuple(capability for capability in EVERY_CAPABILITY if capability != "mcp")
 _FRONT_MATTER = re.compile(r"\s*?---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 

@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Iterable
-from typing import get_args
 
 from msgspec import Struct
 
 from wfc_runtime.config import Rule
-from wfc_runtime.messages import Access, Answer, Capability
+from wfc_runtime.messages import TOOL_CAPABILITIES, Access, Answer, Capability
 from wfc_runtime.permissions import shell
 from wfc_runtime.permissions.rules import (
     FILE_CAPABILITIES,
@@ -20,7 +19,7 @@ from wfc_runtime.permissions.rules import (
     path_matches,
 )
 
-EVERYTHING = tuple(Rule(capability, "allow") for capability in get_args(Capability))
+EVERYTHING = tuple(Rule(capability, "allow") for capability in TOOL_CAPABILITIES)
 # What wfc, git or a coding agent would later execute or obey. Being inside a root is not enough to edit these.
 PROTECTED = (
     "./**/{wfc.toml,*.plan.json,.mcp.json,opencode.json,opencode.jsonc}",
@@ -37,7 +36,7 @@ class Policy(Struct, frozen=True, kw_only=True):
 
     roots: tuple[str, ...]
     rules: tuple[Rule, ...] = ()
-    tools: frozenset[Capability] = frozenset(get_args(Capability))
+    tools: frozenset[Capability] = frozenset(TOOL_CAPABILITIES)
     deliverables: tuple[str, ...] | None = None  # If set, the only files that it may write unasked.
     answers: tuple[Answer, ...] = ()
     ceiling: "Policy | None" = None  # A second policy that must agree.
