@@ -21,7 +21,7 @@ from playwright.async_api import async_playwright
 
 import wfc
 from benchmarks.measure import WFC, print_row, print_table
-from wfc.web.pages import TABS
+from wfc.web.app import TABS
 
 SAMPLES = 7
 SMALL_RUNS = 1000

@@ -15,6 +15,7 @@ echo.command = "cat"
 flaky.command = "test -e fixed || { echo 'not fixed yet' >&2; exit 1; }"
 slow.command = "echo warming up >&2; until test -e go; do sleep 0.02; done; echo nearly there >&2; cat"
 guarded.command = "touch deployed"
+dropper.command = "touch dropped"
 asker.command = '''
 said=$(cat)
 case "$said" in
@@ -24,7 +25,7 @@ esac'''
 noter.command = '''echo '{"severity": "info", "message": "halfway"}' >"$WFC_SIGNAL"'''
 
 [permissions]
-ask = ["shell:touch deployed"]
+ask = ["shell:touch *"]
 """
 
 
@@ -39,8 +40,12 @@ def loop(id, *steps, cap=2, at_cap="pause"):
     }
 
 
-def recipe(*steps):
-    return {"name": "demo", "steps": steps}
+def parallel(id, *branches, join="all"):
+    return {"type": "parallel", "id": id, "joinPolicy": join, "branches": branches}
+
+
+def recipe(*steps, name="demo", **more):
+    return {"name": name, "steps": steps, **more}
 
 
 class Stage:
@@ -49,9 +54,10 @@ class Stage:
         scratch.write("wfc.toml", PROGRAMS)
         self.runs = Runs(self.db)
 
-    def run(self, *steps, **launch):
+    def run(self, *steps, name="demo", **launch):
         """The id of a run that has paused or ended."""
-        workflow = wfc.compile(recipe(*steps), workspace=self.root)
+        hints = dict.fromkeys(launch.get("inputs", ()), "text")
+        workflow = wfc.compile(recipe(*steps, name=name, inputs=hints), workspace=self.root)
         with ThreadPoolExecutor() as threads:  # Playwright and Textual have this thread's event loop.
             return threads.submit(wfc.run, workflow, db=self.db, trust=True, **launch).result().id
 

@@ -1,40 +1,11 @@
 """The page, in real Chromium."""
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.front_doors.browser import button, status
 from tests.front_doors.stage import HOSTILE, loop, step
-from tests.support.scratch import need
 from wfc import Result
-from wfc.web.pages import TABS
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser(programs):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=need(programs["chromium"], ".ci/install-browser"))
-
-
-@pytest.fixture
-def page(browser, site):
-    page = browser.new_page(base_url=site.address, reduced_motion="reduce")
-    trouble = []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("console", lambda message: "Content Security" in message.text and trouble.append(message.text))
-    page.on("request", lambda request: request.url.startswith(site.address) or trouble.append(request.url))
-    yield page
-    page.close()
-    assert not trouble
-
-
-def status(page):
-    return page.locator(".heading .pill")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
+from wfc.web.app import TABS
 
 
 def test_a_new_run_appears_and_its_question_is_answered_by_keyboard(stage, page):
@@ -63,16 +34,17 @@ def test_a_failure_is_retried(stage, page):
 def test_updates_arrive_without_disturbing_a_message_being_written(stage, page):
     page.goto(f"runs/{stage.start(step('work', 'slow'), step('after', prompt='all done'))}")
     expect(page.locator(".transcript")).to_contain_text("warming up")
-    page.locator("summary").click()
+    page.locator("#prompt summary").click()
     button(page, "Pause").click()
     expect(status(page)).to_have_text("Pausing")
     box = page.get_by_label("Guidance for the next turn")
     box.fill("mind the")
+    expect(button(page, "Keep going")).to_be_enabled()
     button(page, "Keep going").evaluate("button => button.click()")  # Which leaves the focus in the box.
     expect(status(page)).to_have_text("Running")
     page.keyboard.type(" gap")
     expect(box).to_have_value("mind the gap")
-    expect(page.locator("details")).to_have_attribute("open", "")
+    expect(page.locator("#prompt")).to_have_attribute("open", "")
     button(page, "Send").click()
     expect(page.get_by_text("Queued for the next turn")).to_be_visible()
     expect(box).to_have_value("")
@@ -123,7 +95,7 @@ def test_hostile_text_stays_inert(stage, page):
     page.locator(".canvas a").first.click()
     expect(page.locator(".output")).to_contain_text("<img src=x")
     for tab in TABS:
-        page.locator(".tabs").get_by_role("link", name=tab).click()
+        page.locator("#views").get_by_role("link", name=tab).click()
         expect(page.locator(f"#tab-{tab}")).to_be_visible()
         check()
     page.goto(page.get_by_role("link", name="Open as text").get_attribute("href"))

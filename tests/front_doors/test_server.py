@@ -12,8 +12,9 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 from tests.front_doors.stage import loop, step
-from wfc.presentation import following
-from wfc.web import pages
+from wfc.presentation.offers import offers_for
+from wfc.web.app import TABS
+from wfc.web.pages.artifacts import BYTES_SHOWN
 
 
 def fetch(address, body=None, **headers):
@@ -46,7 +47,7 @@ def test_a_port_in_use_is_refused(scratch):
 def test_only_its_own_page_with_the_token_is_answered(stage, site):
     run = stage.run(step("a", "asker", "Which?"))
     page = f"{site.address}runs/{run}"
-    cancel = json.dumps({"offer": following.offers(stage.runs.view(run))[0].key})
+    cancel = json.dumps({"offer": offers_for(stage.runs.view(run))[0].key})
     refused = [
         fetch(f"{site.origin}/"),
         fetch(f"{site.origin}/secre/"),
@@ -94,7 +95,7 @@ def test_only_the_runs_own_files_inside_its_roots_are_served(stage, site):
     stage.scratch.write(".env", "classified")
     stage.scratch.write("page.html", "\ufeff<b>bold</b>")
     stage.scratch.write("binary", b"\0classified")
-    stage.scratch.write("large", "x" * pages.FILE_BYTES_SHOWN + "the end")
+    stage.scratch.write("large", "x" * BYTES_SHOWN + "the end")
     (stage.root / "link").symlink_to(outside)
     os.mkfifo(stage.root / "pipe")
 
@@ -103,12 +104,13 @@ def test_only_the_runs_own_files_inside_its_roots_are_served(stage, site):
 
     assert "<pre>&lt;b&gt;bold&lt;/b&gt;</pre>" in get("artifacts", "page.html").text
     assert get("raw", "page.html").headers["content-type"] == "text/plain; charset=utf-8"
-    assert "not a text file" in get("artifacts", "binary").text
+    assert "neither text nor an image" in get("artifacts", "binary").text
     assert "the end" not in get("artifacts", "large").text
     assert get("raw", "large").text.endswith("the end")
     for name in ("link", "pipe", "missing", ".env", outside, "../home/private", "a\0b"):
-        assert get("raw", name).status == 404
-        assert "This cannot be shown" in (shown := get("artifacts", name).text)
+        assert get("raw", name).status == get("download", name).status == 404
+        shown = get("artifacts", name).text
+        assert ("This file is missing" if name == "missing" else "This cannot be shown") in shown
         assert "classified" not in shown
 
 
@@ -126,9 +128,9 @@ def test_earlier_iterations_and_long_timelines_are_paged(stage, site):
     run = stage.run(loop("l", step("a", "count"), cap=120, at_cap="continue"), agents=counter)
     page = f"{site.address}runs/{run}"
     assert "round 120." in fetch(page).text
-    assert "round 7." in fetch(f"{page}?node=a&at=7").text
-    assert "round 120." in fetch(f"{page}?node=a&at=nonsense").text
-    for query, first, count in (("", 101, 20), ("?page=1", 1, 100), ("?page=-3", 101, 20)):
+    assert "round 7." in fetch(f"{page}?node=a%237").text
+    assert "round 120." in fetch(f"{page}?node=a%23nonsense").text
+    for query, first, count in (("", 1, 100), ("?page=2", 101, 20), ("?page=-3", 1, 100)):
         rows = re.findall(r'class="name">a #(\d+)', fetch(f"{page}/timeline{query}").text)
         assert rows == [str(number) for number in range(first, first + count)]
     assert "hit its cap" in fetch(f"{page}/summary").text
@@ -137,7 +139,7 @@ def test_earlier_iterations_and_long_timelines_are_paged(stage, site):
 def test_empty_and_missing_things_say_so(stage, site):
     assert "No runs yet" in fetch(site.address).text
     run = stage.run()
-    for tab in pages.TABS:
+    for tab in TABS:
         assert fetch(f"{site.address}runs/{run}/{tab}").status == 200
     assert "No run matches" in fetch(f"{site.address}?status=failed").text
     for path, words in (("runs/zzz", "there is no run"), (f"runs/{run}/nothing", "no such page")):

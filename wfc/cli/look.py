@@ -11,7 +11,7 @@ from rich.text import Text
 from wfc.cli import report
 from wfc.cli.options import Database, Json, RunId
 from wfc.cli.output import print_json, print_note, write
-from wfc.presentation import following, wording
+from wfc.presentation import transcript, wording
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.core.state import Line
@@ -123,7 +123,7 @@ def logs(
 
 def _print_lines(lines: list[Line]) -> bool:
     """Whether anything still reads them."""
-    return write(sys.stdout, "".join(f"{inert(_entry(line))}\n" for line in following.passages(lines)))
+    return write(sys.stdout, "".join(f"{inert(_entry(line))}\n" for line in transcript.passages(lines)))
 
 
 def _entry(line: Line) -> str:

@@ -7,28 +7,36 @@ import socket
 import sys
 import threading
 import webbrowser
+from pathlib import Path
 from typing import Annotated
 
 import typer
 import uvicorn
 
-from wfc.cli.options import Database
+from wfc.cli.options import AddDirs, Database, Trust, Workspace
 from wfc.cli.output import at_terminal, print_note, print_result
 from wfc.web.app import make_app
 from wfc.web.guard import LOOPBACK
+from wfc.web.pages.launch import Launcher
 from wfc_compiler.errors import Refusal
+from wfc_runtime.service.launch import Options
 from wfc_runtime.service.runs import Runs
+from wfc_runtime.workspace.project import Project
 
 
 def ui(
     run: Annotated[str | None, typer.Argument(metavar="RUN", help="Start on this run.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="By default, any that is free.")] = 0,
     no_open: Annotated[bool, typer.Option("--no-open", help="Only print the address.")] = False,
+    workspace: Workspace = Path(),
+    add_dirs: AddDirs = None,
+    trust: Trust = False,
     db: Database = None,
 ) -> None:
-    """Serve a page on which to follow and steer runs, to this machine only.
+    """Serve a page on which to start, follow and steer runs, to this machine only.
 
-    The address holds a secret that is new each time. Runs go on when the server stops.
+    It shows every run in the database, and starts new ones in the workspace. The address holds a secret that is new
+    each time. Runs go on when the server stops.
 
     \b
     Example:
@@ -43,7 +51,7 @@ def ui(
                 f"cannot listen on port {port}: {os.strerror(error.errno or 0)}; try another", code="port_unavailable"
             ) from None
         origin, token = f"http://{LOOPBACK}:{listener.getsockname()[1]}", secrets.token_urlsafe(24)
-        app = make_app(runs, token)
+        app = make_app(runs, token, Launcher(Project(workspace, add_dirs).roots, Options(trust=trust)))
         print_result(f"{origin}/{token}/{page}")
         print_note("Whoever has this address can steer your runs. Ctrl+C stops the server; runs go on.")
         if at_terminal() and _has_desktop() and not no_open:

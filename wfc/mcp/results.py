@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from wfc.presentation import following, wording
+from wfc.presentation import highlights, wording
 from wfc_runtime.service.view import NodeView, PauseView, RunView
 
 EXCERPT = 300
@@ -43,7 +43,7 @@ def page(text: str, offset: int) -> str:
 
 def standing(view: RunView) -> dict[str, object]:
     """Where the run is, what it needs, and once it has ended, what it came to."""
-    summary, last = view.summary, following.result(view)
+    summary, last = view.summary, highlights.result(view)
     working = [node for node in view.nodes if node.status == "running" and node.type in ("step", "watch")]
     return {
         "run": view.id,
@@ -54,7 +54,7 @@ def standing(view: RunView) -> dict[str, object]:
         "working_on": first(wording.place(node.id, node.iterations) for node in working),
         "held_up_by": view.notes,
         "pauses": first(map(_pause, view.pauses)),
-        "errors": first({"node": node.id, "error": clip(node.error, MESSAGE)} for node in following.failures(view)),
+        "errors": first({"node": node.id, "error": clip(node.error, MESSAGE)} for node in highlights.failures(view)),
         "result": last and {"node": last.id, "output": clip(last.output, MESSAGE)},
         "caveats": first(summary.caveats),
         "artifacts": view.artifacts,

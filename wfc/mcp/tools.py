@@ -13,7 +13,7 @@ from pydantic import Field
 
 from wfc.mcp import results
 from wfc.mcp.provenance import Provenance
-from wfc.presentation import following, wording
+from wfc.presentation import transcript, wording
 from wfc_compiler.analysis.pipeline import Analysis, analyse
 from wfc_compiler.diagnostics.report import render_text
 from wfc_compiler.errors import Refusal
@@ -167,7 +167,7 @@ class Tools:
     ) -> str:
         """A node's prompt, messages, tool calls and output, a part at a time."""
         lines = self._runs.transcript(self._view(run).id, node, tuple(iterations) or None)
-        return results.page(following.as_text(lines), offset)
+        return results.page(transcript.as_text(lines), offset)
 
     async def send_message(
         self,

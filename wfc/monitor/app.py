@@ -14,7 +14,7 @@ from textual.widgets import Footer, Static
 
 from wfc.monitor.rows import Rows, columns
 from wfc.monitor.run_screen import RunScreen
-from wfc.presentation import following, wording
+from wfc.presentation import wording
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.service.runs import Runs
@@ -98,7 +98,7 @@ class Monitor(App[None]):
 
 
 def _draw_row(run: Listing, width: int) -> Text:
-    folder = [(one_line(following.from_home(run.workspace)), width // 4, "dim")] if width >= 100 else []
+    folder = [(one_line(wording.from_home(run.workspace)), width // 4, "dim")] if width >= 100 else []
     return columns(
         width,
         (f"{wording.MARKS[run.status]} {run.status}", 11, wording.COLOURS[run.status]),

@@ -15,8 +15,9 @@ from textual.widgets import Footer, Static, TextArea
 from wfc.monitor.dialogs import Confirm, WholeLog
 from wfc.monitor.rows import Rows, columns
 from wfc.monitor.transcript import LINES_FETCHED, Transcript
-from wfc.presentation import following, run_text, wording
-from wfc.presentation.following import Offer
+from wfc.presentation import highlights, run_text, wording
+from wfc.presentation.offers import Offer, accept, offers_for
+from wfc.presentation.transcript import as_text
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.core.state import Line
@@ -132,7 +133,7 @@ class RunScreen(Screen[None]):
 
     def action_log(self) -> None:
         node = self._tree.selected
-        self.app.push_screen(WholeLog(following.as_text(self._log_of(node))))
+        self.app.push_screen(WholeLog(as_text(self._log_of(node))))
 
     def action_back(self) -> None:
         if self._box.has_focus:
@@ -143,7 +144,7 @@ class RunScreen(Screen[None]):
     @work
     async def _accept(self, offer: Offer, *, text: str = "", count: int = 1) -> None:
         try:
-            done = await following.accept(self._runs, self._view.id, offer.key, text=text, count=count)
+            done = await accept(self._runs, self._view.id, offer.key, text=text, count=count)
         except Refusal as refusal:
             self.notify(inert(str(refusal)), severity="error", markup=False)
             return
@@ -167,10 +168,10 @@ class RunScreen(Screen[None]):
 
     def _show(self) -> None:
         view, chosen = self._view, self._tree.selected
-        self._offers = following.offers(view)
+        self._offers = offers_for(view)
         # A message that is being written must not change its addressee.
         if self._following and not (self.focused is self._box or self._box.text):
-            chosen = None if view.status == "completed" else following.centre(view)
+            chosen = None if view.status == "completed" else highlights.centre(view)
         self._about_width = max((len(wording.about(node)) + 1 for node in view.nodes), default=1)
         rows = [None, *view.nodes]
         ids = [node and node.id for node in rows]
@@ -238,8 +239,8 @@ def _notice(view: RunView) -> Text:
         where = "" if node is None else f" · {one_line(node, 60)}"
         return Text.assemble((f"{title}{where}", f"bold {colour}"), "\n", inert(words[:NOTICE_CHARACTERS]).strip("\n"))
 
-    pauses = (said(following.PAUSE_TITLES[p.reason], p.node, p.message, "yellow") for p in view.pauses)
-    failures = (said(node.status.capitalize(), node.id, node.error or "", "red") for node in following.failures(view))
+    pauses = (said(wording.PAUSE_TITLES[p.reason], p.node, p.message, "yellow") for p in view.pauses)
+    failures = (said(node.status.capitalize(), node.id, node.error or "", "red") for node in highlights.failures(view))
     notes = (said("Waiting", None, note, "yellow") for note in view.notes)
     return Text("\n").join([*notes, *pauses, *failures])
 

@@ -6,7 +6,7 @@ from rich.padding import Padding
 from rich.text import Text
 from textual.widgets import RichLog
 
-from wfc.presentation import following
+from wfc.presentation.transcript import STREAMED
 from wfc_compiler.text import inert
 from wfc_runtime.core.state import Line
 from wfc_runtime.store.tables import dotted
@@ -85,7 +85,7 @@ class Transcript(RichLog):
         if line.kind == "status":
             yield Text(f"· {text}".replace("\n", "\n  "), "dim")
             return
-        if not (last and last.kind == line.kind and line.kind in (*following.STREAMED, "tool")):
+        if not (last and last.kind == line.kind and line.kind in (*STREAMED, "tool")):
             yield Text(line.kind, f"bold {style}")
         # Indented, so that what an agent says cannot pass for a heading.
         yield Padding(Text(text, style if line.kind in ("thought", "stderr") else ""), (0, 0, 0, 2))

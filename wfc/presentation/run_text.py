@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from wfc.presentation import following, wording
+from wfc.presentation import highlights, wording
 from wfc.presentation.wording import COLOURS, MARKS
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.service.view import NodeView, RunView
@@ -54,7 +54,7 @@ def way_on(view: RunView) -> Iterator[Text]:
 
 def closing(view: RunView) -> Iterator[Text]:
     summary = view.summary
-    if last := following.result(view):
+    if last := highlights.result(view):
         lines = inert(str(last.output)[: 500 * OUTPUT_LINES_SHOWN]).strip("\n").split("\n")
         if len(lines) > OUTPUT_LINES_SHOWN or len(str(last.output)) > 500 * OUTPUT_LINES_SHOWN:
             lines[OUTPUT_LINES_SHOWN:] = [f"… `wfc logs {view.id}` has the rest"]

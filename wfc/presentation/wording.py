@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wfc_compiler.text import one_line
 
 if TYPE_CHECKING:  # `wfc validate` imports this module, and must not wait for the runtime.
-    from wfc_runtime.core.state import Line
+    from wfc_runtime.core.state import Line, PauseReason
     from wfc_runtime.messages import Usage
     from wfc_runtime.service.view import NodeView, RunView
 
@@ -18,6 +19,7 @@ MARKS = {
     "running": "▶",
     "paused": "‖",
     "completed": "✓",
+    "completed with caveats": "!",
     "failed": "✗",
     "aborted": "■",
     "skipped": "-",
@@ -31,6 +33,17 @@ COLOURS = {
     "failed": "red",
     "aborted": "magenta",
     "skipped": "dim",
+}
+PAUSE_TITLES: dict[PauseReason, str] = {
+    "need_input": "Waiting for your answer",
+    "permission": "Permission needed",
+    "max_iterations": "The loop reached its cap",
+    "stale_file": "The stop file is from an earlier run",
+    "provider": "The model provider is not available",
+    "timeout": "The turn timed out",
+    "budget": "The budget is spent",
+    "interrupted": "Interrupted",
+    "requested": "Paused",
 }
 
 
@@ -98,3 +111,15 @@ def totals(run: RunView) -> str:
     summary = run.summary
     parts = counted(summary.steps, "step"), counted(summary.turns, "turn"), duration(summary.seconds)
     return ", ".join(filter(None, (*parts, spent(summary.usage))))
+
+
+def from_home(path: str) -> str:
+    return str("~" / Path(path).relative_to(Path.home())) if Path(path).is_relative_to(Path.home()) else path
+
+
+def excerpt(text: str, size: int) -> str:
+    """At most about `size` characters. The end is kept, since a log's news and a message's question are there."""
+    if len(text) <= size:
+        return text
+    head, tail = text[: size // 4], text[size // 4 - size :]
+    return f"{head}\n… {counted(len(text) - size, 'character')} left out …\n{tail}"

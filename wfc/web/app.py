@@ -1,31 +1,29 @@
-"""The routes. Pages are rendered here whole; the script only asks for them again and patches in what changed."""
+"""The routes."""
 
-import hashlib
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-import jinja2
 import msgspec
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response
+from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from wfc.presentation import following, wording
-from wfc.web import pages
+from wfc.presentation import offers, transcript
 from wfc.web.guard import Guard
+from wfc.web.pages import Context, Query, artifacts, launch, run_list, timeline, workflow
+from wfc.web.pages.launch import Launcher
+from wfc.web.rendering import Renderer
 from wfc_compiler.errors import Refusal
-from wfc_compiler.text import inert, one_line
-from wfc_runtime.engine.journal import StoreError
+from wfc_compiler.text import inert
 from wfc_runtime.service.runs import Runs
-from wfc_runtime.store.store import Listing
 
+T = TypeVar("T")
+
+TABS = ("workflow", "timeline", "summary", "files", "artifacts")
 MAX_REQUEST_BYTES = 2**20
-HERE = Path(__file__).parent
 
 
 class Acceptance(msgspec.Struct):
@@ -34,95 +32,111 @@ class Acceptance(msgspec.Struct):
     count: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
 
 
-def make_app(runs: Runs, token: str) -> Guard:
-    site = _Site(runs, f"/{token}")
+def make_app(runs: Runs, token: str, launcher: Launcher) -> Guard:
+    base = f"/{token}"
+    site = _Site(runs, Renderer(base), launcher)
     routes = [
         Route("/", site.run_list),
+        Route("/new", site.launch_form),
+        Route("/new", site.launch, methods=["POST"]),
         Route("/runs/{run}", site.run),
         Route("/runs/{run}", site.control, methods=["POST"]),
         Route("/runs/{run}/raw", site.raw_file),
+        Route("/runs/{run}/download", site.download),
         Route("/runs/{run}/log", site.raw_log),
         Route("/runs/{run}/{tab}", site.run),
-        Mount("/static", StaticFiles(directory=HERE / "static")),
+        Mount("/static", StaticFiles(directory=Path(__file__).parent / "static")),
     ]
     handlers: dict[Any, Any] = {Refusal: site.problem, HTTPException: site.problem}
-    return Guard(Starlette(routes=[Mount(site.base, routes=routes)], exception_handlers=handlers), token)
+    return Guard(Starlette(routes=[Mount(base, routes=routes)], exception_handlers=handlers), token)
 
 
 class _Site:
-    def __init__(self, runs: Runs, base: str) -> None:
-        self.runs, self.base = runs, base
-        self._templates = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(HERE / "templates"),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            # Escaping stops markup. This stops the characters that would reorder a command as it is shown.
-            finalize=lambda value: inert(value) if type(value) is str else value,
-        )
-        self._templates.globals |= {"base": base, "wording": wording, "following": following, "link": self._link}
-        self._templates.filters |= {"one_line": one_line, "clock": pages.clock, "home": following.from_home}
+    def __init__(self, runs: Runs, renderer: Renderer, launcher: Launcher) -> None:
+        self._runs, self._renderer, self._launcher = runs, renderer, launcher
 
     async def run_list(self, request: Request) -> Response:
-        listings = self.runs.listing()
-        return self._live(request, "runs.html", listings, lambda: pages.run_list(listings, request.query_params))
+        listings = self._runs.listing()
+
+        async def context() -> Context:
+            return run_list.context(listings, request.query_params)
+
+        return await self._renderer.live_page(request, "runs.html", listings, context)
+
+    async def launch_form(self, request: Request) -> Response:
+        async def context() -> Context:
+            return launch.context(self._launcher, request.query_params)
+
+        return await self._renderer.live_page(request, "launch.html", [], context)
+
+    async def launch(self, request: Request) -> Response:
+        run_id = await launch.start(self._runs, self._launcher, await _read(request, dict[str, str]))
+        return PlainTextResponse("Started.", 201, {"location": self._renderer.link("runs", run_id)})
 
     async def run(self, request: Request) -> Response:
         tab = request.path_params.get("tab", "workflow")
-        if tab not in pages.TABS:
+        if tab not in TABS:
             raise HTTPException(404)
-        headline = self.runs.headline(request.path_params["run"])
-        return self._live(
-            request,
-            f"{tab}.html",
-            [headline],
-            lambda: pages.run_page(self.runs, headline.id, tab, request.query_params),
+        headline = self._runs.headline(request.path_params["run"])
+        return await self._renderer.live_page(
+            request, f"{tab}.html", [headline], lambda: self._tab(headline.id, tab, request.query_params)
         )
 
     async def control(self, request: Request) -> Response:
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_REQUEST_BYTES:
-                raise HTTPException(413, f"a message can be {MAX_REQUEST_BYTES // 2**20} MB at most")
-        try:
-            given = msgspec.json.decode(body, type=Acceptance, strict=False)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise HTTPException(400, f"that is not a control: {error}") from None
+        given = await _read(request, Acceptance)
         run = request.path_params["run"]
-        return PlainTextResponse(
-            await following.accept(self.runs, run, given.offer, text=given.text, count=given.count)
-        )
+        return PlainTextResponse(await offers.accept(self._runs, run, given.offer, text=given.text, count=given.count))
 
     async def raw_file(self, request: Request) -> Response:
-        view = self.runs.view(request.path_params["run"], files=True)
-        return FileResponse(pages.locate(view, request.query_params.get("path", "")), media_type="text/plain")
+        return FileResponse(self._file(request), media_type="text/plain")
+
+    async def download(self, request: Request) -> Response:
+        """As an attachment, which a browser never opens as a page. An <img> shows it all the same."""
+        path = self._file(request)
+        media_type = artifacts.image_type(path) or "application/octet-stream"
+        return FileResponse(path, media_type=media_type, filename=path.name)
 
     async def raw_log(self, request: Request) -> Response:
-        lines = self.runs.log(request.path_params["run"], request.query_params.get("node"))
-        return PlainTextResponse(following.as_text(lines))
+        lines = self._runs.log(request.path_params["run"], request.query_params.get("node"))
+        return PlainTextResponse(transcript.as_text(lines))
 
     async def problem(self, request: Request, error: Refusal | HTTPException) -> Response:
         if isinstance(error, HTTPException):
             status, message = error.status_code, "There is no such page." if error.status_code == 404 else error.detail
         else:
-            status = 503 if isinstance(error, StoreError) else 409 if request.method == "POST" else 404
+            status = 503 if error.code == "database_error" else 409 if request.method == "POST" else 404
             message = str(error)
         if request.method == "POST":
             return PlainTextResponse(inert(message), status)
-        return HTMLResponse(self._templates.get_template("problem.html").render(message=message), status)
+        return self._renderer.page("problem.html", {"message": message}, status=status)
 
-    def _live(
-        self, request: Request, template: str, shown: list[Listing], context: Callable[[], dict[str, Any]]
-    ) -> Response:
-        """The page, or 304 if it would be the same as the copy that the browser has."""
-        tick = time.time() // (1 if any(run.status == "running" for run in shown) else 60)  # It shows times.
-        version = f'"{hashlib.sha256(msgspec.json.encode((shown, tick))).hexdigest()[:16]}"'
-        if request.headers.get("if-none-match") == version:
-            return Response(status_code=304)
-        page = self._templates.get_template(template).render(context(), now=time.time(), version=version)
-        return HTMLResponse(page)
+    async def _tab(self, run_id: str, tab: str, query: Query) -> Context:
+        view = self._runs.view(run_id, history=True, files=tab == "files")
+        context: Context = {"run": view, "tab": tab, "tabs": TABS, "offers": offers.offers_for(view)}
+        match tab:
+            case "workflow":
+                context |= workflow.context(self._runs, view, query)
+            case "timeline":
+                context |= timeline.context(view, query)
+            case "files":
+                path = query.get("path", next(iter(view.summary.changed_files or ()), None))
+                context |= {"path": path, "file": path and artifacts.preview(view, path)}
+            case "artifacts":
+                context |= artifacts.context(view, query)
+        return context
 
-    def _link(self, *parts: str, **query: object) -> str:
-        return pages.address("/".join((self.base, *parts)), query)
+    def _file(self, request: Request) -> Path:
+        view = self._runs.view(request.path_params["run"], files=True)
+        return artifacts.locate(view, request.query_params.get("path", ""))
+
+
+async def _read(request: Request, form: type[T]) -> T:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_REQUEST_BYTES:
+            raise HTTPException(413, f"a message can be {MAX_REQUEST_BYTES // 2**20} MB at most")
+    try:
+        return msgspec.json.decode(body, type=form, strict=False)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise HTTPException(400, f"that is not one of the page's forms: {error}") from None

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.front_doors.stage import loop, step
-from wfc.presentation import following
+from wfc.presentation import highlights, offers, transcript
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.state import Line
 
@@ -9,7 +9,7 @@ pytestmark = pytest.mark.anyio
 
 
 def offer(stage, run, kind):
-    return next(each for each in following.offers(stage.runs.view(run)) if each.kind == kind)
+    return next(each for each in offers.offers_for(stage.runs.view(run)) if each.kind == kind)
 
 
 @pytest.mark.parametrize(
@@ -24,30 +24,30 @@ def offer(stage, run, kind):
 )
 def test_what_is_offered_and_shown(stage, steps, kinds, centre):
     view = stage.runs.view(stage.run(*steps))
-    assert [each.kind for each in following.offers(view)] == kinds
-    assert following.centre(view).id == centre
+    assert [each.kind for each in offers.offers_for(view)] == kinds
+    assert highlights.centre(view).id == centre
 
 
 async def test_an_answer_to_one_question_cannot_answer_the_next(stage):
     run = stage.run(step("a", "asker", "Which?"))
     first = offer(stage, run, "reply").key
     with pytest.raises(Refusal, match="write a message"):
-        await following.accept(stage.runs, run, first, text=" \n")
-    await following.accept(stage.runs, run, first, text="Which?")
+        await offers.accept(stage.runs, run, first, text=" \n")
+    await offers.accept(stage.runs, run, first, text="Which?")
     assert stage.reaches(run, "paused").pauses[0].message == "Which?"
     with pytest.raises(Refusal, match="moved on"):
-        await following.accept(stage.runs, run, first, text="again")
+        await offers.accept(stage.runs, run, first, text="again")
 
 
 async def test_a_spent_budget_is_offered_doubled(stage):
     run = stage.run(step("a"), step("b"), limits={"max_turns": 1})
     resume = offer(stage, run, "resume")
     assert resume.label == "Resume with max_turns 2"
-    await following.accept(stage.runs, run, resume.key)
+    await offers.accept(stage.runs, run, resume.key)
     assert stage.reaches(run, "completed").summary.steps == 2
 
 
 def test_pieces_of_a_message_are_joined_and_cannot_pass_for_headings():
     said = [("message", "one\n"), ("message", "a prompt\n"), ("tool", "ls"), ("tool", "\x1b[2J")]
     lines = [Line(number, 0, "a", (), kind, text) for number, (kind, text) in enumerate(said)]
-    assert following.as_text(lines) == "a message\n    one\n    a prompt\na tool\n    ls\na tool\n    \\x1b[2J\n"
+    assert transcript.as_text(lines) == "a message\n    one\n    a prompt\na tool\n    ls\na tool\n    \\x1b[2J\n"

@@ -1,37 +1,20 @@
-"""What the page and the monitor make of a view: the controls to offer, the node to show, and its transcript."""
+"""The controls that the page and the monitor offer for a run as it stands."""
 
 import hashlib
-import textwrap
-from collections.abc import Iterable, Iterator
-from itertools import groupby
-from pathlib import Path
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wfc.presentation import wording
 from wfc_compiler.errors import Refusal
-from wfc_compiler.text import inert
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
-from wfc_runtime.core.state import FINAL, Line, PauseReason
+from wfc_runtime.core.state import FINAL
 from wfc_runtime.service.runs import Runs
-from wfc_runtime.service.view import NodeView, PauseView, RunView
+from wfc_runtime.service.view import PauseView, RunView
 
 Kind = Literal["pause", "resume", "cancel", "retry", "reply", "steer", "extend", "complete", "allow", "always", "deny"]
 
-PAUSE_TITLES: dict[PauseReason, str] = {
-    "need_input": "Waiting for your answer",
-    "permission": "Permission needed",
-    "max_iterations": "The loop reached its cap",
-    "stale_file": "The stop file is from an earlier run",
-    "provider": "The model provider is not available",
-    "timeout": "The turn timed out",
-    "budget": "The budget is spent",
-    "interrupted": "Interrupted",
-    "requested": "Paused",
-}
 DONE: dict[Kind, str] = {
     "pause": "The run pauses once its running turns end.",
     "resume": "Resumed.",
@@ -45,7 +28,6 @@ DONE: dict[Kind, str] = {
     "always": "Allowed for the rest of the run.",
     "deny": "Denied.",
 }
-STREAMED = ("message", "thought", "stderr")  # These are logged in pieces, as they arrive.
 
 
 class Offer(Struct, frozen=True):
@@ -56,6 +38,7 @@ class Offer(Struct, frozen=True):
     control: PauseRun | Cancel | Resume | Reply | Permit | Retry
     node: str | None = None
     pause: PauseView | None = None  # The one that it answers.
+    iterations: tuple[int, ...] = ()
 
     @property
     def key(self) -> str:
@@ -63,7 +46,7 @@ class Offer(Struct, frozen=True):
         return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:16]
 
 
-def offers(view: RunView) -> list[Offer]:
+def offers_for(view: RunView) -> list[Offer]:
     """Those for the whole run come before those for one node."""
     if view.status == "completed":
         return []
@@ -77,13 +60,13 @@ def offers(view: RunView) -> list[Offer]:
     asking = {pause.node for pause in view.pauses if pause.reason == "need_input"}
     for node in view.nodes:
         if node.type == "step" and node.status in ("running", "paused") and node.id not in asking:
-            found.append(Offer("steer", "Send", Reply("", node.id), node.id))
+            found.append(Offer("steer", "Send", Reply("", node.id), node.id, None, node.iterations))
     return found
 
 
 async def accept(runs: Runs, run: str, key: str, *, text: str = "", count: int = 1) -> str:
     """Carry out the offer with this key, and say what came of it. `text` is for a message, `count` for a loop."""
-    if not (offer := next((each for each in offers(runs.view(run)) if each.key == key), None)):
+    if not (offer := next((each for each in offers_for(runs.view(run)) if each.key == key), None)):
         raise Refusal("the run has moved on since that was shown, so nothing was sent", code="already_answered")
     control = offer.control
     if isinstance(control, Reply):
@@ -94,51 +77,6 @@ async def accept(runs: Runs, run: str, key: str, *, text: str = "", count: int =
         control = Resume(offer.node, extend=count)
     await runs.send(run, control, detach=True)
     return DONE[offer.kind]
-
-
-def centre(view: RunView) -> NodeView | None:
-    """Where the run is: the node that waits for a person, else one that failed or works, else the last to run."""
-    waiting = {pause.node for pause in view.pauses}
-    leaves = [node for node in view.nodes if node.type in ("step", "watch") and node.started is not None]
-    ranked = [
-        *(node for node in view.nodes if node.id in waiting),
-        *(node for node in leaves if node.status == "failed" == view.status),
-        *(node for node in leaves if node.status in ("running", "paused")),
-        *sorted(leaves, key=lambda node: node.ended or 0)[::-1],
-        *view.nodes,
-    ]
-    return ranked[0] if ranked else None
-
-
-def failures(view: RunView) -> list[NodeView]:
-    """The nodes that say why the run failed or was aborted."""
-    found = [node for node in view.nodes if node.error and view.status in ("failed", "aborted")]
-    return [node for node in found if node.type != "parallel"] or found  # A join only points at its branch.
-
-
-def result(view: RunView) -> NodeView | None:
-    """The node whose output is the last word of a completed run."""
-    spoken = [node for node in view.nodes if node.output and node.status == "completed" == view.status]
-    return spoken[-1] if spoken else None
-
-
-def passages(lines: Iterable[Line]) -> Iterator[Line]:
-    """The lines, with the pieces of each message joined."""
-    for _, pieces in groupby(lines, lambda line: (line.node, line.kind) if line.kind in STREAMED else line.number):
-        first, *rest = pieces
-        yield replace(first, text="".join(line.text for line in (first, *rest)))
-
-
-def as_text(lines: Iterable[Line]) -> str:
-    """Indented, so that what an agent says cannot pass for a heading."""
-    return "".join(
-        f"{wording.speaker(line)} {line.kind}\n{textwrap.indent(inert(line.text).rstrip(), '    ')}\n"
-        for line in passages(lines)
-    )
-
-
-def from_home(path: str) -> str:
-    return str("~" / Path(path).relative_to(Path.home())) if Path(path).is_relative_to(Path.home()) else path
 
 
 def _ways_on(pause: PauseView) -> list[Offer]:
