@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: demo test test-slow test-agents lint generated sweep sweep-postgres fuzz bench
+.PHONY: demo test test-slow test-agents lint generated sweep sweep-postgres fuzz vsix bench
 
 demo: .venv/.installed  ## Compile the example and run it in a scratch folder.
 	@PATH="$(BIN):$$PATH" sh examples/demo.sh
@@ -43,6 +43,12 @@ fuzz: .venv/.installed  ## Fuzz the grammars and the plan loader. Inputs at faul
 	  PYTHONPATH=.tools/atheris $(BIN)/python -m tests.fuzz $$target .tools/fuzz -max_total_time=$(FUZZ_SECONDS) || exit; \
 	done
 	! ls .tools/fuzz/faults | grep .
+
+vsix:  ## Build the extension for VS Code and Kiro, as dist/wfc.vsix.
+	mkdir -p .tools/vscode dist
+	cp editors/vscode/* LICENSE .tools/vscode
+	cd .tools/vscode && npm install --ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error
+	cd .tools/vscode && npm run --silent bundle && npm run --silent package -- --out "$(CURDIR)/dist/wfc.vsix"
 
 bench: .venv/.installed  ## Time wfc beside its peers.
 	$(BIN)/python -m benchmarks
