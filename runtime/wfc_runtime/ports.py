@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct
 
 from wfc_runtime.messages import Access, Failed, LogKind, Poll, PollResult, Severity, Suspended, Turn, TurnResult
+from wfc_runtime.system.processes import Spawner
 
 
 class Site(Struct, frozen=True):
@@ -24,6 +25,10 @@ class WorkContext(Protocol):
 
     @property
     def site(self) -> Site: ...
+
+    @property
+    def spawner(self) -> Spawner:
+        """Starts the work's processes, with the run's environment."""
 
     def log(self, kind: LogKind, text: str) -> None:
         """Add to the node's transcript."""
@@ -52,7 +57,7 @@ class WorkContext(Protocol):
 
 class Agent(Protocol):
     async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult:
-        """If cancelled, the driver kills every process that the turn started."""
+        """If cancelled, the driver stops every process that the turn started."""
 
 
 class Handler(Protocol):

@@ -11,7 +11,7 @@ from tests.support.scratch import until
 from wfc_compiler.errors import Refusal
 from wfc_runtime.engine.journal import Commit, StoreError
 from wfc_runtime.store.store import Store
-from wfc_runtime.system import processes
+from wfc_runtime.system import environment
 
 
 @pytest.fixture
@@ -51,11 +51,11 @@ def test_a_url_that_does_not_work_is_explained_without_its_password(postgres, ur
 
 
 def test_a_short_password_withholds_only_the_variables_that_use_it_as_one(monkeypatch):
-    monkeypatch.setattr(processes, "_withheld", set())
-    for name, value in {"URL": "postgres://u:bin@db/x", "DSN": "user=u password=bin", "TOOLS": "/usr/bin"}.items():
-        monkeypatch.setenv(name, value)
-    processes.withhold("bin", "")
-    assert processes.inheritable().keys() & {"URL", "DSN", "TOOLS"} == {"TOOLS"}
+    monkeypatch.setattr(environment, "_withheld", set())
+    environment.withhold("bin", "")
+    telling = {"URL": "postgres://u:bin@db/x", "DSN": "user=u password=bin", "DB_PASS": "bin", "JSON": '{"pw": "bin"}'}
+    innocent = {"TOOLS": "/usr/bin", "MODE": "binary", "USER": "bin", "OTHER": "bin://host"}
+    assert environment.inheritable(telling | innocent) == innocent
 
 
 def test_without_the_extra_it_says_what_to_install(monkeypatch):

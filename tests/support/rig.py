@@ -13,10 +13,12 @@ from wfc_runtime.core.apply import apply
 from wfc_runtime.core.events import Control, Retry, Revised
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.state import Settings
+from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import StoreError
 from wfc_runtime.service.launch import new_record
 from wfc_runtime.service.owner import Owner
 from wfc_runtime.service.revision import compile_revision
+from wfc_runtime.workspace.stop_files import check_file
 
 
 class Crash(StoreError):
@@ -55,9 +57,8 @@ class Rig:
 
     def _boot(self):
         self.dead, self._uncommitted = False, []
-        owner = self.runs.owner = Owner(self.runs.store, {})
-        owner.engine.journal, owner.engine.clock = self, asyncio.get_running_loop().time
-        owner.executor_for = lambda record: self
+        host = Host(self, asyncio.get_running_loop().time)
+        owner = self.runs.owner = Owner(self.runs.store, {}, host=host, executor_for=lambda record: self)
         owner._serve_inbox = lambda: None  # Every control comes from this process.
 
     # What a user does.
@@ -111,7 +112,7 @@ class Rig:
 
     async def _reboot_if_dead(self):
         if self.dead:
-            await asyncio.gather(*(d.rest() for d in self.runs.owner.engine.drivers.values()), return_exceptions=True)
+            await asyncio.gather(*(d.rest() for d in self.runs.owner.drivers.values()), return_exceptions=True)
             self._boot()
 
     # The journal.
@@ -125,7 +126,7 @@ class Rig:
                 self._observe(commit)
         if when:
             self.dead = True
-            raise Crash
+            raise Crash("the process died")
         return ()
 
     def lines_of(self, record, entry):
@@ -168,6 +169,9 @@ class Rig:
         with self._process(poll):
             assert poll.cursor == self.cursors.get(poll.node)
             return await self.actor.poll(poll)
+
+    async def check_file(self, check, site):
+        return check_file(check, site.roots)
 
     async def kill(self, run_id, serials):
         if not self.dead:  # A crashed wfc kills nothing.

@@ -12,7 +12,8 @@ from wfc_runtime.agents.agent_set import AgentSet, Choices, resolve_agents
 from wfc_runtime.config import load_config
 from wfc_runtime.messages import Turn
 from wfc_runtime.ports import Site
-from wfc_runtime.system.processes import kill_marked
+from wfc_runtime.system.children import stop_runs
+from wfc_runtime.system.processes import Spawner
 
 
 def recipe_of(*agents, **fields):
@@ -81,13 +82,14 @@ class Steps:
         context.crew = crew or self.crew(agent)
         fields = {"node": "a", "iterations": (), "serial": next(self._serials)} | fields
         context.work = Turn(agent=agent, text=text, **fields)
+        context.spawner = Spawner(context.site.run_id, context.work.serial)
         return await context.crew.agent(agent).take_turn(context.work, context)
 
     def turn(self, text, agent="worker", crew=None, **fields):
         return asyncio.run(asyncio.wait_for(self.start(text, agent, crew, **fields), 90))
 
     def close(self):
-        asyncio.run(kill_marked(self.context.site.run_id))
+        asyncio.run(stop_runs([self.context.site.run_id]))
 
     def _use_scratch(self):
         for name, value in self.scratch.env.items():

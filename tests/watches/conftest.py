@@ -8,6 +8,7 @@ import pytest
 from tests.support.github import URL, GitHub
 from wfc_runtime.messages import Poll, Polled
 from wfc_runtime.ports import Site
+from wfc_runtime.system.processes import Spawner
 from wfc_runtime.watches import check_at_launch, handler_for
 
 
@@ -31,6 +32,7 @@ class Watch:
 
     def poll(self):
         poll = Poll(node="w", iterations=(), serial=1, handler=self.handler, config=self.config, cursor=self.cursor)
+        self.spawner = Spawner(self.site.run_id, poll.serial)
         result = asyncio.run(handler_for(self.handler).poll(poll, self))
         if isinstance(result, Polled):
             self.cursor = json.loads(json.dumps(result.cursor))

@@ -48,14 +48,14 @@ def test_another_worker_takes_over_in_time(team, blow):
 def test_a_worker_that_loses_its_claim_just_after_a_commit_does_not_start_the_step(team, scratch):
     [run] = team.launch(step("a"))
     store = Store(team.url, "wfc frozen")
-    owner = Owner(store, {})
-    owner.executor_for = lambda record: CappedExecutor(record, WorkerScope([scratch.root], trust=True), store)
+    scope = WorkerScope([scratch.root], trust=True)
+    owner = Owner(store, {}, executor_for=lambda record: CappedExecutor(record, scope, store))
     cut_off = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'wfc frozen'"
-    owner.engine.listeners.append(lambda commit: query(team.url, cut_off))
+    owner.host.subscriptions.subscribe(lambda update: query(team.url, cut_off))
 
     async def drive():
         await owner.adopt(run, store.lock(run), None, drive=True)
-        await owner.engine.drivers[run].rest()
+        await owner.drivers[run].rest()
 
     with contextlib.closing(store), pytest.raises(StoreError):
         asyncio.run(drive())

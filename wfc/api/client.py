@@ -16,7 +16,7 @@ from wfc_runtime.core.state import Line
 from wfc_runtime.engine.requests import AnyControl, Revise
 from wfc_runtime.service.launch import Options, prepare_run
 from wfc_runtime.service.runs import Runs
-from wfc_runtime.service.view import RunView, describe
+from wfc_runtime.service.view import RunView
 from wfc_runtime.store.store import Listing
 
 
@@ -77,10 +77,7 @@ class AsyncClient:
 
     async def wait(self, run: str) -> RunView:
         """Wait until the run pauses or ends, whichever process drives it."""
-        if driver := self._runs.owner.engine.drivers.get(run):
-            await self._runs.rest(run)
-            return describe(driver.record, None, self._runs.flags)
-        return self._runs.view((await self._runs.wait(run)).id)
+        return await self._runs.result(run)
 
     async def view(self, run: str, *, history: bool = False) -> RunView:
         """Where the run stands. `history` adds the nodes of every earlier iteration."""

@@ -51,7 +51,7 @@ class FunctionAgent:
             result = await cast(Awaitable[object], self._function(given))
         else:
             in_context = contextvars.copy_context().run
-            result = await asyncio.get_running_loop().run_in_executor(self._threads, in_context, self._function, given)
+            result = await asyncio.get_running_loop().run_in_executor(self._threads, in_context, self._call, given)
             if inspect.isawaitable(result):  # From a lambda or an object that only wraps an async function.
                 result = await result
         match result:
@@ -60,3 +60,9 @@ class FunctionAgent:
             case Result(str(output), "success" | "need_input" | "error" | None as signal, str(message)):
                 return messages.Finished(output, signal and SEVERITIES[signal], message)
         return messages.Failed(f"the agent {turn.agent!r} returned {result!r:.200}, not text or a valid wfc.Result")
+
+    def _call(self, turn: Turn) -> object:
+        try:
+            return self._function(turn)
+        except StopIteration as error:  # asyncio cannot carry one out of a thread, and would wait for ever.
+            raise RuntimeError("the function raised StopIteration") from error

@@ -11,7 +11,8 @@ from wfc.cli import report
 from wfc.cli.output import print_note, print_result
 from wfc.presentation import run_text, wording
 from wfc_compiler.text import one_line
-from wfc_runtime.engine.journal import Commit, StoreError
+from wfc_runtime.engine.journal import StoreError
+from wfc_runtime.engine.subscriptions import Update
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.system.signals import first_of, stop_requested
 
@@ -31,16 +32,16 @@ async def _drive(db: str | None, begin: Begin, detach: bool, as_json: bool) -> i
 
             follow = Terminal(runs).follow
         elif not detach:
-            runs.owner.engine.listeners.append(_print_progress)
+            runs.subscribe(_print_progress)
         stop = stop_requested()
         kept: dict[str, bool] = {}  # Whether the run stayed with this process at its last commit here.
-        runs.owner.engine.listeners.append(lambda commit: kept.update({commit.record.id: commit.hand_over is None}))
+        runs.subscribe(lambda update: kept.update({update.run.id: not update.handed_over}))
         run_id = await begin(runs)
         if detach or not kept.get(run_id):
             return _report_handed_over(runs, run_id, detach, as_json)
         try:
             await first_of(follow(run_id), stop.wait())
-            await runs.owner.stop()
+            await runs.interrupt()
         except StoreError as error:
             print_note(f"error: {error}\nThe run stands as last committed. To go on: wfc resume {run_id}{runs.flags}")
             return report.EXIT_CODES["paused"]
@@ -62,13 +63,11 @@ def _report_handed_over(runs: Runs, run_id: str, detach: bool, as_json: bool) ->
     return 0
 
 
-def _print_progress(commit: Commit) -> None:
+def _print_progress(update: Update) -> None:
     progress = [
-        f"{wording.stamp(line)} {one_line(line.text, 500)}"
-        for line in commit.changes.lines
-        if line.kind in ("status", "note")
+        f"{wording.stamp(line)} {one_line(line.text, 500)}" for line in update.events if line.kind in ("status", "note")
     ]
-    if commit.changes.lines and commit.changes.lines[0].number == 0:
-        progress.insert(0, f"Started run {commit.record.id}")
+    if update.events and update.events[0].number == 0:
+        progress.insert(0, f"Started run {update.run.id}")
     if progress:
         print_note("\n".join(progress))

@@ -18,7 +18,7 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.agents.user_settings import save_rule
 from wfc_runtime.core.events import Permit, Reply
-from wfc_runtime.engine.journal import Commit
+from wfc_runtime.engine.subscriptions import Update
 from wfc_runtime.messages import Access
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import PauseView, RunView
@@ -38,9 +38,9 @@ class Terminal:
         self._changed = asyncio.Event()
         self._asking = asyncio.Lock()
         self._passed_over: list[object] = []  # Questions that the person has left for later.
-        runs.owner.engine.listeners.append(self._on_commit)
+        runs.subscribe(self._on_update)
         if sys.stdin.isatty():
-            runs.owner.engine.asker = self._ask_access
+            runs.ask_with(self._ask_access)
 
     async def follow(self, run_id: str) -> None:
         """Until the run rests with no question left that the person wants to answer."""
@@ -60,9 +60,9 @@ class Terminal:
             with contextlib.suppress(OSError):  # The terminal has hung up.
                 self._live.stop()
 
-    def _on_commit(self, commit: Commit) -> None:
-        self._run_id = commit.record.id
-        for line in commit.changes.lines:
+    def _on_update(self, update: Update) -> None:
+        self._run_id = update.run.id
+        for line in update.events:
             if line.kind == "status":
                 self._changed.set()
             elif line.kind == "note":

@@ -15,7 +15,7 @@ from wfc_compiler.text import one_line
 from wfc_runtime.config import AgentTable
 from wfc_runtime.messages import Failed, Faulted, Finished, Severity, Turn, TurnResult
 from wfc_runtime.ports import WorkContext
-from wfc_runtime.system.processes import MAX_OUTPUT_BYTES, Exited, Mark, OutputTooLarge, argv_of, run_program
+from wfc_runtime.system.processes import MAX_OUTPUT_BYTES, Exited, OutputTooLarge
 
 _SHELL_CANNOT_START = (126, 127)
 
@@ -45,10 +45,9 @@ class Program(Struct, frozen=True, omit_defaults=True):
         with tempfile.TemporaryDirectory(prefix="wfc-", ignore_cleanup_errors=True) as folder:
             signal_file = Path(folder, "signal.json")
             try:
-                exited = await run_program(
-                    argv_of(self.command),
+                exited = await context.spawner.run(
+                    context.spawner.argv_of(self.command),
                     cwd=context.site.workspace,
-                    mark=Mark(context.site.run_id, turn.serial),
                     stdin=turn.text.encode(errors="replace"),
                     env=_variables(turn, context) | {"WFC_SIGNAL": str(signal_file)},
                     on_stderr=lambda chunk: context.log("stderr", decoder.decode(chunk)),

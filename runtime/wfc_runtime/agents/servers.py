@@ -13,7 +13,7 @@ from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_file import read_agent_file, read_text
 from wfc_runtime.agents.profiles.base import STEP_SERVER, Json
 from wfc_runtime.config import FILE_NAME, McpServer, load_config_file, user_config_path
-from wfc_runtime.system.processes import inheritable
+from wfc_runtime.system.environment import inheritable
 
 MCP_JSON = Path(".kiro", "settings", "mcp.json")
 

@@ -1,16 +1,19 @@
-"""One piece of work: runs it, and passes what it says back to its run."""
+"""One piece of work: performs it, and passes what it says back to its run."""
 
 import asyncio
 import json
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
-
-from msgspec.structs import replace
+import traceback
+from collections.abc import Awaitable, Sequence
+from functools import cached_property
+from typing import Any, Literal, Protocol, TypeVar
 
 from wfc_compiler.errors import Refusal
-from wfc_compiler.text import storable
-from wfc_runtime.core.events import Answered, CheckFile, Done, Logged, SessionOpened, Signalled
+from wfc_runtime.core.events import Answered, CheckFile, Done, Event, FileChecked, Logged, SessionOpened, Signalled
+from wfc_runtime.engine.executor import Executor
+from wfc_runtime.engine.host import Host
+from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import Request, Revise
+from wfc_runtime.engine.storable import made_storable
 from wfc_runtime.messages import (
     MAX_OUTPUT_BYTES,
     Access,
@@ -20,74 +23,115 @@ from wfc_runtime.messages import (
     Finished,
     LogKind,
     Poll,
+    PollResult,
     Severity,
     Suspended,
     Turn,
     TurnResult,
 )
 from wfc_runtime.ports import Site
-from wfc_runtime.workspace.stop_files import check_file
-
-if TYPE_CHECKING:
-    from wfc_runtime.engine.driver import Driver
+from wfc_runtime.system.processes import Spawner
 
 SEVERITIES: dict[str, Severity] = {"completed": "success", "failed": "error", "paused": "warning"}
 
+T = TypeVar("T")
+
+
+class RunDriver(Protocol):
+    """A driver, as its work sees it."""
+
+    host: Host
+    record: StoredRun
+    executor: Executor
+
+    def post(self, event: Event, *, urgent: bool = True) -> None: ...
+
+    async def commit(self, event: Event) -> None: ...
+
+    async def handle(self, request: Request) -> None: ...
+
 
 class DriverContext:
-    """The `Link` that agents and watch handlers are given."""
+    """The `WorkContext` that agents and watch handlers are given."""
 
-    def __init__(self, driver: "Driver", work: Turn | Poll | CheckFile) -> None:
+    def __init__(self, driver: RunDriver, work: Turn | Poll | CheckFile) -> None:
         self._driver = driver
+        self._record = driver.record
         self._work = work
-        self._timeout: asyncio.Timeout | None = None
-        self._questions = 0
+        self._spawner: Spawner | None = None
+        self._severity: Severity | None = None  # Of the last signal.
+        self._timeout: asyncio.Timeout | None = None  # While it applies.
         self._time_left = 0.0
+        self._open_questions = 0
 
-    async def perform(self) -> None:
-        driver, work = self._driver, self._work
+    async def perform(self) -> Done:
+        result: TurnResult | PollResult | FileChecked
         try:
-            if isinstance(work, Turn):
-                done = Done(work.node, work.serial, await self._take_turn(work))
-            elif isinstance(work, Poll):
-                async with driver.engine.polls:
-                    done = Done(work.node, work.serial, await driver.executor.poll(work, self))
-            else:
-                done = Done(work.node, work.serial, check_file(work, self.site.roots))
-        except Exception as error:  # An agent may be a user's own function; its fault is the step's, not the run's.
-            reason = str(error) if isinstance(error, Refusal) else f"{type(error).__name__}: {error}"
-            await driver.executor.kill(driver.record.id, {work.serial})
-            done = Done(work.node, work.serial, Failed(storable(reason)))
-        driver.finish_work(done)
-
-    async def _take_turn(self, turn: Turn) -> TurnResult:
-        driver = self._driver
-        seconds = driver.run.settings.limits.turn_timeout
-        try:
-            async with asyncio.timeout(seconds) as self._timeout:
-                result = await driver.executor.take_turn(turn, self)
-        except TimeoutError:
-            if not (self._timeout and self._timeout.expired()):
+            result = await self._attempt()
+        except BaseException as error:  # An agent may be a user's own function; its fault is the step's alone.
+            if _must_pass(error):
                 raise
-            result = Suspended("timeout", f"the turn ran past its timeout of {seconds:g} s")
-        if isinstance(result, Finished):
-            if len(result.output) > MAX_OUTPUT_BYTES:
-                return Failed(f"the output is larger than {MAX_OUTPUT_BYTES // 2**20} MB")
-            if not (result.output.isascii() and result.message.isascii()):
-                return replace(result, output=storable(result.output), message=storable(result.message))
-        elif isinstance(result, Faulted) or (isinstance(result, Suspended) and result.reason == "timeout"):
-            await driver.executor.kill(driver.record.id, {turn.serial})
+            result = self._failure(error)
+        finally:
+            if self._spawner:
+                self._spawner.close()
+        if self._went_wrong(result):
+            await self._driver.executor.kill(self._record.id, {self._work.serial})
+        return Done(self._work.node, self._work.serial, made_storable(result))
+
+    async def _attempt(self) -> TurnResult | PollResult | FileChecked:
+        executor, work = self._driver.executor, self._work
+        if isinstance(work, CheckFile):
+            return await executor.check_file(work, self.site)
+        if isinstance(work, Poll):
+            async with self._driver.host.poll_slots:
+                return await self._in_time("poll", executor.poll(work, self))
+        result = await self._in_time("turn", executor.take_turn(work, self))
+        if isinstance(result, Finished) and len(result.output) > MAX_OUTPUT_BYTES:
+            return Failed(f"the output is larger than {MAX_OUTPUT_BYTES // 2**20} MB")
         return result
 
-    @property
+    async def _in_time(self, kind: str, work: Awaitable[T]) -> T | Suspended:
+        seconds = self._record.run.settings.limits.turn_timeout
+        timeout = self._timeout = asyncio.timeout(seconds)
+        try:
+            async with timeout:
+                return await work
+        except TimeoutError:
+            if not timeout.expired():
+                raise
+            return Suspended("timeout", f"the {kind} ran past its timeout of {seconds:g} s")
+        finally:
+            self._timeout = None
+
+    def _failure(self, error: BaseException) -> Failed:
+        if isinstance(error, Refusal):
+            return Failed(str(error))
+        self.log("stderr", "".join(traceback.format_exception(error)))
+        return Failed(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+    def _went_wrong(self, result: TurnResult | PollResult | FileChecked) -> bool:
+        """If so, what the work started ends with it."""
+        if isinstance(result, Finished):
+            return (result.severity or self._severity) == "error"
+        return isinstance(result, Failed | Faulted) or (isinstance(result, Suspended) and result.reason == "timeout")
+
+    # What agents and watch handlers may use.
+
+    @cached_property
     def site(self) -> Site:
-        return Site(self._driver.record.id, self._driver.run.settings.roots)
+        return Site(self._record.id, self._record.run.settings.roots)
+
+    @property
+    def spawner(self) -> Spawner:
+        self._spawner = self._spawner or Spawner(self._record.id, self._work.serial, self._record.environment)
+        return self._spawner
 
     def log(self, kind: LogKind, text: str) -> None:
-        self._driver.post(Logged(self._work.node, self._work.serial, kind, storable(text)), urgent=False)
+        self._driver.post(Logged(self._work.node, self._work.serial, kind, made_storable(text)), urgent=False)
 
     async def ask(self, access: Access) -> bool | None:
-        if (asker := self._driver.engine.asker) is None:
+        if (asker := self._driver.host.asker) is None:
             return None
         self._hold_timeout(+1)
         try:
@@ -97,21 +141,20 @@ class DriverContext:
         if given is None:
             return None
         allowed, always = given
-        await self._driver.commit(Answered(self._work.node, self._work.serial, Answer(access, allowed), always))
+        await self._commit(Answered(self._work.node, self._work.serial, Answer(access, allowed), always))
         return allowed
 
     async def admit(self, command: str) -> Failed | Suspended | None:
         return await self._driver.executor.admit(command, self._work, self)
 
     async def signal(self, severity: Severity, message: str) -> None:
-        await self._driver.commit(Signalled(self._work.node, self._work.serial, severity, storable(message)))
+        await self._signal(severity, message, overriding=False)
 
     async def keep_session(self, session: str) -> None:
-        await self._driver.commit(SessionOpened(self._work.node, self._work.serial, session))
+        await self._commit(SessionOpened(self._work.node, self._work.serial, session))
 
     async def transcript(self) -> Sequence[tuple[LogKind, str]]:
-        driver = self._driver
-        lines = driver.engine.journal.lines_of(driver.record, driver.run.entries[self._work.node])
+        lines = self._driver.host.journal.lines_of(self._record, self._record.run.entries[self._work.node])
         return [(line.kind, line.text) for line in lines if line.kind != "status"]
 
     async def replace_remaining(self, steps: Sequence[Any]) -> None:
@@ -121,8 +164,15 @@ class DriverContext:
 
     async def set_status(self, status: Literal["completed", "failed", "paused"], message: str) -> None:
         self._require_top_level()
-        signal = Signalled(self._work.node, self._work.serial, SEVERITIES[status], storable(message), overriding=True)
-        await self._driver.commit(signal)
+        await self._signal(SEVERITIES[status], message, overriding=True)
+
+    async def _signal(self, severity: Severity, message: str, *, overriding: bool) -> None:
+        if severity != "info":
+            self._severity = severity
+        await self._commit(Signalled(self._work.node, self._work.serial, severity, message, overriding))
+
+    async def _commit(self, event: Event) -> None:
+        await self._driver.commit(made_storable(event))
 
     def _require_top_level(self) -> None:
         if not (isinstance(self._work, Turn) and self._work.top_level):
@@ -130,10 +180,18 @@ class DriverContext:
 
     def _hold_timeout(self, change: int) -> None:
         """Time spent waiting for a person does not count. An agent may have several questions open at once."""
-        self._questions += change
-        timeout, now = self._timeout, self._driver.loop.time()
-        if timeout is None or timeout.expired() or self._work.serial not in self._driver.work:
+        self._open_questions += change
+        timeout, now = self._timeout, asyncio.get_running_loop().time()
+        if timeout is None or timeout.expired():
             return
         if (deadline := timeout.when()) is not None:
             self._time_left = deadline - now
-        timeout.reschedule(None if self._questions else now + self._time_left)
+        timeout.reschedule(None if self._open_questions else now + self._time_left)
+
+
+def _must_pass(error: BaseException) -> bool:
+    """Whether the work is being told to stop. A `CancelledError` may also have leaked from a task of its own."""
+    if isinstance(error, KeyboardInterrupt | GeneratorExit):
+        return True
+    task = asyncio.current_task()
+    return isinstance(error, asyncio.CancelledError) and task is not None and task.cancelling() > 0

@@ -1,176 +1,261 @@
 """Drives one run until it rests. It decides nothing: it feeds the core, and does as the core says."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+import logging
+from collections.abc import Callable, Collection, Coroutine
 from typing import Any
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.controls import started_nodes
-from wfc_runtime.core.events import Adopted, Cancel, Done, Event, KillAll, Resume, Stop, Stopped, Tick
+from wfc_runtime.core.events import Adopted, Cancel, CheckFile, Done, Event, KillAll, Resume, Stop, Stopped, Tick
 from wfc_runtime.core.state import FINAL
-from wfc_runtime.engine.committer import GroupCommitter
 from wfc_runtime.engine.context import DriverContext
 from wfc_runtime.engine.executor import Executor
+from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import Commit, StoredRun
+from wfc_runtime.engine.lifecycle import NEXT_STATES, DriverState
 from wfc_runtime.engine.requests import Request, Revise
+from wfc_runtime.engine.subscriptions import Update
+from wfc_runtime.messages import Poll, Turn
+
+logger = logging.getLogger(__name__)
 
 
 class Driver:
     def __init__(
-        self, engine: GroupCommitter, record: StoredRun, executor: Executor, release: Callable[[], None] | None = None
+        self, host: Host, record: StoredRun, executor: Executor, on_leave: Callable[[], None] | None = None
     ) -> None:
-        """The run stays parked, with no work starting, until `drive`. `release` gives up its ownership."""
-        self.engine, self.record, self.run, self.executor = engine, record, record.run, executor
-        self.loop = asyncio.get_running_loop()
-        self.rested: asyncio.Future[None] = self.loop.create_future()
-        self.work: dict[int, asyncio.Task[None]] = {}  # By serial.
-        self.ending = False
-        self.linger: float | None = None  # If set, a run with nothing to do for longer than this is handed over.
-        self._release = release
+        """Nothing happens until `adopt`."""
+        self.host, self.record, self.run, self.executor = host, record, record.run, executor
+        self._loop = asyncio.get_running_loop()
+        self.left: asyncio.Future[None] = self._loop.create_future()  # Fails with what made it abandon the run.
+        self._on_leave = on_leave
+        self._work: dict[int, asyncio.Task[None]] = {}  # By serial.
         self._chores: set[asyncio.Task[None]] = set()
-        self._commit_waiters: list[asyncio.Future[None]] = []
+        self._open_requests = 0  # The run must stay owned for these.
         self._answers: list[tuple[int, str]] = []
-        self._launch = self._launch_now() if record.epoch else None
-        self._announced = self.run.state.status
+        self._commit_waiters: list[asyncio.Future[None]] = []
         self._timer: asyncio.TimerHandle | None = None
-        self._uncommitted = False
-        self._adopted = False  # If `adopt` is cut short, the run is left as a crash would leave it.
-        self._holds = 0  # Requests being handled, which the run must stay owned for.
-        self.run.parked = True
-        engine.drivers[record.id] = self
+        self._committed_launch = self._launch() if record.epoch else None
+        self._committed_status = self.run.state.status
+        self.state = DriverState.RECOVERING
+        self._enter(DriverState.RECOVERING)
+
+    # For the run's owner.
 
     async def adopt(self, *, interrupted: bool, request: Request | None = None, drive: bool) -> None:
         """Take over a stored run, end what its last owner left in flight, and put `request` to it."""
-        self._holds += 1
+        self._open_requests += 1
         try:
-            ended = self.run.state.status in FINAL
-            self._adopted = False
-            await self._kill_work_in_flight()
+            had_ended = self.run.state.status in FINAL
+            self._enter(DriverState.RECOVERING)
+            await self._stop_work_in_flight()
+            if not self.state.can_commit:
+                return
             self._apply(Adopted(interrupted))
-            self._adopted = True
+            self._enter(DriverState.PARKED)
             # If the last owner died on the point of ending the run, it has ended now, as these two would have it.
-            just_ended = not ended and self.run.state.status in FINAL
+            just_ended = not had_ended and self.run.state.status in FINAL
             if request and not (just_ended and isinstance(request.control, Resume | Cancel)):
                 await self._put(request)
-            if drive:
-                self.drive()
+            if drive and self.state is DriverState.PARKED:
+                self._enter(DriverState.DRIVING)
+                self.post(Tick())
         finally:
-            self._holds -= 1
+            self._open_requests -= 1
             await self._committed()
-
-    def drive(self) -> None:
-        self.run.parked = False
-        self.post(Tick())
 
     async def handle(self, request: Request, ticket: int | None = None) -> None:
         """Returns once the request's effect is committed. A refusal is raised, or is the answer to its `ticket`."""
-        self._holds += 1
+        self._open_requests += 1
         answer = ""
         try:
             await self._put(request)
         except Refusal as refusal:
             if ticket is None:
                 raise
-            answer = str(refusal)
+            answer = f"{refusal.code} {refusal}"
         finally:
-            self._holds -= 1
+            self._open_requests -= 1
             self._schedule()
         if ticket is not None:
             self._answers.append((ticket, answer))
         await self._committed()
 
+    def park(self) -> None:
+        """Let the work in flight finish, and then hand the run over."""
+        if self.state is DriverState.DRIVING:
+            self._enter(DriverState.PARKED)
+            self.post(Tick())
+
     async def stop(self, *, interrupted: bool = True) -> None:
         """End the run's processes, and leave it paused, or else running for another process to take."""
-        if not self.ending:
-            self.run.parked = True
+        if self.state.can_commit:
             await self.adopt(interrupted=interrupted and self.run.has_more_to_do(), drive=False)
         await self.rest()
 
     async def rest(self) -> None:
-        """Wait until it has left the run. Others wait too, so a waiter that is cancelled must not cancel `rested`."""
-        await asyncio.shield(self.rested)
+        """Wait until it has left the run. Others wait too, so a waiter that is cancelled must not cancel `left`."""
+        await asyncio.shield(self.left)
+
+    @property
+    def is_staying(self) -> bool:
+        """Whether it will be here for a request. One that is parked is about to leave, unless it has work to finish."""
+        return self.state is DriverState.DRIVING or (self.state is DriverState.PARKED and bool(self._work))
+
+    # For its work.
 
     def post(self, event: Event, *, urgent: bool = True) -> None:
-        if not self.ending:
-            self._apply(event)
+        if self.state.can_commit:
+            try:
+                self._apply(event)
+            except Exception as error:  # The run may be half changed, and nobody awaits a timer or a piece of work.
+                self.abandon(error)
             self._schedule(urgent=urgent)
 
     async def commit(self, event: Event) -> None:
         self.post(event)
         await self._committed()
 
-    def finish_work(self, done: Done) -> None:
-        if self.work.pop(done.serial, None):
-            self.post(done)
-
-    # The engine calls these.
+    # For the committer.
 
     def prepare_commit(self) -> Commit:
-        run, launch = self.run, self._launch_now()
-        relaunched, self._launch = launch != self._launch, launch
+        run, launch = self.run, self._launch()
+        relaunched, self._committed_launch = launch != self._committed_launch, launch
         answers, self._answers = self._answers, []
-        self._uncommitted = False
         if run.state.status == "running":
             run.state.changed_files = None
-        elif self._announced != run.state.status:
+        elif self._committed_status != run.state.status:
             run.state.changed_files = self.executor.changed_files(self.record)
-        return Commit(self.record, run.take_changes(), relaunched, answers, self._hand_over_time())
+        if self._has_long_to_wait():
+            self._enter(DriverState.PARKED)
+        hand_over = run.next_needed() if self.state is DriverState.PARKED and self._is_between_work() else None
+        return Commit(self.record, run.take_changes(), relaunched, answers, hand_over)
 
     def carry_out(self, commit: Commit) -> None:
-        run = self.run
         for command in commit.changes.commands:
             if isinstance(command, Stop):
-                self._chore(self._stop_work(command, self._cancel(command.serial)))
+                self._chore(self._stop_one(command, self._cancel([command.serial])))
             elif isinstance(command, KillAll):
                 self._chore(self.executor.kill(self.record.id, None))
-            elif not run.parked:
-                self.work[command.serial] = self.loop.create_task(DriverContext(self, command).perform())
-        if self._announced != run.state.status:
-            self._announced = run.state.status
-            if run.state.status != "running":
+            elif self.state is DriverState.DRIVING:
+                self._work[command.serial] = self._loop.create_task(self._perform(command))
+        if self._committed_status != self.run.state.status:
+            self._committed_status = self.run.state.status
+            if self._committed_status != "running":
                 self._chore(self.executor.announce(self.record))
-        if self._commit_waiters:
-            self._wake_waiters(None)
+        self._wake_waiters(None)
         self._set_timer()
-        self._rest_if_done()
+        self._leave_if_done()
+        self.host.subscriptions.publish(Update(self.record, commit.changes.lines, commit.hand_over is not None))
 
     def abandon(self, error: Exception) -> None:
         """Nothing more can be committed, so nothing may go on running."""
-        self.ending = True
+        if not self.state.can_commit:
+            return
+        if not isinstance(error, Refusal):
+            logger.error("gave up on the run %s, which stands as last committed", self.record.id, exc_info=error)
+        self._enter(DriverState.ABANDONING)
+        self.host.committer.withdraw(self)
         self._wake_waiters(error)
         self._chore(self._give_up(error))
 
+    # The lifecycle.
+
+    def _enter(self, state: DriverState) -> None:
+        assert state is self.state or state in NEXT_STATES[self.state], f"from {self.state} to {state}"
+        self.state = state
+        self.run.parked = state is not DriverState.DRIVING
+
+    def _is_between_work(self) -> bool:
+        return not self._open_requests and not self._work and self.run.has_more_to_do()
+
+    def _has_long_to_wait(self) -> bool:
+        run, linger = self.run, self.host.linger
+        if linger is None or not run.deadlines or self.state is not DriverState.DRIVING:
+            return False
+        is_far_off = min(run.deadlines.values()) > run.state.clock + linger
+        return is_far_off and self._is_between_work() and run.is_only_waiting()
+
+    def _leave_if_done(self) -> None:
+        if self._work or self._chores or self._open_requests or self.host.committer.is_pending(self):
+            return
+        if self.state.can_commit and not (self.state is DriverState.DRIVING and self.run.has_more_to_do()):
+            self._leave()
+            self.left.set_result(None)
+
+    async def _give_up(self, error: Exception) -> None:
+        try:
+            await self._stop_work_in_flight()
+        finally:
+            self._leave()
+            self.left.set_exception(error)
+            self.left.exception()  # Whoever cares awaits it; asyncio need not report it too.
+
+    def _leave(self) -> None:
+        self._enter(DriverState.LEFT)
+        self._set_timer()
+        if self._on_leave:
+            self._on_leave()
+
+    # Events in.
+
     def _apply(self, event: Event) -> None:
-        apply(self.run, event, self.engine.clock())
+        apply(self.run, event, self.host.clock())
 
     async def _put(self, request: Request) -> None:
         control, record = request.control, self.record
-        revised, crew, keep = None, record.crew, None
+        event: Event
         if isinstance(control, Revise):
-            while keep != (keep := started_nodes(self.run)):  # A node may start while the revision is being checked.
-                revised, crew = await self.executor.prepare(record, request, keep)
-            assert revised is not None
-            self._apply(revised)
+            event, agents = await self._check_revision(request)
+        elif request.allow or request.allow_all:
+            event, agents = control, (await self.executor.prepare(record, request, 0))[1]
         else:
-            if request.allow or request.allow_all:
-                _, crew = await self.executor.prepare(record, request, 0)
-            self._apply(control)
-        if crew != record.crew:
-            record.crew = crew
-            self.executor.employ(crew)
+            event, agents = control, record.crew
+        self._apply(event)
+        if agents != record.crew:
+            record.crew = agents
+            self.executor.employ(agents)
+
+    async def _check_revision(self, request: Request) -> tuple[Event, bytes]:
+        while True:
+            keep = started_nodes(self.run)
+            revised, agents = await self.executor.prepare(self.record, request, keep)
+            assert revised is not None
+            if keep == started_nodes(self.run):  # Otherwise a node started while it was being checked.
+                return revised, agents
+
+    def _set_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+        if self.run.deadlines and self.state is DriverState.DRIVING:
+            due = min(self.run.deadlines.values())
+            self._timer = self._loop.call_later(due - self.host.clock(), self._on_timer, due)
+
+    def _on_timer(self, due: float) -> None:
+        # The loop's clock is not the run's, and may be a little ahead.
+        apply(self.run, Tick(), max(due, self.host.clock()))
+        self._schedule()
+
+    # Commits.
+
+    def _launch(self) -> tuple[object, ...]:
+        return self.run.program, self.run.settings, self.record.crew
 
     def _schedule(self, *, urgent: bool = True) -> None:
-        self._uncommitted = True
-        self.engine.schedule(self, urgent=urgent)
+        if self.state.can_commit:
+            self.host.committer.schedule(self, urgent=urgent)
 
     async def _committed(self) -> None:
-        if self.ending:
-            return await self.rest()
-        waiter: asyncio.Future[None] = self.loop.create_future()
+        if not self.state.can_commit:
+            await self.rest()
+            return
+        waiter: asyncio.Future[None] = self._loop.create_future()
         self._commit_waiters.append(waiter)
         self._schedule()
-        return await waiter
+        await waiter
 
     def _wake_waiters(self, error: Exception | None) -> None:
         waiters, self._commit_waiters = self._commit_waiters, []
@@ -182,77 +267,38 @@ class Driver:
             else:
                 waiter.set_exception(error)
 
-    def _launch_now(self) -> tuple[object, ...]:
-        return self.run.program, self.run.settings, self.record.crew
+    # Work.
 
-    def _hand_over_time(self) -> float | None:
-        """When another process will be needed, if this one is leaving a run that has more to do."""
-        run = self.run
-        if self._holds or self.work or not self._adopted or not run.has_more_to_do():
-            return None
-        if self.linger is not None and run.deadlines and run.is_only_waiting():
-            run.parked |= min(run.deadlines.values()) > run.state.clock + self.linger
-        return run.next_needed() if run.parked else None
+    async def _perform(self, work: Turn | Poll | CheckFile) -> None:
+        done = await DriverContext(self, work).perform()
+        if self._work.pop(work.serial, None):
+            self.post(done)
 
-    def _set_timer(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-            self._timer = None
-        if self.run.deadlines and not self.run.parked:
-            due = min(self.run.deadlines.values())
-            self._timer = self.loop.call_later(due - self.engine.clock(), self._on_timer, due)
+    def _cancel(self, serials: Collection[int]) -> list[asyncio.Task[None]]:
+        """At once, so that no result of theirs is taken from here on."""
+        tasks = [self._work.pop(serial) for serial in serials if serial in self._work]
+        return [task for task in tasks if task.cancel()]
 
-    def _on_timer(self, due: float) -> None:
-        # The loop's clock is not the engine's, and may run a little ahead.
-        apply(self.run, Tick(), max(due, self.engine.clock()))
-        self._schedule()
+    async def _stop_work(self, serials: Collection[int], cancelled: list[asyncio.Task[None]]) -> None:
+        await asyncio.gather(*cancelled, return_exceptions=True)
+        await self.executor.kill(self.record.id, serials)
 
-    def _cancel(self, serial: int) -> list[asyncio.Task[None]]:
-        task = self.work.pop(serial, None)
-        return [task] if task and task.cancel() else []
-
-    async def _stop_work(self, stop: Stop, tasks: list[asyncio.Task[None]]) -> None:
-        await asyncio.gather(*tasks, return_exceptions=True)
-        await self.executor.kill(self.record.id, {stop.serial})
+    async def _stop_one(self, stop: Stop, cancelled: list[asyncio.Task[None]]) -> None:
+        await self._stop_work({stop.serial}, cancelled)
         self.post(Done(stop.node, stop.serial, Stopped()))
 
-    async def _kill_work_in_flight(self) -> None:
-        serials = {entry.serial for entry in self.run.entries.values() if entry.serial is not None} | set(self.work)
+    async def _stop_work_in_flight(self) -> None:
+        serials = {entry.serial for entry in self.run.entries.values() if entry.serial is not None} | set(self._work)
         if serials:
-            tasks = [task for serial in serials for task in self._cancel(serial)]
-            await asyncio.gather(*tasks, return_exceptions=True)
-            await self.executor.kill(self.record.id, serials)
+            await self._stop_work(serials, self._cancel(serials))
 
     def _chore(self, chore: Coroutine[Any, Any, None]) -> None:
-        self._chores.add(task := self.loop.create_task(chore))
+        task = self._loop.create_task(chore)
+        self._chores.add(task)
         task.add_done_callback(self._chore_done)
 
     def _chore_done(self, task: asyncio.Task[None]) -> None:
         self._chores.discard(task)
-        if not task.cancelled() and isinstance(error := task.exception(), Exception) and not self.ending:
+        if not task.cancelled() and isinstance(error := task.exception(), Exception):
             self.abandon(error)
-        self._rest_if_done()
-
-    def _rest_if_done(self) -> None:
-        run = self.run
-        if self.work or self._chores or self._holds or self._uncommitted or self.ending:
-            return
-        if run.parked or not run.has_more_to_do():
-            self._leave()
-            self.rested.set_result(None)
-
-    async def _give_up(self, error: Exception) -> None:
-        try:
-            await self._kill_work_in_flight()
-        finally:
-            self._leave()
-            self.rested.set_exception(error)
-            self.rested.exception()  # Whoever cares awaits it; asyncio need not report it too.
-
-    def _leave(self) -> None:
-        self.ending = True
-        if self._timer is not None:
-            self._timer.cancel()
-        del self.engine.drivers[self.record.id]
-        if self._release:
-            self._release()
+        self._leave_if_done()

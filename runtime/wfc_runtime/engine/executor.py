@@ -3,17 +3,19 @@
 from collections.abc import Collection
 from typing import Protocol
 
-from wfc_runtime.core.events import Revised
+from wfc_runtime.core.events import CheckFile, FileChecked, Revised
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import Request
 from wfc_runtime.messages import Failed, Poll, PollResult, Suspended, Turn, TurnResult, Work
-from wfc_runtime.ports import WorkContext
+from wfc_runtime.ports import Site, WorkContext
 
 
 class Executor(Protocol):
     async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult: ...
 
     async def poll(self, poll: Poll, context: WorkContext) -> PollResult: ...
+
+    async def check_file(self, check: CheckFile, site: Site) -> FileChecked | Failed: ...
 
     async def admit(self, command: str, work: Work, context: WorkContext) -> Failed | Suspended | None: ...
 

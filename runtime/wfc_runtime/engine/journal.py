@@ -1,7 +1,7 @@
 """A run together with its identity, and the journal that keeps it."""
 
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -19,6 +19,10 @@ class StoreError(Refusal):
         super().__init__(message, code="database_error")
 
 
+class DataRejected(StoreError):
+    """The database works, but would not take what it was given."""
+
+
 class StoredRun(Struct):
     id: str
     created: float
@@ -26,6 +30,7 @@ class StoredRun(Struct):
     crew: bytes = b"{}"  # Its agents and rules, as JSON: looking at a run does not have to import them.
     epoch: int = 0  # Goes up with each owner; 0 until the run is first committed.
     parked_at: float | None = None  # When its last owner left it, still running, for another to take.
+    environment: Mapping[str, str] | None = None  # For its programs; None for this process's. Never in the database.
 
     @property
     def home(self) -> str:
@@ -37,7 +42,7 @@ class Commit(Struct):
     record: StoredRun
     changes: Changes
     relaunched: bool  # The plan, the settings or the crew changed too.
-    answers: Sequence[tuple[int, str]]  # To requests in the inbox: the refusal, or "" if accepted.
+    answers: Sequence[tuple[int, str]]  # To requests in the inbox: the refusal's code and text, or "" if accepted.
     hand_over: float | None = None  # When the next owner is needed.
 
 

@@ -1,6 +1,7 @@
 """The real world: agents and watches that are processes, in a workspace on disk."""
 
-import contextlib
+import asyncio
+import logging
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -9,23 +10,27 @@ import msgspec
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_set import AgentSet, Choices, resolve_agents
 from wfc_runtime.config import load_config
-from wfc_runtime.core.events import Revised
+from wfc_runtime.core.events import CheckFile, FileChecked, Revised
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.messages import Failed, Poll, PollResult, Suspended, Turn, TurnResult, Work
-from wfc_runtime.ports import Agent, WorkContext
+from wfc_runtime.ports import Agent, Site, WorkContext
 from wfc_runtime.service.preflight import preflight
 from wfc_runtime.service.revision import compile_revision
 from wfc_runtime.service.view import describe
-from wfc_runtime.system.processes import Mark, OutputTooLarge, argv_of, kill_marked, run_program
+from wfc_runtime.system.children import stop_runs, stop_work
+from wfc_runtime.system.processes import OutputTooLarge, Spawner
 from wfc_runtime.watches import handler_for
 from wfc_runtime.workspace import git
 from wfc_runtime.workspace.project import Project
+from wfc_runtime.workspace.stop_files import check_file
 from wfc_runtime.workspace.trust import Untrusted, is_trusted
 
 NOTIFY_SECONDS = 30
 NOTIFIED = ("id", "recipe", "label", "status", "workspace", "pauses", "summary", "next")
 MAX_CHANGED_FILES = 1000
+
+logger = logging.getLogger(__name__)
 
 
 class LiveExecutor:
@@ -42,11 +47,14 @@ class LiveExecutor:
     async def poll(self, poll: Poll, context: WorkContext) -> PollResult:
         return await handler_for(poll.handler).poll(poll, context)
 
+    async def check_file(self, check: CheckFile, site: Site) -> FileChecked | Failed:
+        return await asyncio.to_thread(check_file, check, site.roots)
+
     async def admit(self, command: str, work: Work, context: WorkContext) -> Failed | Suspended | None:
         return await self._crew.admit(command, work, context)
 
     async def kill(self, run_id: str, serials: Collection[int] | None) -> None:
-        await kill_marked(run_id, serials)
+        await (stop_runs([run_id]) if serials is None else stop_work(run_id, serials))
 
     async def prepare(self, record: StoredRun, request: Request, keep: int) -> tuple[Revised | None, bytes]:
         crew, revised = self._crew.allowing(request.allow, request.allow_all), None
@@ -61,18 +69,18 @@ class LiveExecutor:
         return files
 
     async def announce(self, record: StoredRun) -> None:
-        # Whatever is wrong with the user's settings or their command, the run itself is fine.
-        with contextlib.suppress(Refusal, OSError, TimeoutError, OutputTooLarge):
+        try:
             if command := load_config(None).notify:
-                view = describe(record)
+                view, spawner = describe(record), Spawner(env=record.environment)
                 event = {key: getattr(view, key) for key in NOTIFIED}
-                await run_program(
-                    argv_of(command),
+                await spawner.run(
+                    spawner.argv_of(command),
                     cwd=str(Path.home()),
-                    mark=Mark(f"notify_{record.id}", 0),
                     stdin=msgspec.json.encode({"event": view.status, **event}) + b"\n",
                     timeout=NOTIFY_SECONDS,
                 )
+        except (Refusal, OSError, TimeoutError, OutputTooLarge) as error:  # The run itself is fine.
+            logger.warning("`notify` failed for the run %s: %s", record.id, str(error) or "it took too long")
 
     async def _revise(self, record: StoredRun, revise: Revise, keep: int, crew: AgentSet) -> tuple[Revised, AgentSet]:
         settings = record.run.settings

@@ -10,10 +10,11 @@ import msgspec
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import Cancel, PauseRun
 from wfc_runtime.core.state import Settings
-from wfc_runtime.engine.committer import GroupCommitter
 from wfc_runtime.engine.driver import Driver
 from wfc_runtime.engine.executor import Executor
+from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import StoredRun, StoreError
+from wfc_runtime.engine.lifecycle import DriverState
 from wfc_runtime.engine.requests import Request
 from wfc_runtime.ports import Agent
 from wfc_runtime.store.database import Release
@@ -23,9 +24,17 @@ INBOX_SECONDS = 0.1
 
 
 class Owner:
-    def __init__(self, store: Store, provided: Mapping[str, Agent]) -> None:
-        self.engine = GroupCommitter(store)
-        self.executor_for: Callable[[StoredRun], Executor] = self._live_executor
+    def __init__(
+        self,
+        store: Store,
+        provided: Mapping[str, Agent],
+        *,
+        host: Host | None = None,
+        executor_for: Callable[[StoredRun], Executor] | None = None,
+    ) -> None:
+        self.host = host or Host(store)
+        self.drivers: dict[str, Driver] = {}
+        self._executor_for = executor_for or self._live_executor
         self._store = store
         self._provided = provided
         self._inbox_timer: asyncio.TimerHandle | None = None
@@ -52,20 +61,27 @@ class Owner:
 
     async def stop(self, *, interrupted: bool = True) -> None:
         """End the processes of every run driven here, and leave each paused, or else to another process."""
-        drivers = list(self.engine.drivers.values())
-        # One that is parked is on its way out already.
-        await asyncio.gather(*(d.rest() if d.run.parked else d.stop(interrupted=interrupted) for d in drivers))
+        endings = [
+            driver.stop(interrupted=interrupted) if driver.state is DriverState.DRIVING else driver.rest()
+            for driver in self.drivers.values()
+        ]
+        await asyncio.gather(*endings)
 
     async def _own(
         self, record: StoredRun, release: Release | None, request: Request | None, *, interrupted: bool, drive: bool
     ) -> None:
-        driver = Driver(self.engine, record, self.executor_for(record), release)
+        def on_leave() -> None:
+            del self.drivers[record.id]
+            if release:
+                release()
+
+        driver = self.drivers[record.id] = Driver(self.host, record, self._executor_for(record), on_leave)
         try:
             await driver.adopt(interrupted=interrupted, request=request, drive=drive)
         finally:
-            if driver.run.parked:
+            if driver.state is not DriverState.DRIVING:
                 await driver.rest()
-        self._inbox_timer = self._inbox_timer or driver.loop.call_later(INBOX_SECONDS, self._serve_inbox)
+        self._inbox_timer = self._inbox_timer or asyncio.get_running_loop().call_later(INBOX_SECONDS, self._serve_inbox)
 
     def _require_agents(self, settings: Settings, request: Request | None) -> None:
         """Refuse to set a run moving whose agents are not to be had in this process."""
@@ -89,26 +105,24 @@ class Owner:
         return LiveExecutor(record.crew, self._provided)
 
     def _serve_inbox(self) -> None:
-        loop, drivers = asyncio.get_running_loop(), self.engine.drivers
+        loop, drivers = asyncio.get_running_loop(), self.drivers
         self._inbox_timer = loop.call_later(INBOX_SECONDS, self._serve_inbox) if drivers else None
         try:
             self._store.check_locks()
         except StoreError as error:  # Another process may take these runs now, and a turn can last for hours.
             for lost in drivers.values():
-                if not lost.ending:
-                    lost.abandon(error)
+                lost.abandon(error)
             return
         with contextlib.suppress(StoreError):  # A database that stays unreadable fails the next commit.
             for ticket, run_id, request in self._store.requests() if drivers else ():
                 driver = drivers.get(run_id)
-                # One that is parked is about to leave, unless it is letting its turns finish.
-                if driver and (driver.work or not driver.run.parked) and ticket not in self._handling:
+                if driver and driver.is_staying and ticket not in self._handling:
                     self._handling[ticket] = loop.create_task(self._handle(driver, ticket, request))
 
     async def _handle(self, driver: Driver, ticket: int, request: bytes) -> None:
         try:
             with contextlib.suppress(StoreError):  # The driver reports it.
-                if not driver.ending:
+                if driver.state.can_commit:
                     await driver.handle(msgspec.json.decode(request, type=Request), ticket)
         finally:
             del self._handling[ticket]

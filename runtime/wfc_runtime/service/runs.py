@@ -6,17 +6,19 @@ import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import msgspec
 from msgspec.structs import replace
 
-from wfc_compiler.errors import Refusal
+from wfc_compiler.errors import ErrorCode, Refusal
 from wfc_runtime.agents.user_settings import save_rule
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply
 from wfc_runtime.core.state import FINAL, Line
+from wfc_runtime.engine.host import Asker
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import AnyControl, Request, Revise
+from wfc_runtime.engine.subscriptions import Subscriber
 from wfc_runtime.ports import Agent
 from wfc_runtime.service.owner import Owner
 from wfc_runtime.service.view import RunView, describe
@@ -67,7 +69,7 @@ class Runs:
 
     def view(self, run: str, *, history: bool = False, files: bool = False) -> RunView:
         """`history` adds every earlier iteration. `files` looks for changed files even if the run has not rested."""
-        if not history and (driver := self.owner.engine.drivers.get(run)):
+        if not history and (driver := self.owner.drivers.get(run)):
             return describe(driver.record, None, self.flags)
         record, entries = self.store.load(self.store.find(run), history=history)
         state, settings = record.run.state, record.run.settings
@@ -92,6 +94,18 @@ class Runs:
         record = self._load(run, node)
         entry = record.run.entries.get(node) if iterations is None else self.store.entry(record, node, iterations)
         return self.store.lines_of(record, entry) if entry else []
+
+    def subscribe(self, subscriber: Subscriber) -> Callable[[], None]:
+        """Hear of each commit to a run that this object drives. Returns a function that ends the subscription."""
+        return self.owner.host.subscriptions.subscribe(subscriber)
+
+    def ask_with(self, asker: Asker) -> None:
+        """Put requests for access to a person during the turn, rather than pause for them."""
+        self.owner.host.asker = asker
+
+    async def interrupt(self) -> None:
+        """Stop the processes of every run that this object drives, and leave each paused."""
+        await self.owner.stop()
 
     async def start(self, record: StoredRun, *, detach: bool = False) -> str:
         """Store a run from `launch.prepare_run` and set it going, here or in a process of its own."""
@@ -122,7 +136,7 @@ class Runs:
         except UnicodeEncodeError:
             raise Refusal("that is not UTF-8 text", code="usage") from None
         drive = not detach and not isinstance(control, PauseRun | Cancel | Revise)
-        if driver := self.owner.engine.drivers.get(run_id):
+        if driver := self.owner.drivers.get(run_id):
             await driver.handle(request)
         elif release := self.store.lock(run_id):
             await self.owner.adopt(run_id, release, request, drive=drive)
@@ -137,12 +151,19 @@ class Runs:
         return (await self.wait(await self.send(run, Cancel()))).id
 
     def is_driving(self, run_id: str) -> bool:
-        return run_id in self.owner.engine.drivers
+        return run_id in self.owner.drivers
 
     async def rest(self, run_id: str) -> None:
         """Wait until this process has stopped driving the run."""
-        if driver := self.owner.engine.drivers.get(run_id):
+        if driver := self.owner.drivers.get(run_id):
             await driver.rest()
+
+    async def result(self, run: str) -> RunView:
+        """The run's view once it has paused or ended, whoever drives it."""
+        if driver := self.owner.drivers.get(run):
+            await driver.rest()
+            return describe(driver.record, None, self.flags)
+        return self.view((await self.wait(run)).id)
 
     async def wait(self, run: str, until: Callable[[Listing], bool] | None = None) -> Listing:
         """Wait until the run pauses or ends, whoever drives it; or for what `until` accepts."""
@@ -201,7 +222,8 @@ class Runs:
                 code="no_answer",
             )
         if answer:
-            raise Refusal(answer, code="wrong_state")
+            code, _, message = answer.partition(" ")
+            raise Refusal(message, code=cast(ErrorCode, code))
         return None
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import re
 import select
 import threading
@@ -18,7 +19,7 @@ from wfc_compiler.errors import Refusal
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.store import queue
 from wfc_runtime.store.database import BUSY_SECONDS, Release, Values
-from wfc_runtime.system.processes import withhold
+from wfc_runtime.system.environment import withhold
 
 # Without these, each side waits for hours on a machine that has vanished. The URL may change the client's.
 CLIENT_SETTINGS = {"connect_timeout": 10, "keepalives_idle": 5, "keepalives_interval": 1, "tcp_user_timeout": 10_000}
@@ -54,6 +55,7 @@ class Postgres:
         self.parameters: dict[str, Any] = CLIENT_SETTINGS | given
         self.parameters |= {"application_name": client, "client_encoding": "utf8"}
         withhold(login.partition(":")[2], *_PASSWORD_PARAMETER.findall(place), given.get("password", ""))
+        withhold(os.environ.get("PGPASSWORD", ""))
         self.engine = create_engine(
             "postgresql+psycopg://", creator=self._connect, paramstyle="format", max_overflow=-1
         )

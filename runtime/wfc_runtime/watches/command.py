@@ -9,7 +9,7 @@ import msgspec
 from wfc_compiler.text import one_line, storable
 from wfc_runtime.messages import Failed, Poll, Polled, PollResult
 from wfc_runtime.ports import Site, WorkContext
-from wfc_runtime.system.processes import Mark, OutputTooLarge, argv_of, run_program
+from wfc_runtime.system.processes import OutputTooLarge
 
 FATAL_EXITS = {
     2: "rejected its input",
@@ -43,10 +43,9 @@ class Watcher:
             "additionalDirectories": site.roots[1:],
         }
         try:
-            exited = await run_program(
-                argv_of(command),
+            exited = await context.spawner.run(
+                context.spawner.argv_of(command),
                 cwd=site.workspace,
-                mark=Mark(site.run_id, poll.serial),
                 stdin=msgspec.json.encode(request) + b"\n",
                 timeout=timeout,
             )

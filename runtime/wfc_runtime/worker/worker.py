@@ -14,8 +14,8 @@ from procrastinate.exceptions import ConnectorException
 from psycopg_pool import AsyncConnectionPool
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.core.events import Tick
 from wfc_runtime.engine.driver import Driver
+from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import StoreError
 from wfc_runtime.service.owner import Owner
 from wfc_runtime.store import queue
@@ -65,9 +65,12 @@ class _Shift:
         client = f"wfc worker {os.getpid()} {secrets.token_hex(6)}"
         self._store = store = Store(worker.db, client)
         assert isinstance(store.database, Postgres)
-        self._owner = Owner(store, worker.post.agents)
-        self._owner.engine.patience = COMMIT_SECONDS
-        self._owner.executor_for = lambda record: CappedExecutor(record, worker.post, store)
+        self._owner = Owner(
+            store,
+            worker.post.agents,
+            host=Host(store, patience=COMMIT_SECONDS, linger=FETCH_SECONDS),
+            executor_for=lambda record: CappedExecutor(record, worker.post, store),
+        )
         # Procrastinate's own pool would ping before each query. Here a lost connection simply ends the shift.
         self._pool = AsyncConnectionPool(
             kwargs=store.database.parameters, configure=_configure, min_size=2, timeout=POOL_SECONDS, open=False
@@ -111,7 +114,7 @@ class _Shift:
         stop.clear()
         self.registry.taking_jobs = False
         self._draining.set()
-        if resting := [driver.rested for driver in self._owner.engine.drivers.values()]:
+        if resting := [driver.left for driver in self._owner.drivers.values()]:
             seconds = self._worker.drain_timeout
             self._worker.report(f"draining: turns have {seconds:g} s to end; a second signal stops them now")
             await first_of(stop.wait(), asyncio.wait(resting, timeout=seconds))
@@ -121,10 +124,10 @@ class _Shift:
             if not (release := await self._claim(run)):
                 return
             await self._owner.adopt(run, release, None, drive=not self._draining.is_set())
-            if driver := self._owner.engine.drivers.get(run):
+            if driver := self._owner.drivers.get(run):
                 await self._follow(driver)
         except asyncio.CancelledError:
-            if driver := self._owner.engine.drivers.get(run):
+            if driver := self._owner.drivers.get(run):
                 with contextlib.suppress(StoreError):
                     await driver.stop(interrupted=False)
             raise
@@ -141,12 +144,8 @@ class _Shift:
         return None
 
     async def _follow(self, driver: Driver) -> None:
-        driver.linger = FETCH_SECONDS
-        driver.post(Tick(), urgent=False)
         await first_of(driver.rest(), self._draining.wait())
-        if not driver.ending:
-            driver.run.parked = True
-            driver.post(Tick())
+        driver.park()
         await driver.rest()
         if (status := driver.run.state.status) != "running":
             self._worker.report(f"{driver.record.id} {status}")

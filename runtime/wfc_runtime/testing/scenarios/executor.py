@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from wfc_compiler.analysis.pipeline import Context
 from wfc_compiler.diagnostics.rule import quote
 from wfc_compiler.errors import Refusal
-from wfc_runtime.core.events import Revised
+from wfc_runtime.core.events import CheckFile, FileChecked, Revised
 from wfc_runtime.core.reports import SIGNALS
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import Request, Revise
@@ -29,10 +29,11 @@ from wfc_runtime.messages import (
     Usage,
     Work,
 )
-from wfc_runtime.ports import WorkContext
+from wfc_runtime.ports import Site, WorkContext
 from wfc_runtime.service.revision import compile_revision
 from wfc_runtime.testing.scenarios.scenario import DEFAULT_POLL, DEFAULT_TURN, Scenario, ScriptedPoll, ScriptedTurn
 from wfc_runtime.workspace.roots import confine
+from wfc_runtime.workspace.stop_files import check_file
 
 Scripted = TypeVar("Scripted", ScriptedTurn, ScriptedPoll)
 SEVERITIES = {signal: severity for severity, signal in SIGNALS.items()}
@@ -105,6 +106,9 @@ class ScriptedExecutor:
         if last and isinstance(result, Polled) and result.outcome == "idle":
             self.idle_for_good.add(poll.node)
         return result
+
+    async def check_file(self, check: CheckFile, site: Site) -> FileChecked | Failed:
+        return check_file(check, site.roots)
 
     async def _perform(self, scripted: ScriptedTurn | ScriptedPoll, work: Work, context: WorkContext) -> None:
         await self._on_work(work.node)

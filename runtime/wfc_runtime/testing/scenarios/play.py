@@ -19,10 +19,11 @@ from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Ret
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.region import Region
 from wfc_runtime.core.state import Line
-from wfc_runtime.engine.committer import GroupCommitter
 from wfc_runtime.engine.driver import Driver
-from wfc_runtime.engine.journal import Commit, Journal, StoredRun, StoreError
+from wfc_runtime.engine.host import Host
+from wfc_runtime.engine.journal import Journal, StoredRun, StoreError
 from wfc_runtime.engine.requests import AnyControl, Request, Revise
+from wfc_runtime.engine.subscriptions import Update
 from wfc_runtime.service.launch import Options, new_record, settings_for
 from wfc_runtime.service.view import RunView, describe
 from wfc_runtime.testing.scenarios.clock import run_virtually, virtual_time
@@ -81,7 +82,7 @@ class _Director:
     def __init__(self, record: StoredRun, scenario: Scenario, journal: Journal) -> None:
         self._record, self._run = record, record.run
         self._world = ScriptedExecutor(scenario, self._on_work)
-        self._engine = GroupCommitter(journal, virtual_time)
+        self._host = Host(journal, virtual_time)
         self._replies = {node: deque(texts) for node, texts in scenario.replies.items()}
         self._controls = deque(scenario.controls)
         self._sent = 0  # Of the first control's `times`.
@@ -92,7 +93,7 @@ class _Director:
         self._started: set[tuple[str, tuple[int, ...], int]] = set()
         self._outcomes: set[Outcome] = set()
         self._problems = self._world.problems
-        self._engine.listeners.append(self._on_commit)
+        self._host.subscriptions.subscribe(self._on_update)
         self._run.observer = self._observe
 
     async def direct(self) -> Played:
@@ -102,8 +103,8 @@ class _Director:
         await self._adopt(None)
         while not self._problems:
             self._changed.clear()
-            if self._driver.rested.done():
-                self._driver.rested.result()
+            if self._driver.left.done():
+                self._driver.left.result()
             if request := self._next_reply() or self._next_control(self._is_due):
                 await self._send(request)
             elif self._is_over() and not (self._controls and self._is_early(self._controls[0])):
@@ -117,13 +118,13 @@ class _Director:
         return played
 
     async def _adopt(self, request: Request | None) -> None:
-        self._driver = Driver(self._engine, self._record, self._world)
-        self._driver.rested.add_done_callback(lambda _: self._changed.set())
+        self._driver = Driver(self._host, self._record, self._world)
+        self._driver.left.add_done_callback(lambda _: self._changed.set())
         await self._driver.adopt(interrupted=False, request=request, drive=True)
 
     async def _send(self, control: AnyControl) -> None:
         try:
-            await (self._adopt if self._driver.ending else self._driver.handle)(Request(control))
+            await (self._driver.handle if self._driver.state.can_commit else self._adopt)(Request(control))
         except StoreError:
             raise
         except Refusal as refusal:
@@ -160,7 +161,7 @@ class _Director:
 
     def _is_over(self) -> bool:
         """Whether the run rests, or has only watches left that would poll for ever."""
-        if self._driver.ending:
+        if not self._driver.state.can_commit:
             return True
         if not (idle := self._world.idle_for_good) or self._run.state.status != "running":
             return False
@@ -187,8 +188,8 @@ class _Director:
             # The control may cancel this very piece of work.
             await asyncio.shield(self._send(control))
 
-    def _on_commit(self, commit: Commit) -> None:
-        self._lines += commit.changes.lines
+    def _on_update(self, update: Update) -> None:
+        self._lines += update.events
         self._changed.set()
 
     def _observe(self, region: Region, left: State, trigger: str) -> None:

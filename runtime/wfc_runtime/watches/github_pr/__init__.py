@@ -11,7 +11,7 @@ from wfc_compiler.text import one_line
 from wfc_runtime.config import load_config
 from wfc_runtime.messages import DEFAULT_POLL_SECONDS, Failed, Poll, Polled, PollResult, Suspended
 from wfc_runtime.ports import Site, WorkContext
-from wfc_runtime.system.processes import Mark
+from wfc_runtime.system.processes import Spawner
 from wfc_runtime.watches.github_pr.address import Address, parse_url, read_reference
 from wfc_runtime.watches.github_pr.authors import find_strangers
 from wfc_runtime.watches.github_pr.gh import Gh, NeedsSetUp, Unavailable
@@ -39,7 +39,7 @@ class Settings(msgspec.Struct, frozen=True, rename="camel"):
 class Watcher:
     async def check(self, config: dict[str, Any], site: Site) -> None:
         settings = _settings(config)
-        gh = Gh(site.workspace, Mark(site.run_id, 0), min(settings.command_timeout_sec, LAUNCH_TIMEOUT))
+        gh = Gh(site.workspace, Spawner(), min(settings.command_timeout_sec, LAUNCH_TIMEOUT))
         try:
             if settings.url is not None:
                 address = parse_url(settings.url)
@@ -68,7 +68,7 @@ async def _poll(poll: Poll, context: WorkContext) -> Polled:
     cursor = msgspec.convert(poll.cursor, Cursor | None)
     if cursor is None or cursor.pull_request != address.identity:
         cursor = Cursor(address.identity)
-    gh = Gh(context.site.workspace, Mark(context.site.run_id, poll.serial), settings.command_timeout_sec)
+    gh = Gh(context.site.workspace, context.spawner, settings.command_timeout_sec)
     named = await _trusted_authors(context.site)
     try:
         gh = await gh.at(address.host)

@@ -2,7 +2,6 @@
 
 import contextlib
 import email
-import os
 import re
 import time
 from collections.abc import Collection
@@ -14,7 +13,7 @@ from msgspec import Struct
 
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
-from wfc_runtime.system.processes import Exited, Mark, OutputTooLarge, run_program
+from wfc_runtime.system.processes import Exited, OutputTooLarge, Spawner
 
 TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 PLAIN_OUTPUT = {"GH_FORCE_TTY": "", "CLICOLOR_FORCE": "0", "GH_DEBUG": "0", "GH_NO_UPDATE_NOTIFIER": "1"}
@@ -68,7 +67,7 @@ class Response(Struct, frozen=True):
 
 class Gh(Struct, frozen=True):
     cwd: str
-    mark: Mark
+    spawner: Spawner
     timeout: float
     host: str | None = None  # None leaves the choice to gh.
 
@@ -134,14 +133,12 @@ class Gh(Struct, frozen=True):
 
     def _needs_stored_login(self) -> bool:
         """gh would send a token from the environment to any host at all, so only two may have it."""
-        return self.host not in (None, "github.com", os.environ.get("GH_HOST", "").lower())
+        return self.host not in (None, "github.com", self.spawner.env.get("GH_HOST", "").lower())
 
     async def _run(self, *arguments: str, stdin: bytes = b"") -> Exited:
         env = PLAIN_OUTPUT | dict.fromkeys(TOKEN_VARIABLES if self._needs_stored_login() else (), "")
         try:
-            return await run_program(
-                ["gh", *arguments], cwd=self.cwd, mark=self.mark, stdin=stdin, env=env, timeout=self.timeout
-            )
+            return await self.spawner.run(["gh", *arguments], cwd=self.cwd, stdin=stdin, env=env, timeout=self.timeout)
         except TimeoutError:
             raise Unavailable(f"gh was stopped after {self.timeout:g} s") from None
         except OutputTooLarge:
