@@ -68,6 +68,15 @@ class Say:
 class Outage:
     status: int = 400
     message: str = "the provider is unwell"
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Ending:
+    """Text whose stream ends in the provider's own words, merged into its last event."""
+
+    text: str
+    fields: dict
 
 
 @dataclass
@@ -132,18 +141,23 @@ class _Handler(BaseHTTPRequestHandler):
             return self.server.closing.wait()
         if isinstance(move, Outage):
             error = {"type": "invalid_request_error", "code": move.status, "message": move.message}
-            return self.answer(move.status, "application/json", json.dumps({"type": "error", "error": error}))
+            return self.answer(move.status, "application/json", json.dumps({"type": "error", "error": error}), move.headers)
+        if isinstance(move, Ending):
+            *events, last = api.events(move.text, None, body)
+            return self.answer(200, "text/event-stream", "".join(map(_event, (*events, last | move.fields))))
         text, call = (
             (move.text, move.then) if isinstance(move, Say) else (move, None) if isinstance(move, str) else ("", move)
         )
         events = api.events(text, call and api.spell(type(call).__name__, call), body)
         return self.answer(200, "text/event-stream", "".join(map(_event, events)))
 
-    def answer(self, status, kind, text):
+    def answer(self, status, kind, text, headers=()):
         with contextlib.suppress(ConnectionError):  # The test may have killed the agent.
             self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(text.encode())))
+            for name in headers:
+                self.send_header(name, headers[name])
             self.end_headers()
             self.wfile.write(text.encode())
 
