@@ -19,7 +19,7 @@ async def bare_client(name: str) -> None:
     import acp
 
     from wfc_runtime.agents.profiles import PROFILES
-    from wfc_runtime.agents.profiles.base import Brief
+    from wfc_runtime.agents.profiles.brief import Brief
 
     class Client:
         async def request_permission(self, options, **request):
@@ -36,11 +36,11 @@ async def bare_client(name: str) -> None:
     for number in range(STEPS):
         with tempfile.TemporaryDirectory() as scratch:
             tools = frozenset({"fs_read", "fs_write", "shell"})
-            launch = profile.launch(Brief(roots=(here,), scratch=Path(scratch), environment=os.environ, tools=tools))
+            launch = profile.launch(Brief(roots=(here,), environment=os.environ, tools=tools), Path(scratch))
             command, environment = (*profile.command, *launch.arguments), os.environ | launch.environment
             async with acp.spawn_agent_process(Client(), *command, env=environment) as (agent, _):
                 await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
-                session = (await agent.new_session(cwd=here, mcp_servers=[], **launch.meta)).session_id
+                session = (await agent.new_session(cwd=here, mcp_servers=[], **launch.instruct(""))).session_id
                 await agent.set_session_mode(session_id=session, mode_id=launch.mode)
                 await agent.prompt(session_id=session, prompt=[{"type": "text", "text": f"Do part {number}."}])
 

@@ -14,7 +14,22 @@ TOOL_CAPABILITIES: tuple[Capability, ...] = ("fs_read", "fs_write", "shell", "mc
 # What an answer covers: a single call, the same call again, or all that the request's `prefixes` match.
 Scope = Literal["once", "same", "prefix"]
 # An "echo" is an output that the transcript already has as messages. It is stored for its entry, and never shown.
-LogKind = Literal["status", "prompt", "reply", "output", "echo", "message", "thought", "tool", "stderr", "note"]
+# A "result" is a tool's, under a heading line; an "edit" is a diff; "debug" is what a coding agent's process prints.
+LogKind = Literal[
+    "status",
+    "prompt",
+    "reply",
+    "output",
+    "echo",
+    "message",
+    "thought",
+    "tool",
+    "result",
+    "edit",
+    "stderr",
+    "debug",
+    "note",
+]
 
 
 class Access(Struct, frozen=True, omit_defaults=True):

@@ -14,19 +14,26 @@ import pytest
 
 from tests.support.steps import recipe_of
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.acp import process, session, turn
-from wfc_runtime.agents.acp.step_tools import StepTools
+from wfc_runtime.agents.acp import client, exchange, process
 from wfc_runtime.agents.acp.tool_server import ToolServer
 from wfc_runtime.agents.agent_set import Choices, check_models
-from wfc_runtime.messages import Failed, Faulted, Finished, Suspended, Usage
+from wfc_runtime.agents.step_tools.base import ToolContext
+from wfc_runtime.messages import Failed, Faulted, Finished, Suspended, Turn, Usage
 
-MODELS = {
-    "id": "brain",
-    "category": "model",
-    "options": [{"group": "g", "options": [{"value": "big"}, {"value": "small"}]}],
-}
-EFFORTS = {"id": "sweat", "category": "thought_level", "options": [{"value": "low"}]}
-CHOICES = [{"optionId": str(n), "kind": kind} for n, kind in enumerate(("allow_always", "allow_once", "reject_once"))]
+CHOICES = [
+    {"optionId": str(n), "name": kind, "kind": kind}
+    for n, kind in enumerate(("allow_always", "allow_once", "reject_once"))
+]
+
+
+def option(id, category, *values, grouped=False):
+    choices = [{"value": value, "name": value} for value in values]
+    listed = [{"group": "g", "name": "G", "options": choices}] if grouped else choices
+    return {"id": id, "name": id, "type": "select", "category": category, "currentValue": "", "options": listed}
+
+
+MODELS = option("brain", "model", "big", "small", grouped=True)
+EFFORTS = option("sweat", "thought_level", "low")
 
 
 class Fake:
@@ -58,7 +65,7 @@ def fake(steps):
 
 
 def call(id="c", **fields):
-    return "update", {"sessionUpdate": "tool_call", "toolCallId": id} | fields
+    return "update", {"sessionUpdate": "tool_call", "toolCallId": id, "title": ""} | fields
 
 
 def ask(id="c", **fields):
@@ -80,7 +87,7 @@ def test_the_output_is_the_final_message_alone_and_chunks_share_a_log_entry(fake
     fake.script([("print", "Welcome!"), ("say", "Looking."), call(title="ls", status="completed"), *pieces, thought])
 
     assert steps.turn("Go.").output == "All good 😀" + "x" * 200_000
-    assert [kind for kind, _ in steps.context.logged] == ["message", "tool", "message", "thought", "stderr"]
+    assert [kind for kind, _ in steps.context.logged] == ["message", "tool", "result", "message", "thought", "debug"]
 
 
 def test_the_agent_gets_wfcs_whole_environment_but_not_its_database(fake, steps, scratch):
@@ -115,14 +122,21 @@ def test_a_bad_tool_call_is_explained_to_the_model(fake, steps, top_level, tool,
     fake.script([("tool", (tool, arguments)), ("say", "Done.")])
     steps.turn("Go.", top_level=top_level)
 
-    assert answer in steps.context.texts("stderr")[0]
+    assert answer in steps.context.texts("debug")[0]
     assert (steps.context.updates, steps.context.signals) == (updates, [])
+
+
+def tool_server(steps, top_level):
+    server = ToolServer()
+    turn = Turn(node="a", iterations=(), serial=1, agent="worker", text="", top_level=top_level)
+    server.step = ToolContext(turn, steps.context, gate=None, permit=None)
+    return server
 
 
 def test_the_reference_mcp_client_can_use_the_tools(steps):
     from mcp import Client, StdioServerParameters
 
-    server = ToolServer(StepTools(steps.context, True))
+    server = tool_server(steps, True)
 
     async def use():
         async with server.serving():
@@ -140,7 +154,7 @@ def test_the_reference_mcp_client_can_use_the_tools(steps):
 
 
 def test_the_tools_need_the_turns_secret_and_end_with_the_turn(steps):
-    server = ToolServer(StepTools(steps.context, False))
+    server = tool_server(steps, False)
     body = {
         "jsonrpc": "2.0",
         "id": 1,
@@ -175,7 +189,7 @@ def test_the_tools_need_the_turns_secret_and_end_with_the_turn(steps):
         ([error(-32000, "Authentication required")], Suspended, "sign in"),
         ([error(-32603, "You exceeded your current quota")], Suspended, "out of quota"),
         ([("say", "You've hit your usage limit. Try again at 5pm.")], Suspended, "out of quota"),
-        ([("say", "Too many requests, please wait before trying again.")], Faulted, "Too many requests"),
+        ([("say", "Too many requests, please wait before trying again.")], Suspended, "throttled"),
         ([("say", "API Error: 529 Overloaded")], Faulted, "529"),
         ([("say", "Nearly."), ("complain", "out of memory"), ("exit", 7)], Faulted, "code 7: out of memory"),
         ([("leave", "30"), ("exit", 1)], Faulted, "code 1"),
@@ -204,12 +218,15 @@ def test_codex_can_report_a_provider_error_as_text(fake, steps):
     status = {"sessionUpdate": "session_info_update", "_meta": {"codex": {"threadStatus": {"type": "systemError"}}}}
     fake.script([("update", status), ("say", "stream disconnected")])
 
-    assert steps.turn("Go.").message == "codex: stream disconnected"
+    assert steps.turn("Go.").message == "codex: its provider gave no usable reply: stream disconnected"
 
 
 def test_usage_is_the_turns_own_and_an_unknown_cost_is_not_zero(fake, steps):
     def spend(amount, currency="USD"):
-        cost = "update", {"sessionUpdate": "usage_update", "cost": {"amount": amount, "currency": currency}}
+        cost = (
+            "update",
+            {"sessionUpdate": "usage_update", "used": 1, "size": 9, "cost": {"amount": amount, "currency": currency}},
+        )
         return [("say", "Done."), cost, ("end", {"result": {"stopReason": "end_turn", "usage": {"totalTokens": 50}}})]
 
     fake.script(spend(0.5), spend(0.75), spend(9, "credits"))
@@ -226,7 +243,7 @@ def test_replayed_history_is_not_output(fake, steps):
 
 @pytest.mark.parametrize("how", ["fail", "hang"])
 def test_a_session_that_cannot_be_loaded_is_replaced_by_one_with_the_transcript(fake, steps, monkeypatch, how):
-    monkeypatch.setattr(session, "LOAD_SECONDS", 0.3)
+    monkeypatch.setattr(client, "LOAD_SECONDS", 0.3)
     monkeypatch.setattr(process, "_EXIT_SECONDS", 0.3)
     fake.script([("say", "Blue, then.")], load=how)
     steps.context.logged += [("prompt", "Paint it."), ("message", "Which colour?"), ("stderr", "noise")]
@@ -277,7 +294,7 @@ def test_a_finished_turn_leaves_its_dev_server_running(fake, steps, scratch):
     ids=["line", "message", "log"],
 )
 def test_output_past_the_limit_fails_clearly(fake, steps, monkeypatch, flood):
-    for module in (process, turn):
+    for module in (process, exchange):
         monkeypatch.setattr(module, "MAX_OUTPUT_BYTES", 100_000)
     fake.script([flood])
     result = steps.turn("Go.")

@@ -141,7 +141,9 @@ class _Handler(BaseHTTPRequestHandler):
             return self.server.closing.wait()
         if isinstance(move, Outage):
             error = {"type": "invalid_request_error", "code": move.status, "message": move.message}
-            return self.answer(move.status, "application/json", json.dumps({"type": "error", "error": error}), move.headers)
+            return self.answer(
+                move.status, "application/json", json.dumps({"type": "error", "error": error}), move.headers
+            )
         if isinstance(move, Ending):
             *events, last = api.events(move.text, None, body)
             return self.answer(200, "text/event-stream", "".join(map(_event, (*events, last | move.fields))))

@@ -2,73 +2,81 @@
 
 import asyncio
 import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from wfc_runtime.agents.acp.session import Session
-from wfc_runtime.agents.acp.transcript import Transcript, merged
+from msgspec.structs import replace
+
+from wfc_runtime.agents.acp.agent import RunningAgent
+from wfc_runtime.agents.acp.log import mended
+from wfc_runtime.agents.acp.transcript import Transcript
 from wfc_runtime.agents.agent_spec import AgentSpec
-from wfc_runtime.agents.profiles.base import STEP_SERVER, STEP_TOOLS, Json
+from wfc_runtime.agents.profiles.tool_calls import ToolCall, is_step_tool
 from wfc_runtime.messages import Access, Suspended
 from wfc_runtime.permissions.gate import Gate
 from wfc_runtime.permissions.rules import path_matches
-from wfc_runtime.ports import WorkContext
+
+if TYPE_CHECKING:
+    from acp import schema
 
 _DETAILS_SECONDS = 3.0  # How long to wait for an update that says what a tool call would do.
-_OWN_TOOLS = {Access("mcp", f"{STEP_SERVER}/{tool}") for tool in STEP_TOOLS}
-_CANCELLED = {"outcome": {"outcome": "cancelled"}}
 
 
 class Approvals:
     def __init__(
-        self, session: Session, role: AgentSpec, gate: Gate, transcript: Transcript, context: WorkContext
+        self,
+        agent: RunningAgent,
+        spec: AgentSpec,
+        gate: Gate,
+        transcript: Transcript,
+        suspend: Callable[[Suspended], None],
     ) -> None:
-        self.suspended: asyncio.Future[Suspended] = asyncio.get_running_loop().create_future()
+        """`suspend` stops the turn, for a request that nobody is there to answer."""
         self.refused: list[str] = []
-        self._session, self._role, self._gate, self._transcript, self._context = (
-            session,
-            role,
-            gate,
-            transcript,
-            context,
-        )
+        self._agent, self._spec, self._gate, self._transcript, self._suspend = agent, spec, gate, transcript, suspend
+        self._suspended = False
         self._one_at_a_time = asyncio.Lock()
 
-    async def answer(self, request: Json) -> Json:
-        async with self._one_at_a_time:
-            if self.suspended.done():
-                return _CANCELLED
-            call, accesses = await self._understand(request["toolCall"])
-            self._transcript.announce(call)
-            decision = await self._decide(accesses)
-        if isinstance(decision, Suspended):
-            self.suspended.set_result(decision)
-            await self._session.cancel()
-            return _CANCELLED
-        if not decision:
-            self.refused.append(
-                ", ".join(map(str, accesses)) or f"`{call.get('title')}`, which did not say what it does"
-            )
-            self._context.log("note", f"refused {self.refused[-1]}")
-        elif self._session.launch.on_allowed:
-            self._session.launch.on_allowed(call)
-        # Never `allow_always`: the agent would stop asking, or write the answer into its own settings.
-        wanted = "allow_once" if decision else "reject_once"
-        option = next((each for each in request.get("options") or () if each.get("kind") == wanted), None)
-        return {"outcome": {"outcome": "selected", "optionId": option["optionId"]}} if option else _CANCELLED
+    async def answer(self, request: "schema.ToolCallUpdate") -> bool | None:
+        """Whether the call is allowed. None once the turn is being stopped."""
+        call, accesses = await self._understand(request)
+        self._transcript.announce(call)
+        allowed = await self.permit(accesses)
+        if allowed is False:
+            self.refused.append(", ".join(map(str, accesses)) or f"`{call.title}`, which did not say what it does")
+            self._transcript.log.add("note", f"refused {self.refused[-1]}")
+        elif allowed and self._agent.launch.on_allowed:
+            self._agent.launch.on_allowed(call)
+        return allowed
 
-    async def _understand(self, asked: Json) -> tuple[Json, list[Access]]:
+    async def permit(self, accesses: list[Access]) -> bool | None:
+        """Whether all of these are allowed. None once the turn is being stopped."""
+        async with self._one_at_a_time:
+            if self._suspended:
+                return None
+            decision = await self._decide(accesses)
+            if not isinstance(decision, Suspended):
+                return decision
+            self._suspended = True
+        self._suspend(decision)
+        await self._agent.client.cancel()  # Before the answer, or the model would take it for a refusal.
+        return None
+
+    async def _understand(self, request: "schema.ToolCallUpdate") -> tuple[ToolCall, list[Access]]:
         """A request may hold little more than an id, so it is joined to the call's updates."""
         deadline = time.monotonic() + _DETAILS_SECONDS
         while True:
-            known = self._transcript.calls.get(asked["toolCallId"], {})
-            call = merged(known, asked) | {"status": known.get("status")}
-            accesses = self._session.backend.profile.accesses(call, self._session.brief)
+            call = replace(self._transcript.calls.get(request.tool_call_id) or ToolCall(request.tool_call_id))
+            call.merge(request)
+            accesses = self._agent.backend.profile.accesses(call, self._agent.brief)
             if accesses or time.monotonic() >= deadline:
-                return call, accesses
+                return call, [replace(each, subject=mended(each.subject)) for each in accesses]
             await self._transcript.next_call_update(deadline - time.monotonic())
 
     async def _decide(self, accesses: list[Access]) -> bool | Suspended:
-        needed = [each for each in accesses if each not in _OWN_TOOLS and not self._reads_own_output(each)]
-        unlisted = any(each.capability == "mcp" and not self._role.has_mcp_tool(each.subject) for each in needed)
+        brief = self._agent.brief
+        needed = [each for each in accesses if not is_step_tool(each, brief) and not self._reads_own_output(each)]
+        unlisted = any(each.capability == "mcp" and not self._spec.has_mcp_tool(each.subject) for each in needed)
         # Nobody is asked about one file of an edit that another file rules out.
         if not accesses or unlisted or any(self._gate.policy.judge(each) == "deny" for each in needed):
             return False
@@ -78,6 +86,6 @@ class Approvals:
         return True
 
     def _reads_own_output(self, access: Access) -> bool:
-        policy, session = self._gate.policy, self._session
-        spills = [pattern.replace("{session}", session.id) for pattern in session.launch.spills]
+        policy, agent = self._gate.policy, self._agent
+        spills = [pattern.replace("{session}", agent.client.session_id) for pattern in agent.launch.spills]
         return access.capability == "fs_read" and path_matches(spills, policy.canonical(access).subject, policy.roots)

@@ -1,23 +1,27 @@
 """What a run keeps between a step's turns."""
 
+import msgspec
 from msgspec import Struct
 
 from wfc_runtime.messages import Usage
 
 
-class Bookmark(Struct, frozen=True):
+class Bookmark(Struct, frozen=True, omit_defaults=True):
     """An agent session, and how much of its use has been counted: agents report a session's total, not a turn's."""
 
     session: str
     tokens: int = 0
     cost: float = 0.0
+    throttles: int = 0  # How many turns in a row the provider has turned away.
 
     def __str__(self) -> str:
-        return f"{self.session}\t{self.tokens}\t{self.cost}" if self.tokens or self.cost else self.session
+        return msgspec.json.encode(self).decode()
 
     @classmethod
     def read(cls, text: str) -> "Bookmark":
-        session, *counted = text.rsplit("\t", 2)
+        if text.startswith("{"):
+            return msgspec.json.decode(text, type=cls)
+        session, *counted = text.rsplit("\t", 2)  # As 0.1.0 stored it.
         return cls(session, int(counted[0]), float(counted[1])) if counted else cls(session)
 
     def use_since(self, earlier: "Bookmark") -> Usage:

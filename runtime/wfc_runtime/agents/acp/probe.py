@@ -1,18 +1,21 @@
 """Starts an agent only to ask what it offers. No prompt is sent, so this costs nothing."""
 
 import asyncio
+import os
 import secrets
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from wfc_compiler.errors import Refusal
+from wfc_runtime.agents.acp.agent import RunningAgent
+from wfc_runtime.agents.acp.errors import AgentError
 from wfc_runtime.agents.acp.models import offered_model
-from wfc_runtime.agents.acp.session import AgentError, Session, scratch_folder
 from wfc_runtime.agents.agent_spec import AgentSpec
 from wfc_runtime.agents.backends import Backend
-from wfc_runtime.agents.profiles.base import Brief
+from wfc_runtime.agents.profiles.brief import Brief
 from wfc_runtime.system.processes import Mark, OutputTooLarge, environment, kill_marked
 
 
@@ -25,34 +28,38 @@ class Findings(Struct, frozen=True):
 async def probe(backend: Backend, workspace: Path | None) -> Findings:
     """With no workspace this is a health check, in an empty folder where no project's settings can act."""
     mark = Mark(f"probe{secrets.token_hex(4)}", 0)
-    try:
-        with scratch_folder() as scratch:
-            brief = Brief(roots=(str(workspace or scratch),), scratch=scratch, environment=environment(mark, {}))
-            session = Session(backend, brief, lambda data: None)
-            async with session.running():
-                await session.create([])
-                await session.restrain()
-                if workspace is None and await session.is_signed_out():
-                    return Findings(problem="it is not signed in")
-    except (AgentError, Refusal, OutputTooLarge) as error:
-        return Findings(problem=str(error))
-    finally:
-        await kill_marked(mark.run_id)
-    return Findings((session.agent.get("agentInfo") or {}).get("version"), session.models())
+    with tempfile.TemporaryDirectory(prefix="wfc-", ignore_cleanup_errors=True) as empty:
+        brief = Brief(roots=(os.path.realpath(workspace or empty),), environment=environment(mark, {}))
+        agent = RunningAgent(backend, brief)
+        try:
+            await agent.start(with_tools=False)
+            await agent.client.create_session([], "")
+            await agent.client.restrain()
+            if workspace is None and await agent.client.is_signed_out():
+                return Findings(problem="it is not signed in")
+        except (AgentError, Refusal, OutputTooLarge) as error:
+            return Findings(problem=str(error))
+        finally:
+            await agent.close()
+            await kill_marked(mark.run_id)
+    return Findings(agent.client.version, agent.client.models())
 
 
 async def refuse_unknown_models(wanted: Sequence[tuple[AgentSpec, str | None]], workspace: Path) -> None:
-    backends = {role.backend.name: role.backend for role, _ in wanted}
+    backends = {spec.backend.name: spec.backend for spec, _ in wanted}
     found = dict(
         zip(backends, await asyncio.gather(*(probe(each, workspace) for each in backends.values())), strict=True)
     )
     problems = []
-    for role, asked in wanted:
-        if problem := found[role.backend.name].problem:
-            raise Refusal(f"the back end `{role.backend.name}` does not work: {problem}\n`wfc doctor` checks it again")
+    for spec, asked in wanted:
+        if problem := found[spec.backend.name].problem:
+            raise Refusal(
+                f"the back end `{spec.backend.name}` does not work: {problem}\n`wfc doctor` checks it again",
+                code="backend_unavailable",
+            )
         try:
-            offered_model(role, asked, found[role.backend.name].models)
+            offered_model(spec, asked, found[spec.backend.name].models)
         except Refusal as refusal:
             problems.append(str(refusal))
     if problems:
-        raise Refusal("\n\n".join(dict.fromkeys(problems)))
+        raise Refusal("\n\n".join(dict.fromkeys(problems)), code="unknown_model")

@@ -3,24 +3,27 @@
 import asyncio
 import contextlib
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 
-from wfc_runtime.agents.profiles.base import Json
+from wfc_runtime.agents.profiles.brief import Json
 from wfc_runtime.system.processes import MAX_OUTPUT_BYTES
 
 _EXIT_SECONDS = 3.0  # How long it has to save its session, once its input is closed.
 _LAST_OUTPUT_SECONDS = 0.2
+# Colours, and window titles, which an agent's hooks and plugins write with no line end. JSON never holds a bare escape.
+_TERMINAL_ESCAPES = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]P_][^\x07\x1b]*(?:\x07|\x1b\\)|\x07")
 
 
 class AgentProcess(asyncio.SubprocessProtocol):
     """The stream ends when the agent exits, even if a helper of its own still holds the pipe."""
 
-    def __init__(self, on_stderr: Callable[[bytes], None]) -> None:
+    def __init__(self) -> None:
         self.overflowed = False
-        self.last_stderr = b""
-        self._on_stderr = on_stderr
+        self.on_stderr: Callable[[bytes], None] = lambda data: None
+        self._last_stderr = b""
         self._messages: asyncio.Queue[Json | None] = asyncio.Queue()
         self._partial = bytearray()
         self._noise = 0
@@ -34,6 +37,11 @@ class AgentProcess(asyncio.SubprocessProtocol):
     @property
     def exit_code(self) -> int | None:
         return self._transport.get_returncode()
+
+    @property
+    def last_words(self) -> str:
+        """The end of its standard error."""
+        return _TERMINAL_ESCAPES.sub(b"", self._last_stderr).decode(errors="replace")[-400:]
 
     async def send(self, message: Json) -> None:
         if self._input.is_closing():
@@ -63,7 +71,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
         if self.overflowed:
             return
         if fd == 2:
-            self.last_stderr = (self.last_stderr + data)[-2000:]
+            self._last_stderr = (self._last_stderr + data)[-2000:]
             self._take_noise(data)
         else:
             *ends, rest = data.split(b"\n")
@@ -89,12 +97,12 @@ class AgentProcess(asyncio.SubprocessProtocol):
     def _take_line(self, line: bytes) -> None:
         try:
             # A chunk can end in the middle of a surrogate pair, which only the standard library lets through.
-            self._messages.put_nowait(msgspec.convert(json.loads(line), Json))
+            self._messages.put_nowait(msgspec.convert(json.loads(_TERMINAL_ESCAPES.sub(b"", line)), Json))
         except (ValueError, RecursionError, msgspec.ValidationError):
             self._take_noise(line + b"\n")  # A banner, or a stray log line.
 
     def _take_noise(self, data: bytes) -> None:
         self._noise += len(data)
-        self._on_stderr(data)
+        self.on_stderr(data)
         if self._noise > MAX_OUTPUT_BYTES:
             self.overflow()

@@ -1,141 +1,129 @@
-"""Turns an agent's stream of updates into log entries, and picks out its final message."""
+"""Follows an agent's stream of updates: logs them, and picks out its final message."""
 
 import asyncio
-import codecs
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
 
-from wfc_compiler.text import one_line
-from wfc_runtime.agents.profiles.base import Json, inputs_of
-from wfc_runtime.messages import LogKind
-from wfc_runtime.ports import WorkContext
+from msgspec import Struct
 
-_FLUSH_SECONDS = 1.0
-_KINDS: dict[str, LogKind] = {"agent_message_chunk": "message", "agent_thought_chunk": "thought"}
+from wfc_runtime.agents.acp.log import Stream, TurnLog, mended
+from wfc_runtime.agents.acp.tool_results import describe_call, describe_result
+from wfc_runtime.agents.profiles.inspector import Update
+from wfc_runtime.agents.profiles.tool_calls import ToolCall
+
+if TYPE_CHECKING:
+    from acp import schema
 
 
-class _Lines:
-    """Gathers small chunks into few log entries: whole lines once a second, and the rest when told."""
-
-    def __init__(self, log: Callable[[str], None]) -> None:
-        self._log = log
-        self._chunks: list[str] = []
-        self._timer: asyncio.TimerHandle | None = None
-
-    def add(self, text: str) -> None:
-        self._chunks.append(text)
-        if "\n" in text and not self._timer:
-            self._timer = asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self.flush, True)
-
-    def flush(self, whole_lines: bool = False) -> None:
-        if self._timer:
-            self._timer.cancel()
-        text = _mended(self._chunks)
-        end = text.rfind("\n") + 1 if whole_lines else len(text)
-        self._chunks, self._timer = [text[end:]], None
-        if text[:end].strip():
-            self._log(text[:end])
+class _Message(Struct):
+    id: str | None
+    calls_before: int  # How many tool calls had begun when it did.
+    chunks: list[str] = []
 
 
 class Transcript:
-    def __init__(self, context: WorkContext, secrets: Iterable[str]) -> None:
-        self.calls: dict[str, Json] = {}  # All that is known of each tool call.
-        self.size = 0  # Of the current message.
-        self.ended_on_call = False  # It has said nothing since its last tool call.
-        self._context, self._secrets = context, [secret for secret in secrets if len(secret) >= 8]
-        self._changed = asyncio.Event()
-        self._announced: set[str] = set()
-        self._final: list[str] = []
-        self._message: list[str] = []
-        self._speaking: tuple[LogKind, object] | None = None
-        self._speech = _Lines(lambda text: context.log(self._speaking[0] if self._speaking else "message", text))
-        self._stderr = _Lines(lambda text: context.log("stderr", self.redact(text)))
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    def __init__(self, log: TurnLog, is_step_tool: Callable[[ToolCall], bool]) -> None:
+        self.log = log
+        self.calls: dict[str, ToolCall] = {}  # Those under way.
+        self.size = 0  # Of what it has said and thought since its last tool call.
+        self._is_step_tool = is_step_tool
+        self._numbers: dict[str, int] = {}  # Of every call, counting from 1.
+        self._last_work = 0  # The number of the last call of a tool other than the step's own.
+        self._described: dict[str, str] = {}
+        self._messages: list[_Message] = []
+        self._speech, self._thoughts = Stream(log, "message"), Stream(log, "thought")
+        self._call_changed = asyncio.Event()
 
-    def final_message(self) -> str:
-        """The last thing that it said, without what it said on the way."""
-        self.end_speech()
-        return _mended(self._final).strip()
+    @property
+    def used_tools(self) -> bool:
+        return bool(self._numbers)
 
-    def forget_messages(self) -> None:
-        self.end_speech()
-        self._final = []
+    @property
+    def has_several_messages(self) -> bool:
+        return len(self._messages) > 1
 
-    def take(self, update: Json) -> None:
-        name = update.get("sessionUpdate", "")
-        if kind := _KINDS.get(name):
-            self._speak(kind, update.get("messageId"), (update.get("content") or {}).get("text") or "")
-        elif name in ("tool_call", "tool_call_update"):
-            self._note_call(update)
+    def final_message(self, asides: Collection[str] = (), *, or_before_signal: bool = False) -> str:
+        """What it said after its last tool call. What it said on the way, such as "I'll read the file", is no answer.
 
-    def take_stderr(self, data: bytes) -> None:
-        self._stderr.add(self._decoder.decode(data))
+        Some models give their answer and then signal, so `or_before_signal` looks past the step's own tools.
+        """
+        since = self._last_work if or_before_signal else len(self._numbers)
+        for message in reversed(self._messages):
+            text = mended("".join(message.chunks)).strip()
+            if text and message.calls_before >= since and message.id not in asides:
+                return text
+        return ""
+
+    def withdraw_message(self) -> None:
+        """What it has said since its last tool call does not count."""
+        self.flush()
+        self._messages = [message for message in self._messages if message.calls_before < len(self._numbers)]
+
+    def take(self, update: Update) -> None:
+        if update.session_update == "agent_message_chunk" and update.content.type == "text":
+            self._say(update.message_id, update.content.text)
+        elif update.session_update == "agent_thought_chunk" and update.content.type == "text":
+            self._speech.flush()
+            self._thoughts.add(update.content.text)
+            self.size += len(update.content.text)
+        elif update.session_update == "tool_call" or update.session_update == "tool_call_update":
+            self._follow_call(update)
+        elif update.session_update == "notice":
+            self.flush()
+            self.log.add("note", ": ".join(filter(None, (update.title, update.description))))
 
     async def next_call_update(self, seconds: float) -> None:
-        self._changed.clear()
+        self._call_changed.clear()
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._changed.wait(), seconds)
+            await asyncio.wait_for(self._call_changed.wait(), seconds)
 
-    def announce(self, call: Json) -> None:
-        """Log a tool call, once."""
-        if call["toolCallId"] not in self._announced:
-            self._announced.add(call["toolCallId"])
-            self.end_speech()
-            self.ended_on_call = True
-            self._context.log("tool", _describe(call))
+    def announce(self, call: ToolCall) -> None:
+        """Log a tool call, once, when enough is known of it."""
+        if call.id in self._described:
+            return
+        self._begin(call.id)
+        if call.id in self.calls:
+            self.calls[call.id].edits = call.edits  # Only the request for permission may have shown them.
+        self._described[call.id] = describe_call(call, self.log.hide_secrets)
+        self.log.add("tool", self._described[call.id])
+        if not self._is_step_tool(call):
+            self._last_work = max(self._last_work, self._numbers[call.id])
 
-    def redact(self, text: str) -> str:
-        """An agent that fails may print the request, with its MCP servers' keys."""
-        for secret in self._secrets:
-            text = text.replace(secret, "[hidden]")
-        return text
-
-    def end_speech(self) -> None:
+    def flush(self) -> None:
         self._speech.flush()
-        if any(chunk.strip() for chunk in self._message):
-            self._final = self._message
-        self._speaking, self._message, self.size = None, [], 0
+        self._thoughts.flush()
 
-    def close(self) -> None:
-        self.end_speech()
-        self._stderr.flush()
-
-    def _speak(self, kind: LogKind, message_id: object, text: str) -> None:
-        if self._speaking != (kind, message_id):
-            self.end_speech()
-            self._speaking = kind, message_id
+    def _say(self, message_id: str | None, text: str) -> None:
+        """A thought in the middle of a message does not end it; a tool call or a new id does."""
+        self._thoughts.flush()
+        last = self._messages[-1] if self._messages else None
+        if last is None or (last.id, last.calls_before) != (message_id, len(self._numbers)):
+            self._speech.flush()
+            self._messages.append(last := _Message(message_id, len(self._numbers)))
+        last.chunks.append(text)
         self._speech.add(text)
         self.size += len(text)
-        if kind == "message":
-            self._message.append(text)
-            self.ended_on_call &= not text.strip()
 
-    def _note_call(self, update: Json) -> None:
-        if (known := self.calls.get(update["toolCallId"])) is None:
-            self.end_speech()
-            known = {"name": update.get("title")}  # Later titles describe the call; the first may name the tool.
-        call = self.calls[update["toolCallId"]] = merged(known, update)
-        self._changed.set()
-        if call.get("status", "pending") != "pending":
+    def _begin(self, call_id: str) -> None:
+        if call_id not in self._numbers:
+            self.flush()
+            self._numbers[call_id] = len(self._numbers) + 1
+            self.calls[call_id] = ToolCall(call_id)
+            self._messages = [message for message in self._messages if message.calls_before >= self._last_work]
+            self.size = 0
+
+    def _follow_call(self, update: "schema.ToolCallStart | schema.ToolCallProgress") -> None:
+        self._begin(update.tool_call_id)
+        if (call := self.calls.get(update.tool_call_id)) is None:
+            return  # It has ended.
+        call.merge(update)
+        call.status = update.status or call.status
+        self._call_changed.set()
+        if call.status != "pending":
             self.announce(call)
-        if update.get("status") == "failed":
-            said = " ".join((entry.get("content") or {}).get("text", "") for entry in call.get("content") or ())
-            self._context.log("tool", f"failed: {one_line(said, 500) or _describe(call)}")
-        if update.get("status") in ("completed", "failed"):
-            self.calls[update["toolCallId"]] = {"status": update["status"]}  # Its output can be large.
-
-
-def merged(call: Json, update: Json) -> Json:
-    given = {key: value for key, value in update.items() if value}
-    return call | given | {"rawInput": inputs_of(call) | inputs_of(update)}
-
-
-def _describe(call: Json) -> str:
-    title = str(call.get("title") or call.get("kind") or "tool")
-    paths = [] if call.get("kind") == "execute" else [each.get("path", "") for each in call.get("locations") or ()]
-    return one_line(" ".join((title, *(path for path in paths if path.rpartition("/")[2] not in title))), 1000)
-
-
-def _mended(chunks: list[str]) -> str:
-    """JavaScript agents cut text between the halves of a surrogate pair."""
-    return "".join(chunks).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        if call.status in ("completed", "failed"):
+            del self.calls[call.id]  # Its output can be large.
+            if call.status == "failed" or not self._is_step_tool(call):
+                for kind, text in describe_result(call, self._described[call.id], self.log.hide_secrets):
+                    self.log.add(kind, text)

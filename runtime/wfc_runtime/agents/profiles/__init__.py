@@ -1,14 +1,8 @@
-"""The ACP agents that wfc knows. To add one, write a module with a `PROFILE` and name it here."""
+"""The ACP agents that wfc knows. To add one, write a module with a `PROFILE` and list it here."""
 
-from importlib import import_module
-
+from wfc_runtime.agents.profiles import claude, codex, gemini, kiro, opencode
 from wfc_runtime.agents.profiles.base import Profile
 
-_MODULES = (
-    "opencode",
-    "claude",
-    "codex",
-    "gemini",
-    "kiro",
-)
-PROFILES: dict[str, Profile] = {name: import_module(f"{__name__}.{name}").PROFILE for name in _MODULES}
+PROFILES: dict[str, Profile] = {
+    profile.name: profile for profile in (opencode.PROFILE, claude.PROFILE, codex.PROFILE, gemini.PROFILE, kiro.PROFILE)
+}

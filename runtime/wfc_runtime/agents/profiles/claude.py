@@ -3,19 +3,12 @@
 import os
 import re
 import tempfile
+from pathlib import Path
 
 from wfc_runtime.agents.agent_file import EVERY_CAPABILITY
-from wfc_runtime.agents.profiles.base import (
-    STEP_SERVER,
-    STEP_TOOLS,
-    Brief,
-    Json,
-    Launch,
-    Profile,
-    inputs_of,
-    plain_name,
-    standard_accesses,
-)
+from wfc_runtime.agents.profiles.base import Launch, Profile
+from wfc_runtime.agents.profiles.brief import STEP_SERVER, Brief, Json
+from wfc_runtime.agents.profiles.tool_calls import ToolCall, plain_name, standard_accesses
 from wfc_runtime.messages import Access, Capability
 
 _TOOLS: dict[Capability, tuple[str, ...]] = {
@@ -27,13 +20,13 @@ _TOOLS: dict[Capability, tuple[str, ...]] = {
 }
 
 
-def _launch(brief: Brief) -> Launch:
+def _launch(brief: Brief, scratch: Path) -> Launch:
     tools = brief.pick(_TOOLS, "Grep")
     # An `ask` rule wins over every `allow` in the user's settings, and over Claude's own list of harmless commands.
     asked = [*tools, *(f"mcp__{plain_name(server)}" for server in brief.servers)]
     options = {
         "tools": tools,
-        "allowedTools": [f"mcp__{STEP_SERVER}__{tool}" for tool in STEP_TOOLS],
+        "allowedTools": [f"mcp__{STEP_SERVER}__{tool}" for tool in brief.step_tools],
         "settings": {"permissions": {"ask": asked}, "sandbox": {"autoAllowBashIfSandboxed": False}},
         "settingSources": ["user"],  # A project's settings could start hooks, in a workspace that nobody trusted.
         "strictMcpConfig": True,
@@ -44,20 +37,34 @@ def _launch(brief: Brief) -> Launch:
         "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",  # Rules judge each line as starting in the workspace.
         "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Or `@path` in a prompt would read that file unasked.
         "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+        # Or it moves a slow command to the background, and the model ends its turn to wait for it.
+        "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+        **_command_timeouts(brief),
     }
-    meta = {"claudeCode": {"options": options}, "systemPrompt": {"append": brief.instructions}}
+
+    def instruct(text: str) -> Json:
+        return {"claudeCode": {"options": options}, "systemPrompt": {"append": text}}
+
     home = brief.environment.get("CLAUDE_CONFIG_DIR") or "~/.claude"
     temporary = {"/tmp", tempfile.gettempdir()}
     spills = (
         f"{home}/projects/*/{{session}}/tool-results",
         *(f"{each}/claude*/*/{{session}}/tasks" for each in temporary),
     )
-    return Launch(environment=environment, meta=meta, mode="default", instructed=True, spills=spills)
+    return Launch(environment=environment, instruct=instruct, mode="default", spills=spills)
 
 
-def _accesses(call: Json, brief: Brief) -> list[Access]:
-    given = inputs_of(call)
-    if call.get("name") == "Glob":  # Its pattern can start with a folder of its own.
+def _command_timeouts(brief: Brief) -> dict[str, str]:
+    """A command may take the whole turn if the model says so. One that hangs by mistake leaves it time to go on."""
+    if brief.timeout is None:
+        return {}
+    seconds = {"BASH_DEFAULT_TIMEOUT_MS": max(brief.timeout / 4, 120), "BASH_MAX_TIMEOUT_MS": max(brief.timeout, 600)}
+    return {name: brief.environment.get(name) or f"{value * 1000:.0f}" for name, value in seconds.items()}
+
+
+def _accesses(call: ToolCall, brief: Brief) -> list[Access]:
+    given = call.inputs
+    if call.name == "Glob":  # Its pattern can start with a folder of its own.
         folder = re.split(r"[^/]*[*?\[{]", str(given.get("pattern", "")), maxsplit=1)[0]
         accesses = [Access("fs_read", os.path.join(given.get("path") or ".", folder))]
     else:

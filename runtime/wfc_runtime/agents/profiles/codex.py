@@ -6,28 +6,31 @@ edits, and before it runs a command outside that sandbox.
 
 import json
 import shlex
+from pathlib import Path
 
-from wfc_runtime.agents.profiles.base import Brief, Json, Launch, Profile, inputs_of, shell_access, standard_accesses
+from wfc_runtime.agents.profiles.base import Launch, Profile
+from wfc_runtime.agents.profiles.brief import Brief
+from wfc_runtime.agents.profiles.inspector import Inspector, Update
+from wfc_runtime.agents.profiles.tool_calls import ToolCall, shell_access, standard_accesses
 from wfc_runtime.messages import Access
 
 
-def _launch(brief: Brief) -> Launch:
+def _launch(brief: Brief, scratch: Path) -> Launch:
     config = brief.json_variable("CODEX_CONFIG")
     unwanted = ("multi_agent", "multi_agent_v2", "apps", "plugins", "browser_use", "computer_use", "image_generation")
     features = dict.fromkeys(unwanted, False) | {"shell_tool": bool(brief.tools & {"fs_read", "shell"})}
     config |= {
         "features": config.get("features", {}) | features,
         "agents": config.get("agents", {}) | {"enabled": False},
-        "developer_instructions": f"{config.get('developer_instructions', '')}\n\n{brief.instructions}".strip(),
     }
     if not brief.free_search:  # Its provider does the searching, and cannot be made to ask.
         config["web_search"] = "disabled"
     environment = {"CODEX_CONFIG": json.dumps(config), "INITIAL_AGENT_MODE": "read-only"}
-    return Launch(environment=environment, mode="read-only", instructed=True)
+    return Launch(environment=environment, mode="read-only", inspector=_Inspector)
 
 
-def _accesses(call: Json, brief: Brief) -> list[Access]:
-    given = inputs_of(call)
+def _accesses(call: ToolCall, brief: Brief) -> list[Access]:
+    given = call.inputs
     if "server" in given and "tool" in given:
         return [Access("mcp", f"{given['server']}/{given['tool']}")]
     if isinstance(command := given.get("command"), str):
@@ -40,9 +43,18 @@ def _accesses(call: Json, brief: Brief) -> list[Access]:
     return standard_accesses(call, brief)
 
 
-def _failed(update: Json) -> bool:
-    status = ((update.get("_meta") or {}).get("codex") or {}).get("threadStatus") or {}
-    return status.get("type") == "systemError"
+class _Inspector(Inspector):
+    """It passes a provider's error on as a message, and ends the turn normally."""
+
+    _failed = False
+
+    def observe(self, update: Update) -> None:
+        match update.field_meta:
+            case {"codex": {"threadStatus": {"type": "systemError"}}}:
+                self._failed = True
+
+    def provider_failed(self, tokens: int) -> bool:
+        return self._failed
 
 
 PROFILE = Profile(
@@ -57,5 +69,4 @@ PROFILE = Profile(
     tool_name="mcp__wfc__{tool}",
     launch=_launch,
     accesses=_accesses,
-    failed=_failed,
 )

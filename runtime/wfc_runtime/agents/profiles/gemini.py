@@ -2,16 +2,12 @@
 
 import json
 import re
+from pathlib import Path
 
-from wfc_runtime.agents.profiles.base import (
-    Brief,
-    Json,
-    Launch,
-    Profile,
-    mcp_tool,
-    shell_access,
-    standard_accesses,
-)
+from wfc_runtime.agents.profiles.base import Launch, Profile
+from wfc_runtime.agents.profiles.brief import Brief
+from wfc_runtime.agents.profiles.inspector import Inspector, Update
+from wfc_runtime.agents.profiles.tool_calls import ToolCall, mcp_tool, shell_access, standard_accesses
 from wfc_runtime.messages import Access, Capability
 
 _TOOLS: dict[Capability, tuple[str, ...]] = {
@@ -28,7 +24,7 @@ _EVERY_TOOL = (
 )
 
 
-def _launch(brief: Brief) -> Launch:
+def _launch(brief: Brief, scratch: Path) -> Launch:
     # Denying `*` would also deny every MCP tool, whatever rule came above it.
     lacking = [tool for tool in _EVERY_TOOL if tool not in brief.pick(_TOOLS, "grep_search")]
     rules = [
@@ -37,28 +33,56 @@ def _launch(brief: Brief) -> Launch:
         {"toolName": "run_shell_command", "argsPattern": "command", "decision": "ask_user", "priority": 905},
         {"toolName": lacking, "decision": "deny", "priority": 910},
     ]
-    policy = brief.scratch / "policy.toml"
+    policy = scratch / "policy.toml"
     tables = ("[[rule]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in rule.items()) for rule in rules)
     policy.write_text("".join(tables), encoding="utf-8")
     folders = (f"--include-directories={root}" for root in brief.roots[1:])
     # In a folder that it does not trust it starts no MCP server. wfc has its own trust for the `settings` below.
-    return Launch(arguments=(f"--admin-policy={policy}", "--skip-trust", *folders), mode="default")
+    return Launch(
+        arguments=(f"--admin-policy={policy}", "--skip-trust", *folders), mode="default", inspector=_Inspector
+    )
 
 
-def _accesses(call: Json, brief: Brief) -> list[Access]:
+def _accesses(call: ToolCall, brief: Brief) -> list[Access]:
     """It sends no tool input, so this goes by the name in the call's id and by what it would show a person."""
-    tool, title = call["toolCallId"].partition("__")[0], call.get("title") or ""
+    tool, title = call.id.partition("__")[0], call.title
     if served := mcp_tool(tool, brief):
         return [Access("mcp", served)]
     if tool == "run_shell_command":
-        shown = "".join((entry.get("content") or {}).get("text", "") for entry in call.get("content") or ())
-        folder = re.match(r"\[in (.*?)\]", shown)
+        folder = re.match(r"\[in (.*?)\]", call.text)
         return [shell_access(title, folder and folder[1], brief)]
     if tool == "web_fetch":
         return [Access("web_fetch", url) for url in re.findall(r"https?://[^\s\"]+", title)]
     if tool == "google_web_search":
         return [Access("web_search", title.partition('"')[2].removesuffix('"'))]
     return standard_accesses(call, brief)
+
+
+class _Inspector(Inspector):
+    """It asks again after a malformed or blocked reply, and when it gives up, it ends the turn normally.
+
+    The one difference is that it leaves the tokens of a reply that it rejected out of the turn's total.
+    """
+
+    _retrying = False
+    _accepted_tokens = 0  # Of the replies before the latest.
+    _latest_tokens = 0
+
+    def observe(self, update: Update) -> None:
+        if update.session_update == "usage_update":
+            self._accepted_tokens += self._latest_tokens
+            self._latest_tokens = update.used
+        elif update.session_update == "tool_call":
+            self._accepted_tokens += self._latest_tokens
+            self._latest_tokens, self._retrying = 0, False
+        elif self.starts_over(update):
+            self._latest_tokens, self._retrying = 0, True
+
+    def starts_over(self, update: Update) -> bool:
+        return update.session_update == "agent_thought_chunk" and bool((update.field_meta or {}).get("retry"))
+
+    def provider_failed(self, tokens: int) -> bool:
+        return self._retrying and tokens <= self._accepted_tokens
 
 
 PROFILE = Profile(

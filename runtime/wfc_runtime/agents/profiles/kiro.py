@@ -1,6 +1,9 @@
 """Kiro CLI. Written from its documentation and from other clients; it has never been run against the real program."""
 
-from wfc_runtime.agents.profiles.base import STEP_SERVER, Brief, Launch, Profile
+from pathlib import Path
+
+from wfc_runtime.agents.profiles.base import Launch, Profile
+from wfc_runtime.agents.profiles.brief import STEP_SERVER, Brief, Json
 from wfc_runtime.messages import Capability
 
 _AGENT = "wfc-step"
@@ -13,19 +16,22 @@ _TOOLS: dict[Capability, tuple[str, ...]] = {
 }
 
 
-def _launch(brief: Brief) -> Launch:
+def _launch(brief: Brief, scratch: Path) -> Launch:
     asked = [{"capability": capability, "effect": "ask"} for capability in sorted(brief.tools - {"fs_read", "mcp"})]
     if brief.guarded_reads:
         asked.append({"capability": "fs_read", "effect": "ask"})
     agent = {
         "id": _AGENT,
         "description": "A step of a wfc run",
-        "prompt": brief.instructions,
         "tools": [*brief.pick(_TOOLS, "grep_search"), *(f"@{server}" for server in (STEP_SERVER, *brief.servers))],
         "includeMcpJson": False,
         "permissions": {"rules": [*asked, {"capability": "mcp", "match": [f"{STEP_SERVER}/*"], "effect": "allow"}]},
     }
-    return Launch(meta={"kiro": {"customAgents": [agent]}}, mode=_AGENT, options={"autopilot": "off"}, instructed=True)
+
+    def instruct(text: str) -> Json:
+        return {"kiro": {"customAgents": [agent | {"prompt": text}]}}
+
+    return Launch(instruct=instruct, mode=_AGENT, options={"autopilot": "off"})
 
 
 PROFILE = Profile(

@@ -1,0 +1,121 @@
+"""OpenCode's own HTTP server, which knows things about a session that it does not pass on over ACP."""
+
+import asyncio
+import base64
+import http.client
+import secrets
+import socket
+from collections.abc import Collection
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from wfc_runtime.agents.profiles.brief import STEP_SERVER, Json
+from wfc_runtime.agents.profiles.inspector import Inspector, Wait
+from wfc_runtime.messages import Usage
+
+_T = TypeVar("_T")
+_USER = "wfc"
+_RECENT_MESSAGES = 12
+
+
+class _Tokens(Struct):
+    input: int
+    output: int
+    reasoning: int
+    cache: dict[str, int]
+
+
+class _Totals(Struct):
+    cost: float
+    tokens: _Tokens
+
+
+class _Status(Struct):
+    type: str
+    message: str = ""
+    next: float = 0  # Milliseconds since the epoch.
+
+
+class _Info(Struct):
+    id: str
+    role: str
+    mode: str = ""
+    finish: str = ""
+
+
+class _Part(Struct):
+    type: str
+    tool: str = ""
+    metadata: Json = {}
+
+
+class _Message(Struct):
+    info: _Info
+    parts: list[_Part]
+
+
+class OpenCodeServer:
+    def __init__(self) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self._port = int(free.getsockname()[1])
+        self._password = secrets.token_urlsafe()
+        self.arguments = ("--hostname", "127.0.0.1", "--port", str(self._port))
+        self.environment = {"OPENCODE_SERVER_USERNAME": _USER, "OPENCODE_SERVER_PASSWORD": self._password}
+
+    async def get(self, path: str, shape: type[_T]) -> _T | None:
+        """None if this version of OpenCode does not answer so."""
+        try:
+            return msgspec.json.decode(await asyncio.to_thread(self._fetch, path), type=shape)
+        except (OSError, http.client.HTTPException, msgspec.MsgspecError):
+            return None
+
+    def _fetch(self, path: str) -> bytes:
+        login = base64.b64encode(f"{_USER}:{self._password}".encode()).decode()
+        connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=5)
+        try:
+            connection.request("GET", path, headers={"Authorization": f"Basic {login}"})
+            return connection.getresponse().read()
+        finally:
+            connection.close()
+
+
+class OpenCodeInspector(Inspector):
+    def __init__(self, server: OpenCodeServer, session: str) -> None:
+        super().__init__(session)
+        self._server = server
+
+    async def current_wait(self) -> Wait | None:
+        """It obeys a `retry-after` of any length, in silence."""
+        status = (await self._server.get("/session/status", dict[str, _Status]) or {}).get(self.session)
+        return Wait(status.message, status.next / 1000) if status and status.type == "retry" else None
+
+    async def asides(self) -> Collection[str]:
+        """After it compacts a session it tells the model to continue, even if the model had just given its answer."""
+        path = f"/session/{self.session}/message?limit={_RECENT_MESSAGES}"
+        asides: set[str] = set()
+        answered = False
+        for message in await self._server.get(path, list[_Message]) or ():
+            if message.info.role == "user":
+                answered &= any(_is_housekeeping(part) for part in message.parts)
+            elif message.info.mode == "compaction" or (answered and not any(map(_is_work, message.parts))):
+                asides.add(message.info.id)
+            else:
+                answered = message.info.finish == "stop" and any(part.type == "text" for part in message.parts)
+        return asides
+
+    async def session_usage(self) -> Usage | None:
+        """Over ACP it reports only a turn's last model call."""
+        if not (totals := await self._server.get(f"/session/{self.session}", _Totals)):
+            return None
+        tokens = totals.tokens
+        return Usage(tokens.input + tokens.output + tokens.reasoning + sum(tokens.cache.values()), totals.cost)
+
+
+def _is_housekeeping(part: _Part) -> bool:
+    return part.type == "compaction" or bool(part.metadata.get("compaction_continue"))
+
+
+def _is_work(part: _Part) -> bool:
+    return part.type == "tool" and not part.tool.startswith(f"{STEP_SERVER}_")

@@ -1,0 +1,61 @@
+"""What a step tool is, and what it has to work with."""
+
+from collections.abc import Awaitable, Callable
+from typing import ClassVar, Self
+
+import msgspec
+from msgspec import Struct
+
+from wfc_compiler.errors import Refusal
+from wfc_runtime.agents.profiles.brief import Json
+from wfc_runtime.messages import Access, Turn
+from wfc_runtime.permissions.gate import Gate
+from wfc_runtime.ports import WorkContext
+
+RECORDED = "Recorded. Now end your turn with your final message, which is this step's output."
+
+
+class ToolContext(Struct):
+    """One turn, as its tools see it."""
+
+    turn: Turn
+    context: WorkContext
+    gate: Gate
+    # Whether these are allowed, asking a person if need be. None if nobody is there, which stops the turn.
+    permit: Callable[[list[Access]], Awaitable[bool | None]]
+    signalled: str | None = None  # The message of the turn's last signal.
+
+
+class StepTool(Struct):
+    """One call of a tool. A subclass's fields are the tool's arguments, and the model reads its docstring."""
+
+    name: ClassVar[str]
+
+    @classmethod
+    def is_offered(cls, step: ToolContext) -> bool:
+        return True
+
+    @classmethod
+    def description(cls) -> str:
+        return " ".join((cls.__doc__ or "").split())
+
+    @classmethod
+    def input_schema(cls, step: ToolContext) -> Json:
+        schema: Json = msgspec.json.schema(cls)["$defs"][cls.__name__]
+        del schema["description"]
+        for field in schema["properties"].values():
+            if "enum" in field:
+                field["type"] = "string"  # Some providers refuse a field with no type.
+        return schema
+
+    @classmethod
+    def from_arguments(cls, arguments: Json) -> Self:
+        given = {key: value for key, value in arguments.items() if value is not None}  # Models send null for "unset".
+        try:
+            return msgspec.convert(given, cls)
+        except msgspec.ValidationError as error:
+            raise Refusal(str(error), code="usage") from None
+
+    async def run(self, step: ToolContext) -> str:
+        """The answer to the model. Raises `Refusal` with what it should do differently."""
+        raise NotImplementedError
