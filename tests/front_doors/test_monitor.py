@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.front_doors.screen import monitor, shows
-from tests.front_doors.stage import HOSTILE, loop, step
+from tests.front_doors.stage import HOSTILE, loop, parallel, step
 from tests.support.scratch import need, until
 from wfc import Result
 
@@ -61,6 +61,48 @@ async def test_allow_extend_and_cancel_are_confirmed(stage):
     assert stage.runs.headline(run).status == "aborted"
 
 
+async def test_a_draft_stays_with_a_question_that_is_answered_elsewhere(stage):
+    run = stage.run(step("first", "asker", "Deploy?"), step("second", "asker", "Delete the backups?"))
+    async with monitor(stage, run) as pilot:
+        await pilot.press("enter", *"yes")
+        stage.scratch.wfc("reply", run, "no")
+        await shows(pilot, "Delete the backups?", "The question from first was answered elsewhere. Not sent", "yes")
+        await pilot.press("enter")
+        await shows(pilot, "the run has moved on")
+        assert [pause.node for pause in stage.runs.view(run).pauses] == ["second"]
+        await pilot.press("escape")
+        await shows(pilot, "Answer second", "Press enter, type")
+
+
+async def test_a_key_pressed_twice_denies_nothing(stage):
+    run = stage.run(parallel("both", step("deploy", "guarded"), step("drop", "dropper")))
+    async with monitor(stage, run) as pilot:
+        await pilot.press("d", "d")
+        await shows(pilot, "deploy asks for this. Deny?")
+        assert len(stage.runs.view(run).pauses) == 2
+
+
+async def test_a_long_question_shows_its_last_line(stage):
+    question = "".join(f"Point {number} of the background.\n" for number in range(300)) + "So which one?"
+    run = stage.run(step("ask", "long"), agents={"long": lambda turn: Result("", "need_input", question)})
+    async with monitor(stage, run) as pilot:
+        await pilot.press("home")
+        await shows(pilot, "So which one?")
+
+
+async def test_every_iteration_of_nested_loops_is_reached(stage):
+    agents = {"count": lambda turn: f"round {turn.iterations}."}
+    inner = loop("inner", step("a", "count"), at_cap="continue")
+    run = stage.run(loop("outer", inner, at_cap="continue"), agents=agents)
+    async with monitor(stage, run) as pilot:
+        await pilot.press("end")
+        for iterations in ((2, 2), (2, 1), (1, 2), (1, 1)):
+            await shows(pilot, f"round {iterations}.")
+            await pilot.press("[")
+        await pilot.press("g", *"a#2.1", "enter")
+        await shows(pilot, "round (2, 1).")
+
+
 async def test_a_failure_is_retried_and_a_deleted_run_says_so(stage):
     run = stage.run(step("check", "flaky"))
     async with monitor(stage, run) as pilot:
@@ -79,10 +121,10 @@ async def test_hostile_text_stays_inert_and_a_long_log_is_at_hand(stage):
     agents = {"rude": lambda turn: Result(long, "need_input", HOSTILE)}
     run = stage.run(step("[/]\x1b[2J", "rude"), agents=agents, label="[/] \x1b[2J")
     async with monitor(stage, run) as pilot:
-        screen = await shows(pilot, "[bold red]x[/]", "\\x1b]0;t\\x07\\u202e", "the rest is in the whole log")
+        screen = await shows(pilot, "[bold red]x[/]", "\\x1b]0;t\\x07\\u202e", "line 1999.")
         assert "\x1b" not in screen
-        await pilot.press("l")
-        await shows(pilot, "line 1999.")
+        await pilot.press("l", "home")
+        await shows(pilot, "line 1.")
         await pilot.press("escape", "escape")
         await shows(pilot, "paused [/] \\x1b[2J")
 

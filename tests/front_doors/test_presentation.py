@@ -1,7 +1,7 @@
 import pytest
 
 from tests.front_doors.stage import loop, step
-from wfc.presentation import highlights, offers, transcript
+from wfc.presentation import highlights, offers, patches, transcript
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.state import Line
 
@@ -32,18 +32,18 @@ async def test_an_answer_to_one_question_cannot_answer_the_next(stage):
     run = stage.run(step("a", "asker", "Which?"))
     first = offer(stage, run, "reply").key
     with pytest.raises(Refusal, match="write a message"):
-        await offers.accept(stage.runs, run, first, text=" \n")
-    await offers.accept(stage.runs, run, first, text="Which?")
+        await offers.accept(stage.runs, run, offers.Acceptance(first, text=" \n"))
+    await offers.accept(stage.runs, run, offers.Acceptance(first, text="Which?"))
     assert stage.reaches(run, "paused").pauses[0].message == "Which?"
     with pytest.raises(Refusal, match="moved on"):
-        await offers.accept(stage.runs, run, first, text="again")
+        await offers.accept(stage.runs, run, offers.Acceptance(first, text="again"))
 
 
 async def test_a_spent_budget_is_offered_doubled(stage):
     run = stage.run(step("a"), step("b"), limits={"max_turns": 1})
     resume = offer(stage, run, "resume")
     assert resume.label == "Resume with max_turns 2"
-    await offers.accept(stage.runs, run, resume.key)
+    await offers.accept(stage.runs, run, offers.Acceptance(resume.key))
     assert stage.reaches(run, "completed").summary.steps == 2
 
 
@@ -51,3 +51,16 @@ def test_pieces_of_a_message_are_joined_and_cannot_pass_for_headings():
     said = [("message", "one\n"), ("message", "a prompt\n"), ("tool", "ls"), ("tool", "\x1b[2J")]
     lines = [Line(number, 0, "a", (), kind, text) for number, (kind, text) in enumerate(said)]
     assert transcript.as_text(lines) == "a message\n    one\n    a prompt\na tool\n    ls\na tool\n    \\x1b[2J\n"
+
+
+def test_a_patch_is_numbered_and_its_headers_are_told_from_its_lines():
+    patch = "--- a/q.sql\n+++ b/q.sql\n@@ -7,2 +7 @@\n--- a comment\n kept\r\n\\ No newline at end of file\n--- a/z\n"
+    assert [(line.kind, line.old, line.new) for line in patches.patch_lines(patch)] == [
+        ("header", None, None),
+        ("header", None, None),
+        ("hunk", None, None),
+        ("removed", 7, None),
+        ("same", 8, 7),
+        ("note", None, None),
+        ("header", None, None),
+    ]

@@ -1,54 +1,82 @@
-"""What is laid over the monitor: a question before a control, and a whole log."""
+"""What is laid over the monitor: a question before a control, and a long text."""
 
 import textwrap
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import ClassVar, Generic, TypeVar
 
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import Footer, Input, Log, Static
+from textual.widgets import Footer, Input, Static
 
+from wfc.monitor.rows import Rows
 from wfc_compiler.text import inert
 
+T = TypeVar("T")
 
-class Confirm(ModalScreen[int | None]):
-    """Gives 1 for yes, or with `counted` the number typed; None for no."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "dismiss(1)"), Binding("n,escape", "dismiss(None)")]
+class Choose(ModalScreen[T | None], Generic[T]):
+    """Shows `detail` whole. `choices` has a label and a value for each key; `n` and Escape give None."""
 
-    def __init__(self, question: str, detail: str, *, counted: bool = False) -> None:
-        super().__init__()
-        self._question, self._detail, self._counted = question, detail, counted
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("n,escape", "dismiss(None)")]
+
+    def __init__(self, question: str, detail: Text, choices: Mapping[str, tuple[str, T]]) -> None:
+        super().__init__(classes="dialog")
+        self._question, self._detail, self._choices = question, detail, choices
+
+    def compose(self) -> ComposeResult:
+        labels = {key: label for key, (label, _) in self._choices.items()} | {"n": "Go back"}
+        with Vertical():
+            yield Static(Text(inert(self._question), "bold"))
+            yield VerticalScroll(Static(self._detail))
+            yield Static(Text("\n").join(Text.assemble((key, "bold"), f"  {inert(labels[key])}") for key in labels))
+
+    def on_key(self, event: events.Key) -> None:
+        if choice := self._choices.get(event.character or ""):
+            event.stop()
+            self.dismiss(choice[1])
+
+
+class Ask(ModalScreen[str | None]):
+    """Gives the line that was typed, or None for Escape."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)")]
+
+    def __init__(self, question: str, value: str = "", pattern: str | None = None) -> None:
+        super().__init__(classes="dialog")
+        self._question, self._input = question, Input(value, restrict=pattern, compact=True)
 
     def compose(self) -> ComposeResult:
         with Vertical():
             yield Static(Text(inert(self._question), "bold"))
-            with VerticalScroll(can_focus=not self._counted):
-                yield Static(Text(inert(self._detail)))
-            if self._counted:
-                yield Input("1", restrict=r"([1-9][0-9]{0,2})?", compact=True)
-            yield Static("[b]enter[/] extend   [b]esc[/] back" if self._counted else "[b]y[/] yes   [b]n[/] no")
+            yield self._input
+            yield Static("[b]enter[/] go on   [b]esc[/] go back")
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        if event.value:
-            self.dismiss(int(event.value))
+        self.dismiss(event.value)
 
 
-class WholeLog(ModalScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,l", "dismiss", "Back")]
+class Pager(ModalScreen[None]):
+    """A text of any length, as lines with a style each."""
 
-    def __init__(self, text: str) -> None:
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Back")]
+
+    def __init__(self, lines: list[tuple[str, str]], *, at_end: bool = False) -> None:
         super().__init__()
-        self._text = text
+        self._lines, self._at_end = lines, at_end
+        self._rows: Rows[tuple[str, str]] = Rows(lambda line, _: Text(f" {line[0]}", line[1]), "lines")
 
     def compose(self) -> ComposeResult:
-        yield Log()
+        yield self._rows
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        # `Log` draws only what is in sight, however long it is, but does not wrap.
         wrapper = textwrap.TextWrapper(self.app.size.width - 3, subsequent_indent="    ", break_on_hyphens=False)
-        lines = (line if len(line) <= wrapper.width else wrapper.fill(line) for line in self._text.splitlines())
-        self.query_one(Log).write("\n".join(lines))
+        rows: list[tuple[str, str]] = []
+        for text, style in self._lines:
+            line = inert(text).expandtabs(4)
+            rows += [(part, style) for part in ([line] if len(line) <= wrapper.width else wrapper.wrap(line))]
+        self._rows.show(rows, max(len(rows) - 1, 0) if self._at_end else 0)

@@ -7,26 +7,28 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container, VerticalScroll
-from textual.content import Content
+from textual.containers import Container
 from textual.screen import Screen
-from textual.widgets import Footer, Static, TextArea
+from textual.widgets import Footer, Static
 
-from wfc.monitor.dialogs import Confirm, WholeLog
-from wfc.monitor.rows import Rows, columns
+from wfc.monitor.composer import Composer
+from wfc.monitor.confirming import confirm
+from wfc.monitor.dialogs import Ask, Pager
+from wfc.monitor.node_tree import NodeTree
+from wfc.monitor.notices import Notices
 from wfc.monitor.transcript import LINES_FETCHED, Transcript
-from wfc.presentation import highlights, run_text, wording
-from wfc.presentation.offers import Offer, accept, offers_for
+from wfc.presentation import highlights, run_text, tree, wording
+from wfc.presentation.offers import Acceptance, Offer, accept, offers_for
 from wfc.presentation.transcript import as_text
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
+from wfc_runtime.core.node_ref import NodeRef, parse_ref
 from wfc_runtime.core.state import Line
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import NodeView, RunView
 from wfc_runtime.store.store import Listing
 
 POLL_SECONDS = 0.1
-NOTICE_CHARACTERS = 4000
 
 
 class RunScreen(Screen[None]):
@@ -47,7 +49,10 @@ class RunScreen(Screen[None]):
         Binding("c", "offer('complete')", "Complete loop"),
         Binding("ctrl+x", "offer('cancel')", "Cancel", priority=True),
         Binding("f", "follow", "Follow"),
+        Binding("[", "neighbour(-1)", "Earlier"),
+        Binding("]", "neighbour(1)", "Later"),
         Binding("l", "log", "Log"),
+        Binding("g", "go_to", "Go to"),
         Binding("escape", "back", "Back"),
     ]
 
@@ -55,23 +60,22 @@ class RunScreen(Screen[None]):
         super().__init__()
         self._runs = runs
         self._headline: Listing | None = runs.headline(run_id)
-        self._view = runs.view(run_id)
+        self._view = runs.view(run_id, history=True)
         self._offers: list[Offer] = []
         self._following = True  # The cursor goes where the run is, until a person moves it.
-        self._second = self._about_width = 0
-        # The first row, None, stands for the run as a whole.
-        self._tree: Rows[NodeView | None] = Rows(self._draw_row, "tree")
+        self._second = 0
+        self._tree = NodeTree(self._view)
         self._transcript = Transcript()
-        self._box = TextArea(compact=True, highlight_cursor_line=False)
+        self._notices = Notices()
+        self._composer = Composer()
 
     def compose(self) -> ComposeResult:
         yield Static(id="heading")
         with Container(id="panes"):
             yield self._tree
             yield self._transcript
-        with VerticalScroll(id="notices"):
-            yield Static(id="notice")
-        yield self._box
+        yield self._notices
+        yield self._composer
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
@@ -83,166 +87,140 @@ class RunScreen(Screen[None]):
         self._show_selection()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        match action:
-            case "offer":
-                return any(offer.kind == parameters[0] for offer in self._offers)
-            case "retry_node":
+        match action, parameters:
+            case "offer", (kind,):
+                return any(offer.kind == kind for offer in self._offers)
+            case "retry_node", _:
                 return self._for_selection("retry") is not None
-            case "write":
-                return self._box.has_focus or self._message_offer() is not None
-            case "follow":
+            case "write", _:
+                return self._composer.offer is not None
+            case "follow", _:
                 return not self._following
+            case "neighbour", (int(steps),):
+                return self._neighbour(steps) is not None
         return True
 
     def action_offer(self, kind: str) -> None:
         fitting = [offer for offer in self._offers if offer.kind == kind]
-        offer = fitting[0] if kind == "retry" else self._for_selection(kind) or fitting[0]
-        node = one_line(offer.node or "", 40)
-        if kind == "cancel":
-            dialog = Confirm("Cancel this run?", "Its processes end now. Files that it changed stay changed.")
-        elif kind == "extend":
-            dialog = Confirm(f"Extend {node}", "By how many iterations?", counted=True)
-        elif kind in ("allow", "always") and offer.pause:
-            # Shown whole, and never granted by a stray key.
-            dialog = Confirm(f"{node} asks for this. {offer.label}?", str(offer.pause.access))
-        else:
-            self._accept(offer)
-            return
-
-        def on_answer(count: int | None) -> None:
-            if count:
-                self._accept(offer, count=count)
-
-        self.app.push_screen(dialog, on_answer)
+        self._confirm(fitting[0] if kind == "retry" else self._for_selection(kind) or fitting[0])
 
     def action_retry_node(self) -> None:
         if offer := self._for_selection("retry"):
-            self._accept(offer)
+            self._confirm(offer)
 
     def action_write(self) -> None:
-        if self.focused is not self._box:
-            self.set_focus(self._box)
-        elif offer := self._message_offer():
-            self._accept(offer, text=self._box.text)
-        else:
-            self.notify("This node takes no message now.", severity="error")
+        if self.focused is not self._composer:
+            self.set_focus(self._composer)
+        elif offer := self._composer.offer:
+            self._accept(Acceptance(offer.key, text=self._composer.text))
 
     def action_follow(self) -> None:
         self._following = True
         self._show()
 
-    def action_log(self) -> None:
-        node = self._tree.selected
-        self.app.push_screen(WholeLog(as_text(self._log_of(node))))
-
-    def action_back(self) -> None:
-        if self._box.has_focus:
-            self._tree.focus()
-        else:
-            self.dismiss()
+    def action_neighbour(self, steps: int) -> None:
+        if node := self._neighbour(steps):
+            self._select(tree.ref_of(node))
 
     @work
-    async def _accept(self, offer: Offer, *, text: str = "", count: int = 1) -> None:
-        try:
-            done = await accept(self._runs, self._view.id, offer.key, text=text, count=count)
-        except Refusal as refusal:
-            self.notify(inert(str(refusal)), severity="error", markup=False)
+    async def action_go_to(self) -> None:
+        if text := await self.app.push_screen_wait(Ask("Which node? Such as review, review#2.1 or review#2.1@2")):
+            ref = parse_ref(text, {node.id for node in self._view.nodes})
+            if tree.find(self._view.nodes, ref):
+                self._select(ref)
+            else:
+                self._refuse(f"the run has no {text}")
+
+    def action_log(self) -> None:
+        lines = as_text(self._log_of(self._tree.selected)).splitlines()
+        self.app.push_screen(Pager([(line, "" if line.startswith(" ") else "bold") for line in lines], at_end=True))
+
+    def action_back(self) -> None:
+        if self.focused is not self._composer and not (self._composer.is_stale and self._composer.text):
+            self.dismiss()
             return
-        self.notify(done, timeout=3)
-        if text:
-            self._box.clear()
+        if self._composer.is_stale:
+            self._composer.clear()
+        self.set_focus(self._tree)
+        self._show()
+
+    @work
+    async def _confirm(self, offer: Offer) -> None:
+        if given := await confirm(self.app, offer, self._offers):
+            self._accept(given)
+
+    @work
+    async def _accept(self, given: Acceptance) -> None:
+        try:
+            done = await accept(self._runs, self._view.id, given)
+        except Refusal as refusal:
+            self._refuse(str(refusal))
+            return
+        self.notify(done, timeout=3, markup=False)
+        if self._composer.offer and self._composer.offer.key == given.offer:
+            self._composer.clear()
             self.set_focus(self._tree)
+        self._poll()
         self.action_follow()
+
+    def _refuse(self, message: str) -> None:
+        self.notify(inert(message), severity="error", markup=False)
 
     def _poll(self) -> None:
         try:
-            if (headline := self._runs.headline(self._view.id)) != self._headline:
-                self._headline, self._view = headline, self._runs.view(headline.id)
+            headline = self._runs.headline(self._view.id)
+            second = int(time.time()) if headline.status == "running" else 0  # It shows times.
+            if (headline, second) != (self._headline, self._second):
+                self._headline, self._second = headline, second
+                self._view = self._runs.view(headline.id, history=True)
                 self._show()
         except Refusal as refusal:
             self._headline, self._offers = None, []
-            self._show_notice(Text(inert(str(refusal)), "red"))
-        if self._view.status == "running" and self._second != (second := int(time.time())):
-            self._second = second
-            self._tree.refresh()
+            self._notices.show(Text(inert(str(refusal)), "red"))
+            self.refresh_bindings()
+
+    def _select(self, ref: NodeRef) -> None:
+        self._following = False
+        self._tree.show_run(self._view, ref)
+        self._show_selection()
 
     def _show(self) -> None:
         view, chosen = self._view, self._tree.selected
         self._offers = offers_for(view)
-        # A message that is being written must not change its addressee.
-        if self._following and not (self.focused is self._box or self._box.text):
+        if self._following and not self._composer.is_in_use:
             chosen = None if view.status == "completed" else highlights.centre(view)
-        self._about_width = max((len(wording.about(node)) + 1 for node in view.nodes), default=1)
-        rows = [None, *view.nodes]
-        ids = [node and node.id for node in rows]
-        self._tree.show(rows, ids.index(chosen.id) if chosen and chosen.id in ids else 0)
-        self._tree.styles.height = len(rows)
-        heading = run_text.heading(view)
-        self.query_one("#heading", Static).update(heading + Text("  pausing", "yellow") if view.pausing else heading)
-        self._show_notice(_notice(view))
+        self._tree.show_run(view, tree.ref_of(chosen) if chosen else None)
+        self.query_one("#heading", Static).update(run_text.heading(view))
         self._show_selection()
 
-    def _show_notice(self, notice: Text) -> None:
-        self.query_one("#notice", Static).update(notice)
-        self.query_one("#notices").display = bool(notice)
-        self.refresh_bindings()
-
     def _show_selection(self) -> None:
-        if node := self._tree.selected:
+        node = self._tree.selected
+        if node:
             self._transcript.border_title = Text(wording.place(node.id, node.iterations))
-            lines = self._log_of(node, last=LINES_FETCHED)
-            earlier = lines and self._log_of(node, end=lines[0].number, last=1)
-            self._transcript.show_lines(lines, has_earlier=bool(earlier))
+            lines = self._log_of(node)
+            self._transcript.show_lines(lines[-LINES_FETCHED:], has_earlier=len(lines) > LINES_FETCHED)
         else:
             self._transcript.border_title = "Summary"
             self._transcript.show_summary(_summary(self._view))
-        offer = self._message_offer()
-        self._box.display = bool(offer or self._box.text)
-        if offer:
-            verb = "Answer" if offer.kind == "reply" else "Steer"
-            queued = f" ({len(node.queued)} queued)" if node and node.queued else ""
-            self._box.placeholder = Content(
-                f"{verb} {one_line(offer.node or '', 40)}{queued}: press enter, type, and enter again"
-            )
-        elif self._box.has_focus and not self._box.text:
-            self._tree.focus()
+        if self._headline:
+            self._notices.show_run(self._view, node.id if node else None)
+        self._composer.address(self._for_selection("reply", "steer"), self._offers, len(node.queued) if node else 0)
         self.refresh_bindings()
 
-    def _log_of(self, node: NodeView | None, *, end: int | None = None, last: int | None = None) -> list[Line]:
+    def _log_of(self, node: NodeView | None) -> list[Line]:
         try:
-            return self._runs.log(self._view.id, node.id if node else None, end=end, last=last)
+            run = self._view.id
+            return self._runs.transcript(run, node.id, node.iterations) if node else self._runs.log(run)
         except Refusal:  # The run was deleted or revised just now, which the next poll shows.
             return []
+
+    def _neighbour(self, steps: int) -> NodeView | None:
+        node = self._tree.selected
+        return tree.neighbour(self._view.nodes, node, steps) if node else None
 
     def _for_selection(self, *kinds: str) -> Offer | None:
         node = self._tree.selected
         return next((o for o in self._offers if o.kind in kinds and node and o.node == node.id), None)
-
-    def _message_offer(self) -> Offer | None:
-        return self._for_selection("reply", "steer")
-
-    def _draw_row(self, node: NodeView | None, width: int) -> Text:
-        if node is None:
-            return columns(width, ("≡ Summary", 0, ""))
-        colour = wording.COLOURS[node.status]
-        return columns(
-            width,
-            (f"{'  ' * node.depth}{wording.MARKS[node.status]} {one_line(node.id, 60)}", 0, colour),
-            (node.status, 9, colour),
-            (wording.about(node), min(self._about_width, width * 42 // 100), "dim"),
-            (f"{wording.elapsed(node, self._view, time.time()):>7}", 8, "dim"),
-        )
-
-
-def _notice(view: RunView) -> Text:
-    def said(title: str, node: str | None, words: str, colour: str) -> Text:
-        where = "" if node is None else f" · {one_line(node, 60)}"
-        return Text.assemble((f"{title}{where}", f"bold {colour}"), "\n", inert(words[:NOTICE_CHARACTERS]).strip("\n"))
-
-    pauses = (said(wording.PAUSE_TITLES[p.reason], p.node, p.message, "yellow") for p in view.pauses)
-    failures = (said(node.status.capitalize(), node.id, node.error or "", "red") for node in highlights.failures(view))
-    notes = (said("Waiting", None, note, "yellow") for note in view.notes)
-    return Text("\n").join([*notes, *pauses, *failures])
 
 
 def _summary(view: RunView) -> Text:

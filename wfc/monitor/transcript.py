@@ -6,10 +6,10 @@ from rich.padding import Padding
 from rich.text import Text
 from textual.widgets import RichLog
 
+from wfc.presentation import wording
 from wfc.presentation.transcript import STREAMED
 from wfc_compiler.text import inert
 from wfc_runtime.core.state import Line
-from wfc_runtime.store.tables import dotted
 
 LINES_FETCHED = 60
 CHARACTERS_A_LINE = 4000
@@ -76,11 +76,7 @@ class Transcript(RichLog):
 
     def _parts(self, line: Line) -> Iterator[Text | Padding]:
         last = self._last
-        if line.iterations and (last is None or last.iterations != line.iterations):
-            yield Text(f"── iteration {dotted(line.iterations)} ──", "dim")
-        text = inert(line.text[:CHARACTERS_A_LINE]).strip("\n")
-        if len(line.text) > CHARACTERS_A_LINE:
-            text += "\n… the rest is in the whole log (l)"
+        text = inert(wording.excerpt(line.text, CHARACTERS_A_LINE)).strip("\n")
         style = STYLES.get(line.kind, "")
         if line.kind == "status":
             yield Text(f"· {text}".replace("\n", "\n  "), "dim")

@@ -1,12 +1,13 @@
 """The controls that the page and the monitor offer for a run as it stands."""
 
 import hashlib
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from wfc.presentation import wording
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.core.state import FINAL
@@ -45,6 +46,23 @@ class Offer(Struct, frozen=True):
         """Differs for each question and request, so that a press meant for one cannot answer the next."""
         return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:16]
 
+    @property
+    def place(self) -> str:
+        return wording.place(self.node, self.iterations)
+
+    @property
+    def when_gone(self) -> str:
+        """What to tell someone who is writing a message for it, once it is no longer offered."""
+        if self.kind == "steer":
+            return f"{self.place} has stopped working."
+        return f"The question from {self.place} was answered elsewhere."
+
+
+class Acceptance(Struct, frozen=True):
+    offer: str  # Its key.
+    text: str = ""  # For a message.
+    count: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1  # For a loop.
+
 
 def offers_for(view: RunView) -> list[Offer]:
     """Those for the whole run come before those for one node."""
@@ -64,17 +82,17 @@ def offers_for(view: RunView) -> list[Offer]:
     return found
 
 
-async def accept(runs: Runs, run: str, key: str, *, text: str = "", count: int = 1) -> str:
-    """Carry out the offer with this key, and say what came of it. `text` is for a message, `count` for a loop."""
-    if not (offer := next((each for each in offers_for(runs.view(run)) if each.key == key), None)):
+async def accept(runs: Runs, run: str, given: Acceptance) -> str:
+    """Carry out an offer, and say what came of it."""
+    if not (offer := next((each for each in offers_for(runs.view(run)) if each.key == given.offer), None)):
         raise Refusal("the run has moved on since that was shown, so nothing was sent", code="already_answered")
     control = offer.control
     if isinstance(control, Reply):
-        if not text.strip():
+        if not given.text.strip():
             raise Refusal("write a message first", code="usage")
-        control = replace(control, text=text)
+        control = replace(control, text=given.text)
     elif offer.kind == "extend":
-        control = Resume(offer.node, extend=count)
+        control = Resume(offer.node, extend=given.count)
     await runs.send(run, control, detach=True)
     return DONE[offer.kind]
 

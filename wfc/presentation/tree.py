@@ -28,6 +28,13 @@ def find(nodes: Sequence[NodeView], ref: NodeRef) -> NodeView | None:
     return named[-1] if named else None
 
 
+def neighbour(nodes: Sequence[NodeView], node: NodeView, steps: int) -> NodeView | None:
+    """The same node so many executions later, or earlier, through all the loops around it."""
+    same = [each for each in nodes if each.id == node.id and (each.started is not None or each is node)]
+    index = next(number for number, each in enumerate(same) if each is node) + steps
+    return same[index] if 0 <= index < len(same) else None
+
+
 def outline(nodes: Sequence[NodeView], focus: NodeRef | None = None) -> list[Branch]:
     """The loops around `focus` show its iterations, and the others their latest."""
     levels: list[list[Branch]] = [[]]

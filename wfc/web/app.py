@@ -1,7 +1,7 @@
 """The routes."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from starlette.applications import Starlette
@@ -24,12 +24,6 @@ T = TypeVar("T")
 
 TABS = ("workflow", "timeline", "summary", "files", "artifacts")
 MAX_REQUEST_BYTES = 2**20
-
-
-class Acceptance(msgspec.Struct):
-    offer: str
-    text: str = ""
-    count: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
 
 
 def make_app(runs: Runs, token: str, launcher: Launcher) -> Guard:
@@ -83,9 +77,8 @@ class _Site:
         )
 
     async def control(self, request: Request) -> Response:
-        given = await _read(request, Acceptance)
-        run = request.path_params["run"]
-        return PlainTextResponse(await offers.accept(self._runs, run, given.offer, text=given.text, count=given.count))
+        given = await _read(request, offers.Acceptance)
+        return PlainTextResponse(await offers.accept(self._runs, request.path_params["run"], given))
 
     async def raw_file(self, request: Request) -> Response:
         return FileResponse(self._file(request), media_type="text/plain")

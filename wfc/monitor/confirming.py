@@ -1,0 +1,29 @@
+"""What the monitor asks before it sends a control. Nothing is granted, denied or ended by a stray key."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rich.text import Text
+from textual.app import App
+
+from wfc.monitor.dialogs import Ask, Choose
+from wfc.presentation.offers import Acceptance, Offer
+from wfc_compiler.text import inert
+
+
+async def confirm(app: App[Any], offer: Offer, offers: Sequence[Offer]) -> Acceptance | None:
+    """None if the person thinks better of it. `offers` are all that the run has."""
+    if offer.kind == "extend":
+        count = await app.push_screen_wait(
+            Ask(f"Extend {offer.place} by how many iterations?", "1", r"([1-9]\d{0,2})?")
+        )
+        return Acceptance(offer.key, count=int(count)) if count else None
+    if offer.kind == "cancel":
+        question, detail = "Cancel this run?", "Its processes end now. Files that it changed stay changed."
+    elif offer.pause and offer.pause.access:
+        question, detail = f"{offer.place} asks for this. {offer.label}?", str(offer.pause.access)
+    elif offer.pause and offer.kind == "complete":
+        question, detail = f"{offer.place}: {offer.label}?", offer.pause.message
+    else:
+        return Acceptance(offer.key)
+    return await app.push_screen_wait(Choose(question, Text(inert(detail)), {"y": ("Yes", Acceptance(offer.key))}))
