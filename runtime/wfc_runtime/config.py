@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.messages import Capability
+from wfc_runtime.system.files import read_plain_file
 
 FILE_NAME = "wfc.toml"
 # A cloned repository must not be able to set these.
@@ -128,7 +129,7 @@ def load_config_file(path: Path) -> Config:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        table: dict[str, Any] = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+        table: dict[str, Any] = msgspec.toml.decode(read_plain_file(path).decode("utf-8-sig"))
         msgspec.convert(table, Config)
     except (FileNotFoundError, NotADirectoryError):
         return {}

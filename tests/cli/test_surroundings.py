@@ -113,3 +113,28 @@ def test_a_user_with_no_home_is_told_to_set_one(monkeypatch, capsys):
 def test_a_number_out_of_range_names_its_flag(call):
     done = CliRunner().invoke(app, call)
     assert done.exit_code == 2 and f"Invalid value for '{call[-2]}'" in done.stderr
+
+
+def test_a_run_whose_workspace_is_missing_is_refused_and_unchanged(stage):
+    run = stage.json("run", stage.recipe(step("a", "ask Which?")))["id"]
+    moved = stage.root.rename(stage.root.with_name("moved"))
+    refused = stage.wfc("reply", run, "true", cwd=moved)
+    assert refused.returncode == 2 and f"{stage.root}, which is not there" in refused.stderr
+    moved.rename(stage.root)
+    assert stage.json("reply", run, "true")["status"] == "completed"
+
+
+@pytest.mark.parametrize("name", ["a.plan.json", "wfc.toml"])
+def test_a_pipe_in_place_of_a_file_is_refused_at_once(scratch, name):
+    os.mkfifo(scratch.root / name)
+    refused = scratch.wfc("run", name if "plan" in name else "goal")
+    assert refused.returncode == 2 and "not a plain file" in refused.stderr
+
+
+def test_a_detached_driver_writes_down_what_stopped_it(scratch):
+    scratch.write("notes.db", "These are my notes.\n" * 100)
+    driver = scratch.spawn([scratch.python, "-m", "wfc_runtime.service.detached", "notes.db", "3f2a"])
+    assert scratch.collect(driver).returncode == 1
+    [log] = scratch.home.rglob("wfc.log")
+    assert "the run 3f2a stopped" in log.read_text() and "not a database" in log.read_text()
+    assert log.stat().st_mode & 0o777 == 0o600

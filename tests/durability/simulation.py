@@ -89,7 +89,7 @@ async def simulate(seed, runs, folder):
         await rig.start(recipe, max_parallel=rng.choice([1, 2, 8]), max_turns=rng.choice([None, None, 3]))
         await _operate(rig, rng, fate, retries)
         status = _judge(rig, recipe, fate, actor)
-    runs.delete(rig.id)
+    runs.store.delete(rig.id)
     seen = Counter(type(control).__name__ for control in rig.accepted)
     return seen + Counter({"crash": sum(number <= rig.commits for number in crashes), status: 1})
 

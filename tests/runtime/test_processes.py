@@ -104,3 +104,11 @@ def test_a_long_stream_keeps_its_start_and_end(monkeypatch, chunk, stream, kept)
         bounded.write(stream[start : start + chunk])
     bounded.close()
     assert b"".join(passed) == kept
+
+
+@pytest.mark.parametrize("command", ["cancel", "delete"])
+def test_what_a_completed_program_left_running_stays_until_it_is_told_to_go(ordinary, command):
+    run = json.loads(ordinary.collect(launch(ordinary, hidden(ordinary, "background", "0"))).stdout)
+    assert run["status"] == "completed" and is_alive(pid := started(ordinary))
+    assert ordinary.wfc(command, run["id"]).returncode == 0 and not is_alive(pid)
+    assert ordinary.wfc("cancel", run["id"]).returncode == 2

@@ -58,6 +58,9 @@ class LazyGroup(TyperGroup):
         if args[0] in COMMANDS:
             if args[0] not in PORTABLE:
                 require_posix(f"`wfc {args[0]}`")
+                from wfc.cli.troubles import report_troubles
+
+                report_troubles()
             module, function = COMMANDS[args[0]][0].split(".")
             single = typer.Typer(add_completion=False, rich_markup_mode=None)
             register = single.command(args[0], cls=Command, context_settings=CONTEXT_SETTINGS.get(args[0]))

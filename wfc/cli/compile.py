@@ -20,6 +20,7 @@ from wfc_compiler.emit.module import module_name, render_module
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import dump_plan, make_plan
 from wfc_compiler.text import one_line
+from wfc_runtime.system.files import read_plain_file
 from wfc_runtime.workspace.discovery import PLAN_SUFFIX, Found, select_recipes, shown
 from wfc_runtime.workspace.project import Project
 
@@ -110,7 +111,7 @@ def _compile(found: Sequence[Found], folder: Path) -> tuple[list[Compiled], dict
 
 def _stored(path: Path) -> bytes | None:
     try:
-        return path.read_bytes().replace(b"\r\n", b"\n")  # Git may have changed the line ends.
+        return read_plain_file(path).replace(b"\r\n", b"\n")  # Git may have changed the line ends.
     except FileNotFoundError:
         return None
 

@@ -1,5 +1,6 @@
 """`wfc delete`."""
 
+import asyncio
 from typing import Annotated
 
 import typer
@@ -20,7 +21,9 @@ def delete(
     db: Database = None,
     as_json: Json = False,
 ) -> None:
-    """Delete finished runs, with their prompts, outputs and logs. Workspaces and worktrees are left alone.
+    """Delete finished runs, with their prompts, outputs and logs, and stop any server that they left running.
+
+    Workspaces and worktrees are left alone.
 
     \b
     Example:
@@ -29,7 +32,7 @@ def delete(
     if bool(run) == (older_than is not None):
         raise Refusal("name the runs to delete, or give --older-than, but not both", code="usage")
     with Runs(db) as runs:
-        deleted = runs.delete(*run or ()) if older_than is None else runs.delete_older(older_than)
+        deleted = asyncio.run(runs.delete(*run or ()) if older_than is None else runs.delete_older(older_than))
     if as_json:
         print_json({"deleted": deleted})
     else:

@@ -12,6 +12,7 @@ from wfc.cli.options import Database, Json, RunId, Trust
 from wfc.cli.output import print_note
 from wfc_compiler.syntax.source import read_source
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
+from wfc_runtime.core.state import FINAL
 from wfc_runtime.engine.requests import Revise
 from wfc_runtime.service.runs import Runs
 
@@ -125,6 +126,8 @@ def pause(run: RunId, db: Database = None, as_json: Json = False) -> None:
 def cancel(run: RunId, db: Database = None, as_json: Json = False) -> None:
     """End every process of a run now. Files that it changed stay changed.
 
+    For a run that has ended, it stops what the steps left running, such as a server.
+
     \b
     Example:
       wfc cancel 3f2a
@@ -170,11 +173,13 @@ def _drive(
 
 async def _tell(run: str, control: PauseRun | Cancel | Revise, db: str | None, as_json: bool, done: str) -> None:
     async with Runs(db) as runs:
-        seen = runs.headline(run).lines
+        before = runs.headline(run)
         run_id = await (runs.cancel(run) if isinstance(control, Cancel) else runs.send(run, control))
-        for line in runs.log(run_id, start=seen):
+        for line in runs.log(run_id, start=before.lines):
             if line.node is None and line.kind == "note":  # Such as the compiler's warnings on a revision.
                 print_note(line.text)
         if as_json:
             report.print_run(runs, run_id, as_json)
+        if before.status in FINAL:
+            done = "The run had ended already. What its steps left running has been stopped."
         print_note(done.format(run_id + runs.flags))

@@ -1,7 +1,6 @@
 """`wfc worker`."""
 
 import asyncio
-import logging
 import time
 from pathlib import Path
 from typing import Annotated
@@ -65,8 +64,6 @@ def worker(
         drain_timeout=drain_timeout,
         report=_report,
     )
-    for library in ("procrastinate", "psycopg"):  # They log a traceback for each connection that is lost.
-        logging.getLogger(library).addHandler(logging.NullHandler())
 
     async def serve() -> None:
         await serving.serve(stop_requested())

@@ -32,7 +32,7 @@ class Driver:
         self.left: asyncio.Future[None] = self._loop.create_future()  # Fails with what made it abandon the run.
         self._on_leave = on_leave
         self._work: dict[int, asyncio.Task[None]] = {}  # By serial.
-        self._chores: set[asyncio.Task[None]] = set()
+        self._chores: set[asyncio.Task[object]] = set()
         self._open_requests = 0  # The run must stay owned for these.
         self._answers: list[tuple[int, str]] = []
         self._commit_waiters: list[asyncio.Future[None]] = []
@@ -206,6 +206,9 @@ class Driver:
 
     async def _put(self, request: Request) -> None:
         control, record = request.control, self.record
+        has_ended = self.run.state.status in FINAL
+        if isinstance(control, Cancel) and has_ended and await self.executor.kill(record.id, None):
+            return  # All that was left to cancel was what its steps had left running.
         event: Event
         if isinstance(control, Revise):
             event, agents = await self._check_revision(request)
@@ -292,12 +295,12 @@ class Driver:
         if serials:
             await self._stop_work(serials, self._cancel(serials))
 
-    def _chore(self, chore: Coroutine[Any, Any, None]) -> None:
+    def _chore(self, chore: Coroutine[Any, Any, object]) -> None:
         task = self._loop.create_task(chore)
         self._chores.add(task)
         task.add_done_callback(self._chore_done)
 
-    def _chore_done(self, task: asyncio.Task[None]) -> None:
+    def _chore_done(self, task: asyncio.Task[object]) -> None:
         self._chores.discard(task)
         if not task.cancelled() and isinstance(error := task.exception(), Exception):
             self.abandon(error)

@@ -19,8 +19,8 @@ class Executor(Protocol):
 
     async def admit(self, command: str, work: Work, context: WorkContext) -> Failed | Suspended | None: ...
 
-    async def kill(self, run_id: str, serials: Collection[int] | None) -> None:
-        """End the processes of these pieces of work, or of the whole run."""
+    async def kill(self, run_id: str, serials: Collection[int] | None) -> int:
+        """End the processes of these pieces of work, or of the whole run. Returns how many there were."""
 
     async def prepare(self, record: StoredRun, request: Request, keep: int) -> tuple[Revised | None, bytes]:
         """The revision and the crew that a request would bring, or `Refusal`. `keep` top-level nodes must stay."""

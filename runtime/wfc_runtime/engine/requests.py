@@ -21,3 +21,8 @@ class Request(Struct, frozen=True, omit_defaults=True):
     control: AnyControl
     allow: tuple[str, ...] = ()  # Rules to add for the rest of the run.
     allow_all: bool = False
+
+    @property
+    def sets_moving(self) -> bool:
+        """Whether work may start because of it."""
+        return not isinstance(self.control, PauseRun | Cancel | Revise)

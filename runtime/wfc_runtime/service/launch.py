@@ -20,6 +20,7 @@ from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import RunState, Settings
 from wfc_runtime.engine.journal import StoredRun, new_run_id
 from wfc_runtime.service.preflight import preflight
+from wfc_runtime.system.files import read_plain_file
 from wfc_runtime.workspace import git
 from wfc_runtime.workspace.discovery import PLAN_SUFFIX, find_recipe, stale_plan_note
 from wfc_runtime.workspace.project import Project
@@ -145,8 +146,7 @@ def check_inputs(recipe: ir.Recipe, inputs: Mapping[str, str]) -> None:
 
 def _read(path: Path) -> bytes:
     try:
-        with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+        return read_plain_file(path, MAX_BYTES + 1)
     except OSError as error:
         raise Refusal(
             f"cannot read the plan {path}: {error.strerror}. `wfc compile` writes plans", code="file_error"

@@ -53,8 +53,8 @@ class LiveExecutor:
     async def admit(self, command: str, work: Work, context: WorkContext) -> Failed | Suspended | None:
         return await self._crew.admit(command, work, context)
 
-    async def kill(self, run_id: str, serials: Collection[int] | None) -> None:
-        await (stop_runs([run_id]) if serials is None else stop_work(run_id, serials))
+    async def kill(self, run_id: str, serials: Collection[int] | None) -> int:
+        return await (stop_runs([run_id]) if serials is None else stop_work(run_id, serials))
 
     async def prepare(self, record: StoredRun, request: Request, keep: int) -> tuple[Revised | None, bytes]:
         crew, revised = self._crew.allowing(request.allow, request.allow_all), None

@@ -48,6 +48,8 @@ class Owner:
         try:
             record = self._store.take(run_id)
             self._require_agents(record.run.settings, request)
+            if request and request.sets_moving and not self._store.database.shared:
+                _require_roots(record)
         except BaseException:
             release()
             raise
@@ -126,3 +128,12 @@ class Owner:
                     await driver.handle(msgspec.json.decode(request, type=Request), ticket)
         finally:
             del self._handling[ticket]
+
+
+def _require_roots(record: StoredRun) -> None:
+    for root in record.run.settings.roots:
+        if not os.path.isdir(root):
+            raise Refusal(
+                f"the run works in {root}, which is not there. Put the folder back, or cancel the run",
+                code="missing_workspace",
+            )

@@ -13,17 +13,19 @@ from msgspec.structs import replace
 
 from wfc_compiler.errors import ErrorCode, Refusal
 from wfc_runtime.agents.user_settings import save_rule
-from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply
+from wfc_runtime.core.events import Cancel, Permit, Reply
 from wfc_runtime.core.state import FINAL, Line
 from wfc_runtime.engine.host import Asker
 from wfc_runtime.engine.journal import StoredRun
-from wfc_runtime.engine.requests import AnyControl, Request, Revise
+from wfc_runtime.engine.requests import AnyControl, Request
 from wfc_runtime.engine.subscriptions import Subscriber
 from wfc_runtime.ports import Agent
 from wfc_runtime.service.owner import Owner
 from wfc_runtime.service.view import RunView, describe
 from wfc_runtime.store.database import default_location
 from wfc_runtime.store.store import Listing, Store
+from wfc_runtime.system.children import stop_runs
+from wfc_runtime.system.run_folder import remove_run_folder
 from wfc_runtime.workspace import git
 
 ANSWER_SECONDS = 45  # Under the store's REQUEST_SECONDS. Checking a revision can mean starting an agent.
@@ -135,7 +137,7 @@ class Runs:
             encoded = msgspec.json.encode(request)
         except UnicodeEncodeError:
             raise Refusal("that is not UTF-8 text", code="usage") from None
-        drive = not detach and not isinstance(control, PauseRun | Cancel | Revise)
+        drive = not detach and request.sets_moving
         if driver := self.owner.drivers.get(run_id):
             await driver.handle(request)
         elif release := self.store.lock(run_id):
@@ -172,7 +174,7 @@ class Runs:
             await asyncio.sleep(WAIT_POLL_SECONDS)
         return listing
 
-    def delete(self, *runs: str) -> list[str]:
+    async def delete(self, *runs: str) -> list[str]:
         """Delete runs that have ended: all of these, or none."""
         listings = [self.headline(run) for run in runs]
         for run in listings:
@@ -181,12 +183,19 @@ class Runs:
                     f"the run {run.id} has not ended; stop it first with: wfc cancel {run.id}{self.flags}",
                     code="wrong_state",
                 )
-        return [run.id for run in listings if self.store.delete(run.id)]
+        return await self._delete([run.id for run in listings])
 
-    def delete_older(self, seconds: float) -> list[str]:
+    async def delete_older(self, seconds: float) -> list[str]:
         """Delete the runs that ended at least so long ago."""
         old = (run for run in self.listing() if run.status in FINAL and run.updated <= time.time() - seconds)
-        return [run.id for run in old if self.store.delete(run.id)]
+        return await self._delete([run.id for run in old])
+
+    async def _delete(self, run_ids: Sequence[str]) -> list[str]:
+        deleted = [run_id for run_id in run_ids if self.store.delete(run_id)]
+        await stop_runs(deleted)
+        for run_id in deleted:
+            remove_run_folder(run_id)
+        return deleted
 
     def _load(self, run: str, node: str | None) -> StoredRun:
         record, _ = self.store.load(self.store.find(run))

@@ -72,11 +72,11 @@ def record(run_id: str, children: Iterable[Child]) -> None:
         logger.warning("could not record a process of the run %s: %s", run_id, error)
 
 
-async def stop_work(run_id: str, serials: Collection[int]) -> None:
-    """Stop the processes of these pieces of work, and return once they are gone."""
+async def stop_work(run_id: str, serials: Collection[int]) -> int:
+    """Stop the processes of these pieces of work, and return how many there were once they are gone."""
     works = set(map(str, serials))
     children = [child for child in await asyncio.to_thread(_recorded, [run_id]) if child.work in works]
-    await stop({mark_variable(run_id): works | {child.mark for child in children}}, children)
+    return await stop({mark_variable(run_id): works | {child.mark for child in children}}, children)
 
 
 async def stop_runs(run_ids: Collection[str]) -> int:

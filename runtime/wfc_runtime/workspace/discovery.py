@@ -65,22 +65,22 @@ def find_recipe(project: Project, name_or_path: str, fall_back: bool = True) -> 
     """
     if path := _existing(project, name_or_path, os.path.isfile):
         if path.name.endswith(PLAN_SUFFIX):
-            raise Refusal(f"{shown(path)} is a compiled plan; name its recipe instead", code="too_large")
+            raise Refusal(f"{shown(path)} is a compiled plan; name its recipe instead", code="usage")
         return _load(project, [path], "file")
     candidates = _candidates(project)
     if named := candidates.get(name_or_path):
         return _choose(project, named if fall_back else named[:1])
     if folder := _existing(project, name_or_path, os.path.isdir):
-        raise Refusal(f"{shown(folder)} is a folder; name one recipe", code="too_large")
+        raise Refusal(f"{shown(folder)} is a folder; name one recipe", code="usage")
     if titled := [f for f in list_recipes(project) if f.analysis.recipe and f.analysis.recipe.name == name_or_path]:
         if len(titled) == 1:
             return titled[0]
         raise Refusal(
             f"several recipes have the name {quote(name_or_path)}; use {either(f.name for f in titled)}",
-            code="too_large",
+            code="ambiguous",
         )
     help = did_you_mean(stem_of(Path(name_or_path)), candidates, "`wfc recipes` lists the names")
-    raise Refusal(f"there is no file or recipe called {quote(name_or_path)}; {help}", code="too_large")
+    raise Refusal(f"there is no file or recipe called {quote(name_or_path)}; {help}", code="not_found")
 
 
 def list_recipes(project: Project) -> list[Found]:
@@ -100,7 +100,7 @@ def select_recipes(project: Project, targets: Sequence[str]) -> tuple[list[Found
             continue
         if not (stems := recipes_in(folder)):
             raise Refusal(
-                f"there is no recipe in {shown(folder)}; their names end in {', '.join(SUFFIXES)}", code="too_large"
+                f"there is no recipe in {shown(folder)}; their names end in {', '.join(SUFFIXES)}", code="not_found"
             )
         folders.append(folder)
         found += [_load(project, paths, "file" if targets else "project") for paths in stems.values()]

@@ -33,7 +33,7 @@ def set_trusted(workspace: Path, trusted: bool) -> None:
         else:
             marker.unlink(missing_ok=True)
     except OSError as error:
-        raise Refusal(f"cannot write {marker}: {error.strerror}", code="too_large") from None
+        raise Refusal(f"cannot write {marker}: {error.strerror}", code="file_error") from None
 
 
 def _marker(workspace: Path) -> Path:

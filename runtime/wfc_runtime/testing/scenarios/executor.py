@@ -129,8 +129,8 @@ class ScriptedExecutor:
     async def admit(self, command: str, work: Work, context: WorkContext) -> None:
         pass
 
-    async def kill(self, run_id: str, serials: Collection[int] | None) -> None:
-        pass
+    async def kill(self, run_id: str, serials: Collection[int] | None) -> int:
+        return 0
 
     def employ(self, crew: bytes) -> None:
         pass
