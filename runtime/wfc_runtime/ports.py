@@ -14,6 +14,7 @@ class Site(Struct, frozen=True):
 
     run_id: str
     roots: tuple[str, ...]  # Absolute, with links resolved. The first is the workspace.
+    turn_timeout: float | None = None  # Seconds.
 
     @property
     def workspace(self) -> str:

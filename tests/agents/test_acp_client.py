@@ -15,8 +15,9 @@ import pytest
 from tests.support.steps import recipe_of
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.acp import client, exchange, process
+from wfc_runtime.agents.acp.probe import check_models
 from wfc_runtime.agents.acp.tool_server import ToolServer
-from wfc_runtime.agents.agent_set import Choices, check_models
+from wfc_runtime.agents.agent_set import Choices
 from wfc_runtime.agents.step_tools.base import ToolContext
 from wfc_runtime.messages import Failed, Faulted, Finished, Suspended, Turn, Usage
 
@@ -290,8 +291,8 @@ def test_a_finished_turn_leaves_its_dev_server_running(fake, steps, scratch):
 
 @pytest.mark.parametrize(
     "flood",
-    [("flood", (300_000, 1)), ("flood", (1000, 300)), ("complain", "x" * 300_000)],
-    ids=["line", "message", "log"],
+    [("flood", (300_000, 1)), ("flood", (1000, 300))],
+    ids=["line", "message"],
 )
 def test_output_past_the_limit_fails_clearly(fake, steps, monkeypatch, flood):
     for module in (process, exchange):

@@ -20,7 +20,7 @@ from wfc_runtime.agents.acp.bookmark import Bookmark
 from wfc_runtime.agents.profiles import PROFILES
 from wfc_runtime.messages import Access, Answer, Faulted, Finished, Suspended
 from wfc_runtime.ports import Site
-from wfc_runtime.system.processes import kill_marked
+from wfc_runtime.system.children import stop_work
 
 # A model other than the agent's default, what its provider calls that, and how its provider is asked for high effort.
 MODELS = {
@@ -208,7 +208,7 @@ def test_parallel_steps_stay_apart_and_a_cancelled_one_leaves_nothing(profile, s
         assert sleepers()
         slow.cancel()
         await asyncio.wait([slow])
-        await kill_marked(steps.context.site.run_id, {100})  # As the driver does.
+        await stop_work(steps.context.site.run_id, {100})  # As the driver does.
         return slow, quick
 
     slow, quick = asyncio.run(race())

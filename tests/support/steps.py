@@ -9,6 +9,7 @@ import msgspec
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_set import AgentSet, Choices, resolve_agents
+from wfc_runtime.agents.dispatch import Dispatcher
 from wfc_runtime.config import load_config
 from wfc_runtime.messages import Turn
 from wfc_runtime.ports import Site
@@ -83,7 +84,7 @@ class Steps:
         fields = {"node": "a", "iterations": (), "serial": next(self._serials)} | fields
         context.work = Turn(agent=agent, text=text, **fields)
         context.spawner = Spawner(context.site.run_id, context.work.serial)
-        return await context.crew.agent(agent).take_turn(context.work, context)
+        return await Dispatcher().take_turn(context.crew, context.work, context)
 
     def turn(self, text, agent="worker", crew=None, **fields):
         return asyncio.run(asyncio.wait_for(self.start(text, agent, crew, **fields), 90))

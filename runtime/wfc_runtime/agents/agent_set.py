@@ -15,13 +15,13 @@ from wfc_runtime.agents.catalog import Catalog, load_catalog
 from wfc_runtime.agents.program import Program
 from wfc_runtime.agents.user_settings import save_rule
 from wfc_runtime.config import FILE_NAME, AgentTable, Config, Rule, load_config, load_config_file, user_config_path
-from wfc_runtime.messages import Failed, Suspended, Turn, TurnResult, Work
+from wfc_runtime.messages import Failed, Suspended, Turn, Work
 from wfc_runtime.permissions.gate import Gate
 from wfc_runtime.permissions.policy import EVERYTHING, Policy
 from wfc_runtime.permissions.rules import parse_rule, rules_in
-from wfc_runtime.ports import Agent, WorkContext
+from wfc_runtime.ports import WorkContext
 
-__all__ = ["AgentSet", "Choices", "check_models", "resolve_agents", "save_rule"]
+__all__ = ["AgentSet", "Choices", "resolve_agents", "save_rule"]
 
 
 class Choices(Struct, frozen=True, omit_defaults=True):
@@ -42,9 +42,6 @@ class AgentSet(Struct, frozen=True, omit_defaults=True):
     ceiling: tuple[Rule, ...] | None = None  # A shared worker's own rules, which must also agree.
     chosen: tuple[str, ...] = ()  # The roles that a person's recipe named at launch.
     uses_workspace: bool = False
-
-    def agent(self, name: str) -> Agent:
-        return self.programs.get(name) or _CodingAgent(self, name)
 
     async def admit(self, command: str, work: Work, context: WorkContext) -> Failed | Suspended | None:
         """A program that a person named runs unless a rule holds it back. One that a model named needs permission."""
@@ -100,22 +97,6 @@ class AgentSet(Struct, frozen=True, omit_defaults=True):
         return replace(policy, rules=(*given, *claimed, *self.rules), ceiling=ceiling)
 
 
-class _CodingAgent(Struct, frozen=True):
-    crew: AgentSet
-    name: str
-
-    async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult:
-        from wfc_runtime.agents.acp.turn import take_turn
-
-        crew = self.crew
-        if not (role := crew.roles.get(self.name)):
-            return Failed(f"the agent `{self.name}` is not part of this run")
-        needs_permission = not turn.vetted and crew.reaches_further(self.name)
-        if needs_permission and (refused := await crew.admit(f"wfc-agent {self.name}", turn, context)):
-            return refused
-        return await take_turn(role, crew.policy(role, turn, context.site.roots), turn, context)
-
-
 def resolve_agents(
     recipe: ir.Recipe,
     workspace: Path,
@@ -150,19 +131,6 @@ def resolve_agents(
         uses_workspace |= role.backend.has_settings_in(workspace)
     chosen = tuple(roles) if vetted and base is None else crew.chosen
     return replace(crew, programs=programs, roles=roles, backend=backend, chosen=chosen, uses_workspace=uses_workspace)
-
-
-async def check_models(crew: AgentSet, recipe: ir.Recipe, choices: Choices, workspace: Path) -> None:
-    """Refuse a model that its back end does not offer."""
-    wanted = [
-        (role, asked)
-        for step in _steps(recipe)
-        if (role := crew.roles.get(step.agent)) and role.model_for(asked := step.model or recipe.model or choices.model)
-    ]
-    if wanted:
-        from wfc_runtime.agents.acp.probe import refuse_unknown_models
-
-        await refuse_unknown_models(wanted, workspace)
 
 
 def _ruled_crew(workspace: Path, config: Config, choices: Choices) -> AgentSet:

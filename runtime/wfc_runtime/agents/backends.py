@@ -29,10 +29,10 @@ class Backend(Struct, frozen=True, omit_defaults=True):
     def enforces(self) -> frozenset[Capability]:
         return self.profile.enforces.union(self.asks_before)
 
-    def locate(self, workspace: Path) -> str | None:
-        """Its program, if that is installed."""
+    def locate(self, workspace: Path, path: str | None = None) -> str | None:
+        """Its program, if that is installed. `path` stands in for this process's PATH."""
         program = self.command[0]
-        return shutil.which(workspace / Path(program).expanduser() if "/" in program else program)
+        return shutil.which(workspace / Path(program).expanduser() if "/" in program else program, path=path)
 
     def has_settings_in(self, workspace: Path) -> bool:
         """Whether it would find a project's settings for it. It looks in the folders above, too."""

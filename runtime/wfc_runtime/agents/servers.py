@@ -4,6 +4,7 @@ Their settings often hold keys, so a run stores only where each one is defined, 
 """
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -11,9 +12,8 @@ from msgspec import Struct
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_file import read_agent_file, read_text
-from wfc_runtime.agents.profiles.base import STEP_SERVER, Json
+from wfc_runtime.agents.profiles.brief import STEP_SERVER, Json
 from wfc_runtime.config import FILE_NAME, McpServer, load_config_file, user_config_path
-from wfc_runtime.system.environment import inheritable
 
 MCP_JSON = Path(".kiro", "settings", "mcp.json")
 
@@ -46,13 +46,13 @@ def locate_servers(files: list[Path]) -> dict[str, str]:
     return located
 
 
-def describe_server(name: str, file: str) -> Json:
+def describe_server(name: str, file: str, environment: Mapping[str, str]) -> Json:
     """The server as ACP spells it, with each `${VARIABLE}` filled in."""
     if not (server := _servers_in(Path(file)).get(name)):
         raise Refusal(f"{file} no longer defines the MCP server `{name}`", code="invalid_settings")
 
     def filled(text: str) -> str:
-        return re.sub(r"\$\{(\w+)\}", lambda variable: inheritable().get(variable[1], variable[0]), text)
+        return re.sub(r"\$\{(\w+)\}", lambda variable: environment.get(variable[1], variable[0]), text)
 
     def pairs(table: dict[str, str]) -> list[Json]:
         return [{"name": key, "value": filled(value)} for key, value in table.items()]

@@ -120,7 +120,8 @@ class DriverContext:
 
     @cached_property
     def site(self) -> Site:
-        return Site(self._record.id, self._record.run.settings.roots)
+        settings = self._record.run.settings
+        return Site(self._record.id, settings.roots, settings.limits.turn_timeout)
 
     @property
     def spawner(self) -> Spawner:

@@ -9,6 +9,7 @@ import msgspec
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_set import AgentSet, Choices, resolve_agents
+from wfc_runtime.agents.dispatch import Dispatcher
 from wfc_runtime.config import load_config
 from wfc_runtime.core.events import CheckFile, FileChecked, Revised
 from wfc_runtime.engine.journal import StoredRun
@@ -36,13 +37,16 @@ logger = logging.getLogger(__name__)
 class LiveExecutor:
     def __init__(self, crew: bytes, provided: Mapping[str, Agent]) -> None:
         self._provided = provided
+        self._dispatcher = Dispatcher()
         self.employ(crew)
 
     def employ(self, crew: bytes) -> None:
         self._crew = msgspec.json.decode(crew, type=AgentSet)
 
     async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult:
-        return await (self._provided.get(turn.agent) or self._crew.agent(turn.agent)).take_turn(turn, context)
+        if provided := self._provided.get(turn.agent):
+            return await provided.take_turn(turn, context)
+        return await self._dispatcher.take_turn(self._crew, turn, context)
 
     async def poll(self, poll: Poll, context: WorkContext) -> PollResult:
         return await handler_for(poll.handler).poll(poll, context)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_set import AgentSet, Choices, check_models
+from wfc_runtime.agents.acp.probe import check_models
+from wfc_runtime.agents.agent_set import AgentSet, Choices
 from wfc_runtime.core.state import Settings
 from wfc_runtime.core.values import settled_by_inputs
 from wfc_runtime.ports import Site

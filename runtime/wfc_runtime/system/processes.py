@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from msgspec import Struct
@@ -157,16 +157,3 @@ class _Output:
         process.wait()
         with contextlib.suppress(RuntimeError):  # The loop has closed.
             loop.call_soon_threadsafe(self.ended.set)
-
-
-class Mark(Struct, frozen=True):
-    run_id: str
-    serial: int
-
-
-def environment(mark: Mark, extra: Mapping[str, str]) -> dict[str, str]:
-    return Spawner(mark.run_id, mark.serial).environment(extra)
-
-
-async def kill_marked(run_id: str, serials: Collection[int] | None = None) -> None:
-    await (children.stop_runs([run_id]) if serials is None else children.stop_work(run_id, serials))

@@ -16,6 +16,7 @@ from wfc_runtime.agents.acp.process import AgentProcess
 from wfc_runtime.agents.backends import Backend
 from wfc_runtime.agents.profiles.base import Launch
 from wfc_runtime.agents.profiles.brief import Brief
+from wfc_runtime.system.processes import Spawner
 
 if TYPE_CHECKING:
     from wfc_runtime.agents.acp.client import Client
@@ -32,8 +33,8 @@ class RunningAgent:
     client: "Client"
     tool_server: "ToolServer"
 
-    def __init__(self, backend: Backend, brief: Brief) -> None:
-        self.backend, self.brief = backend, brief
+    def __init__(self, backend: Backend, brief: Brief, spawner: Spawner) -> None:
+        self.backend, self.brief, self.spawner = backend, brief, spawner
         self.process = AgentProcess()
         self._resources = contextlib.AsyncExitStack()
 
@@ -59,17 +60,18 @@ class RunningAgent:
 
     async def _spawn(self) -> None:
         backend, workspace = self.backend, self.brief.roots[0]
-        if not (program := backend.locate(Path(workspace))):
+        if not (program := backend.locate(Path(workspace), self.brief.environment.get("PATH"))):
             problem = f"the back end `{backend.name}` is not installed: {backend.how_to_install()}"
             raise Refusal(problem, code="backend_unavailable")
         folder = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="wfc-", ignore_cleanup_errors=True))
         self.scratch = Path(os.path.realpath(folder))
         self.launch = backend.profile.launch(self.brief, self.scratch)
-        environment = _unproxied({**self.brief.environment, **self.launch.environment, "PWD": workspace})
+        environment = _unproxied(self.spawner.environment({**self.launch.environment, "PWD": workspace}))
         try:
             await self.process.start((program, *backend.command[1:], *self.launch.arguments), workspace, environment)
         except (OSError, ValueError) as error:
             raise Refusal(f"`{program}` could not start: {error}", code="backend_unavailable") from None
+        self.spawner.track(self.process.pid)
         self._resources.push_async_callback(self.process.close)
 
 

@@ -51,7 +51,7 @@ class Exchange:
 
     async def run(self, earlier: Bookmark | None) -> TurnResult:
         agent = self._agent
-        agent.process.on_stderr = self._log.add_chatter
+        agent.process.on_chatter = self._log.add_chatter
         try:
             await agent.start()
             agent.tool_server.step = self._step
@@ -61,7 +61,7 @@ class Exchange:
             return self._trouble(error).result(agent.backend.name, 0)
         finally:
             self._transcript.flush()
-            self._log.flush()
+            self._log.close()
 
     async def _take_turn(self, text: str, start: Bookmark) -> TurnResult:
         client, context = self._agent.client, self._step.context

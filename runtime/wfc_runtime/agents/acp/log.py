@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from wfc_runtime.messages import LogKind
 from wfc_runtime.ports import WorkContext
+from wfc_runtime.system.pipes import StartAndEnd
 
 _FLUSH_SECONDS = 1.0
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.I)
@@ -18,6 +19,7 @@ class TurnLog:
         self._context = context
         self._secrets: list[str] = []
         self._chatter = Stream(self, "debug")
+        self._bounded_chatter = StartAndEnd(lambda data: self._chatter.add(self._decoder.decode(data)))
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self.keep_secret(value for name, value in environment.items() if _SECRET_NAME.search(name))
 
@@ -40,9 +42,10 @@ class TurnLog:
 
     def add_chatter(self, data: bytes) -> None:
         """What the agent's process prints beside the protocol."""
-        self._chatter.add(self._decoder.decode(data))
+        self._bounded_chatter.write(data)
 
-    def flush(self) -> None:
+    def close(self) -> None:
+        self._bounded_chatter.close()
         self._chatter.flush()
 
 

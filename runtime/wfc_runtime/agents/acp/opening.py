@@ -56,7 +56,8 @@ async def until_quiet(count: Callable[[], int]) -> None:
 
 def _servers(agent: RunningAgent, spec: AgentSpec, log: TurnLog) -> list[Json]:
     over_http = agent.client.speaks_http
-    servers = [agent.tool_server.describe(over_http), *map(describe_server, spec.servers, spec.servers.values())]
+    servers = [agent.tool_server.describe(over_http)]
+    servers += [describe_server(name, file, agent.brief.environment) for name, file in spec.servers.items()]
     for server in servers:
         # An agent that fails may print the request, with these keys.
         log.keep_secret(pair["value"] for pair in server.get("env") or server.get("headers", ()))

@@ -2,21 +2,20 @@
 
 import asyncio
 import os
-import secrets
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
+from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.acp.agent import RunningAgent
 from wfc_runtime.agents.acp.errors import AgentError
 from wfc_runtime.agents.acp.models import offered_model
-from wfc_runtime.agents.agent_spec import AgentSpec
+from wfc_runtime.agents.agent_set import AgentSet, Choices
 from wfc_runtime.agents.backends import Backend
 from wfc_runtime.agents.profiles.brief import Brief
-from wfc_runtime.system.processes import Mark, OutputTooLarge, environment, kill_marked
+from wfc_runtime.system.processes import OutputTooLarge, Spawner
 
 
 class Findings(Struct, frozen=True):
@@ -27,10 +26,10 @@ class Findings(Struct, frozen=True):
 
 async def probe(backend: Backend, workspace: Path | None) -> Findings:
     """With no workspace this is a health check, in an empty folder where no project's settings can act."""
-    mark = Mark(f"probe{secrets.token_hex(4)}", 0)
+    spawner = Spawner()
     with tempfile.TemporaryDirectory(prefix="wfc-", ignore_cleanup_errors=True) as empty:
-        brief = Brief(roots=(os.path.realpath(workspace or empty),), environment=environment(mark, {}))
-        agent = RunningAgent(backend, brief)
+        brief = Brief(roots=(os.path.realpath(workspace or empty),), environment=spawner.env)
+        agent = RunningAgent(backend, brief, spawner)
         try:
             await agent.start(with_tools=False)
             await agent.client.create_session([], "")
@@ -41,11 +40,17 @@ async def probe(backend: Backend, workspace: Path | None) -> Findings:
             return Findings(problem=str(error))
         finally:
             await agent.close()
-            await kill_marked(mark.run_id)
+            await spawner.stop()
     return Findings(agent.client.version, agent.client.models())
 
 
-async def refuse_unknown_models(wanted: Sequence[tuple[AgentSpec, str | None]], workspace: Path) -> None:
+async def check_models(agents: AgentSet, recipe: ir.Recipe, choices: Choices, workspace: Path) -> None:
+    """Refuse a model that its back end does not offer."""
+    wanted = []
+    for step in ir.descendants(recipe):
+        if isinstance(step, ir.Step) and (spec := agents.roles.get(step.agent)):
+            asked = step.model or recipe.model or choices.model
+            wanted += [(spec, asked)] if spec.model_for(asked) else []
     backends = {spec.backend.name: spec.backend for spec, _ in wanted}
     found = dict(
         zip(backends, await asyncio.gather(*(probe(each, workspace) for each in backends.values())), strict=True)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 import msgspec
 
 from wfc_runtime.agents.profiles.brief import Json
-from wfc_runtime.system.processes import MAX_OUTPUT_BYTES
+from wfc_runtime.messages import MAX_OUTPUT_BYTES
 
 _EXIT_SECONDS = 3.0  # How long it has to save its session, once its input is closed.
 _LAST_OUTPUT_SECONDS = 0.2
@@ -22,11 +22,10 @@ class AgentProcess(asyncio.SubprocessProtocol):
 
     def __init__(self) -> None:
         self.overflowed = False
-        self.on_stderr: Callable[[bytes], None] = lambda data: None
-        self._last_stderr = b""
+        self.on_chatter: Callable[[bytes], None] = lambda data: None
+        self._last_chatter = b""
         self._messages: asyncio.Queue[Json | None] = asyncio.Queue()
         self._partial = bytearray()
-        self._noise = 0
         self._exited = asyncio.Event()
         self._transport: asyncio.SubprocessTransport
 
@@ -35,13 +34,17 @@ class AgentProcess(asyncio.SubprocessProtocol):
         self._transport, _ = await loop.subprocess_exec(lambda: self, *argv, cwd=cwd, env=env, start_new_session=True)
 
     @property
+    def pid(self) -> int:
+        return self._transport.get_pid()
+
+    @property
     def exit_code(self) -> int | None:
         return self._transport.get_returncode()
 
     @property
     def last_words(self) -> str:
-        """The end of its standard error."""
-        return _TERMINAL_ESCAPES.sub(b"", self._last_stderr).decode(errors="replace")[-400:]
+        """The end of what it printed beside the protocol."""
+        return _TERMINAL_ESCAPES.sub(b"", self._last_chatter).decode(errors="replace")[-400:]
 
     async def send(self, message: Json) -> None:
         if self._input.is_closing():
@@ -71,8 +74,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
         if self.overflowed:
             return
         if fd == 2:
-            self._last_stderr = (self._last_stderr + data)[-2000:]
-            self._take_noise(data)
+            self._take_chatter(data)
         else:
             *ends, rest = data.split(b"\n")
             for end in ends:
@@ -99,10 +101,8 @@ class AgentProcess(asyncio.SubprocessProtocol):
             # A chunk can end in the middle of a surrogate pair, which only the standard library lets through.
             self._messages.put_nowait(msgspec.convert(json.loads(_TERMINAL_ESCAPES.sub(b"", line)), Json))
         except (ValueError, RecursionError, msgspec.ValidationError):
-            self._take_noise(line + b"\n")  # A banner, or a stray log line.
+            self._take_chatter(line + b"\n")  # A banner, or a stray log line.
 
-    def _take_noise(self, data: bytes) -> None:
-        self._noise += len(data)
-        self.on_stderr(data)
-        if self._noise > MAX_OUTPUT_BYTES:
-            self.overflow()
+    def _take_chatter(self, data: bytes) -> None:
+        self._last_chatter = (self._last_chatter + data)[-2000:]
+        self.on_chatter(data)

@@ -11,7 +11,7 @@ from wfc_runtime.agents.step_tools import STEP_TOOLS
 from wfc_runtime.messages import Access, Failed, Turn, TurnResult
 from wfc_runtime.permissions.policy import Policy
 from wfc_runtime.ports import WorkContext
-from wfc_runtime.system.processes import Mark, OutputTooLarge, environment, kill_marked
+from wfc_runtime.system.processes import OutputTooLarge
 
 
 async def take_turn(spec: AgentSpec, policy: Policy, turn: Turn, context: WorkContext) -> TurnResult:
@@ -22,10 +22,9 @@ async def take_turn(spec: AgentSpec, policy: Policy, turn: Turn, context: WorkCo
             context.log(
                 "note", f"the agent session could not be loaded ({error}), so a new one is given its transcript"
             )
-            await kill_marked(context.site.run_id, {turn.serial})
+            await context.spawner.stop()
             return await _attempt(spec, policy, turn, context, None)
     except (Refusal, OutputTooLarge) as error:
-        await kill_marked(context.site.run_id, {turn.serial})
         return Failed(str(error))
 
 
@@ -34,14 +33,15 @@ async def _attempt(
 ) -> TurnResult:
     brief = Brief(
         roots=context.site.roots,
-        environment=environment(Mark(context.site.run_id, turn.serial), {}),
+        environment=context.spawner.env,
         tools=policy.tools,
         step_tools=tuple(STEP_TOOLS),
         servers=tuple(spec.servers),
         guarded_reads=policy.restricts("fs_read"),
         free_search=not policy.restricts("web_search") and policy.judge(Access("web_search", "")) == "allow",
+        timeout=context.site.turn_timeout,
     )
-    agent = RunningAgent(spec.backend, brief)
+    agent = RunningAgent(spec.backend, brief, context.spawner)
     try:
         return await Exchange(agent, spec, policy, turn, context).run(earlier)
     finally:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wfc_runtime.agents.agent_spec import AgentSpec
-from wfc_runtime.agents.profiles.base import STEP_SERVER
+from wfc_runtime.agents.profiles.brief import STEP_SERVER
 from wfc_runtime.messages import Access, LogKind, Turn
 from wfc_runtime.permissions.policy import Policy
 

@@ -5,9 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from wfc_runtime.agents.profiles.brief import STEP_SERVER as STEP_SERVER
-from wfc_runtime.agents.profiles.brief import Brief
-from wfc_runtime.agents.profiles.brief import Json as Json
+from wfc_runtime.agents.profiles.brief import Brief, Json
 from wfc_runtime.agents.profiles.inspector import Inspector
 from wfc_runtime.agents.profiles.tool_calls import ToolCall, standard_accesses
 from wfc_runtime.messages import Access, Capability

@@ -73,7 +73,8 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
 
 def _guarded_shell(brief: Brief, configured: str | None, allowed: Path) -> str:
     wanted = (configured, brief.environment.get("SHELL"), "bash", "/bin/sh")
-    found = (shutil.which(name) for name in wanted if name and Path(name).name in ("bash", "zsh", "sh"))
+    names = (name for name in wanted if name and Path(name).name in ("bash", "zsh", "sh"))
+    found = (shutil.which(name, path=brief.environment.get("PATH")) for name in names)
     shell = next(path for path in found if path)
     guard = allowed.with_name(Path(shell).name)
     allowed.touch()
