@@ -13,7 +13,7 @@ Capability = Literal["fs_read", "fs_write", "shell", "mcp", "web_fetch", "web_se
 TOOL_CAPABILITIES: tuple[Capability, ...] = ("fs_read", "fs_write", "shell", "mcp", "web_fetch", "web_search")
 # What an answer covers: a single call, the same call again, or all that the request's `prefixes` match.
 Scope = Literal["once", "same", "prefix"]
-# An "echo" is an output that the transcript already has as messages. It is stored for its entry, and never shown.
+# An "echo" is stored and never shown, such as an output that the transcript already has as messages.
 # A "result" is a tool's, under a heading line; an "edit" is a diff; "debug" is what a coding agent's process prints.
 LogKind = Literal[
     "status",
@@ -70,6 +70,8 @@ class Work(Struct, frozen=True, kw_only=True):
     node: str
     iterations: tuple[int, ...]
     serial: int  # Unique in the run; marks the processes that the work starts.
+    attempt: int = 1
+    folder: str | None = None  # Where it works. None is the run's workspace.
     answers: tuple[Answer, ...] = ()  # Those given for this node, and those that cover the whole run.
     vetted: bool = True  # False if a model brought the node in, so that it needs permission to run a program.
 

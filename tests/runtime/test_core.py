@@ -66,7 +66,7 @@ def test_a_result_that_comes_while_its_work_is_being_stopped_changes_nothing():
     (turn,) = commands(run, Tick())
     assert commands(run, Cancel()) == [KillAll(), Stop("a", turn.serial)]
     finish(run, turn, OK)
-    assert (run.state.status, run.entries["a"].output) == ("running", None)
+    assert (run.state.status, run.find("a").output) == ("running", None)
     finish(run, turn, Stopped())
     assert run.state.status == "aborted"
 
@@ -130,7 +130,7 @@ def test_a_retried_step_starts_afresh():
     finish(run, turn, ASK)
     (turn,) = commands(run, Reply("this"))
     finish(run, turn, FAIL)
-    assert [turn.text for turn in commands(run, Retry(), now=9)] == ["work"] and run.entries["a"].started == 9
+    assert [turn.text for turn in commands(run, Retry(), now=9)] == ["work"] and run.find("a").started == 9
 
 
 def test_an_agent_that_is_being_stopped_keeps_its_room():
@@ -169,7 +169,7 @@ def test_an_interrupted_run_does_not_wake_for_a_deadline():
     assert not run.has_more_to_do()
 
 
-def test_a_restart_purges_only_its_own_iterations_from_changes_not_yet_committed():
+def test_a_restart_replaces_only_its_own_iterations():
     run = new_run(repeat("outer", B, repeat("inner", A, times=1, stopCondition={"containsText": "done"})))
     apply(run, Tick(), 0)
     for result in (OK, OK, OK, Finished("not yet")):  # The outer loop's second iteration ends at the inner one's cap.
@@ -177,8 +177,9 @@ def test_a_restart_purges_only_its_own_iterations_from_changes_not_yet_committed
         apply(run, Done(turn.node, turn.serial, result), 0)
     run.parked = True
     apply(run, Retry(), 0)
-    assert [key for key in run.changes.entries if key[0] in "ab"] == [("b", (1,)), ("a", (1, 1)), ("b", (2,))]
-    assert "a" not in run.entries
+    live = {key: execution.live for key, execution in run.changes.executions.items() if key[0] in "ab"}
+    assert live == {("b", (1,), 1): False, ("a", (1, 1), 1): False, ("b", (2,), 1): True, ("a", (2, 1), 1): False}
+    assert (run.first_attempt("a", (1, 1)), run.first_attempt("a", (2, 1))) == (1, 2)
 
 
 def test_the_launch_gives_the_model_and_effort_that_the_recipe_does_not():
@@ -223,4 +224,4 @@ def test_a_recovered_step_has_no_work_left_to_stop():
     run = new_run(A)
     commands(run, Tick())
     commands(run, Adopted(interrupted=True))
-    assert run.entries["a"].serial is None and commands(run, Cancel()) == [KillAll()]
+    assert run.find("a").serial is None and commands(run, Cancel()) == [KillAll()]

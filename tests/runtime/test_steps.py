@@ -188,7 +188,7 @@ def test_faults_are_counted_for_each_turn_noted_and_paid_for(play):
     faults = [Faulted("503", Usage(tokens=1))] * 3
     played = play([A], {"a": [*faults, ASK, *faults, OK]}, [Reply("x")])
     assert (played.stops, played.view.summary.usage.tokens) == (["need_input", "completed"], 6)
-    assert "attempt 3 went wrong: 503" in [line.text for line in played.log]
+    assert "try 3 at this turn went wrong: 503" in [line.text for line in played.log]
 
 
 def test_an_output_that_was_streamed_is_shown_once(play):

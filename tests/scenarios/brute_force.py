@@ -1,6 +1,5 @@
 """Every order of every result, put to the core with real counters. It shares no code with the explorer."""
 
-import copy
 import heapq
 import itertools
 
@@ -47,16 +46,15 @@ class BruteForce:
                     heapq.heappush(queue, (length + cost, next(order), *self.after(run, met, event, seconds)))
 
     def after(self, old, met, event, seconds):
-        entries, memories = map(copy.copy, old.entries.values()), map(copy.copy, old.memories.values())
-        run, met = Run(self.program, old.settings, copy.copy(old.state), entries, memories), set(met)
+        run, met = old.copy(), set(met)
 
         def observe(region, left, trigger):
-            if trigger in ("matched", "complete") and isinstance(region.node, ir.Repeat):
+            if trigger in ("matched", "complete") and isinstance(region.current.node, ir.Repeat):
                 met.add(left.node)
-            if trigger == "failed" and "has no value" in region.entry.error:
-                self.unresolved.add((left.node, region.entry.error.partition(" ")[0]))
+            if trigger == "failed" and region.execution.missing:
+                self.unresolved.add((left.node, region.execution.missing))
 
-        run.observer = observe
+        run.schedule.observer = observe
         apply(run, event, run.state.clock + seconds)
         return run, frozenset(met)
 
@@ -80,14 +78,14 @@ def _events(run, results):
     regions = [region for region in run.regions() if region.at.node]
     for region in regions:  # These take no time.
         if instant := {"checking": FILES, "stopping": [Stopped()]}.get(region.at.phase):
-            return [(0, Done(region.at.node, region.entry.serial, result), 0) for result in instant]
+            return [(0, Done(region.at.node, region.execution.serial, result), 0) for result in instant]
     events = []
     for region in regions:
-        node, phase, serial = region.at.node, region.at.phase, region.entry.serial
+        node, phase, serial = region.at.node, region.at.phase, region.execution.serial
         if phase in results:
             events += [(1, Done(node, serial, result), 0) for result in (*results[phase], Failed("broken"))]
         if phase == "polling":
-            events.append((1, Done(node, serial, Polled("idle", None)), region.node.idle_timeout or 0))
+            events.append((1, Done(node, serial, Polled("idle", None)), region.current.node.idle_timeout or 0))
         if phase == "waiting":
             events.append((1, Reply("go on", node), 0))
         if phase in ("capped", "stale"):
@@ -98,17 +96,18 @@ def _events(run, results):
 
 
 def _whole_state(run):
-    entries = sorted(
-        (e.node, e.status, e.count, e.status in LIVE and (e.signal, e.output)) for e in run.entries.values()
+    executions = sorted(
+        (e.node, e.status, getattr(e, "count", 0), e.status in LIVE and (getattr(e, "signal", None), e.output))
+        for e in run.executions.values()
     )
-    latched = sorted(node for node, memory in run.memories.items() if memory.latched)
-    return repr(([region.state for region in run.regions()], entries, latched, sorted(run.artifacts().items())))
+    latched = sorted(kept.node for kept in run.node_states.values() if kept.latched)
+    return repr(([region.state for region in run.regions()], executions, latched, sorted(run.artifacts().items())))
 
 
 def _culprits(region):
     if region.at.phase not in ("failed", "exhausted"):
         return []
-    if isinstance(region.node, ir.Parallel):
+    if isinstance(region.current.node, ir.Parallel):
         return [node for branch in region.branches for node in _culprits(branch)]
     return [region.at.node]
 

@@ -65,7 +65,7 @@ def test_a_write_that_cannot_be_made_harms_nothing(bench, monkeypatch, trouble, 
         assert [run.id for run in store.listing()] == [earlier.id]
 
     bench.commit(store, record)
-    assert store.load(earlier.id)[0].run.entries == earlier.run.entries
+    assert store.load(earlier.id)[0].run.executions == earlier.run.executions
     with store.transaction() as connection:
         assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
 

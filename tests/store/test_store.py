@@ -41,7 +41,7 @@ def test_a_run_comes_back_as_its_driver_had_it(bench):
 
     loaded, history = bench.open().load(driven.id, history=True)
     assert loaded.run.state.status == "paused"
-    for part in ("state", "settings", "entries", "memories"):
+    for part in ("state", "settings", "executions", "node_states"):
         assert getattr(loaded.run, part) == getattr(driven.run, part)
     assert (loaded.created, loaded.crew, loaded.epoch) == (driven.created, driven.crew, 1)
     assert sorted(entry.iterations for entry in history if entry.node == "a") == [(1, 1), (1, 2), (2, 1), (2, 2)]
@@ -53,7 +53,7 @@ def test_nul_bytes_and_other_awkward_text_are_kept_exactly(bench):
 
     store = bench.open()
     loaded, _ = store.load(record.id)
-    entry = loaded.run.entries["a\0"]
+    entry = loaded.run.find("a\0")
     assert (loaded.run.settings.inputs["task"], entry.output, entry.message) == (AWKWARD,) * 3
     assert [line.text for line in store.lines(loaded) if line.kind in ("prompt", "output")] == [AWKWARD] * 2
     assert [(run.recipe, run.label) for run in store.listing()] == [("n\\x00", "x\\x00y")]
@@ -62,15 +62,16 @@ def test_nul_bytes_and_other_awkward_text_are_kept_exactly(bench):
 def test_the_largest_output_is_kept_exactly(bench):
     output = (bytes(range(128)).decode() * (MAX_OUTPUT_BYTES // 128))[:MAX_OUTPUT_BYTES]
     record = bench.drive(bench.record(), lambda _: Finished(output, "success"))
-    is_same = bench.open().load(record.id)[0].run.entries["a"].output == output
+    is_same = bench.open().load(record.id)[0].run.find("a").output == output
     assert is_same
 
 
-def test_retrying_a_loop_removes_its_old_iterations(bench):
+def test_retrying_a_loop_keeps_its_old_iterations_as_earlier_attempts(bench):
     results = iter([Finished("old")] * 3 + [Failed("no")])
     record = bench.drive(bench.record(repeat("loop", step("a"), times=3)), lambda _: next(results), then=[Retry()])
     _, history = bench.open().load(record.id, history=True)
-    assert [(entry.iterations, entry.status) for entry in history if entry.node == "a"] == [((1,), "failed")]
+    kept = sorted((each.attempt, each.iterations, each.status, each.live) for each in history if each.node == "a")
+    assert kept == [*((1, (count,), "completed", False) for count in (1, 2, 3)), (2, (1,), "failed", True)]
 
 
 def test_an_earlier_owner_writes_nothing_and_holds_up_no_other_run(bench):
@@ -141,7 +142,7 @@ def test_deleting_removes_all_of_an_ended_run_and_its_plan_with_the_last(bench):
     first, second = (bench.drive(bench.record(parallel("p", "all", step("a"), step("b")))) for _ in range(2))
     store.post(first.id, b"{}")
     assert store.delete(first.id)
-    assert bench.open().load(second.id)[0].run.entries == second.run.entries
+    assert bench.open().load(second.id)[0].run.executions == second.run.executions
     assert store.delete(second.id)
     assert row_counts(store) == {}
     with pytest.raises(Refusal, match="deleted"):

@@ -12,7 +12,7 @@ from wfc_runtime.config import Limits
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.events import Control, Retry, Revised
 from wfc_runtime.core.loaded_plan import LoadedPlan
-from wfc_runtime.core.state import Settings
+from wfc_runtime.core.state import FINAL, Settings
 from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import StoreError
 from wfc_runtime.service.launch import new_record
@@ -34,7 +34,7 @@ class Rig:
     def __init__(self, runs, folder, actor, crashes=()):
         self.runs, self.folder, self.actor, self.crashes = runs, Path(folder), actor, dict(crashes)
         self.commits = 0
-        self.statuses = {}  # As committed, by node and iterations.
+        self.statuses = {}  # As committed, by node, iterations and attempt.
         self.held = None  # Whether a pause was requested, as committed.
         self.cursors = {}
         self.processes = {}  # By serial.
@@ -129,24 +129,21 @@ class Rig:
             raise Crash("the process died")
         return ()
 
-    def lines_of(self, record, entry):
-        return self.runs.store.lines_of(record, entry)
+    def lines_of(self, record, execution):
+        return self.runs.store.lines_of(record, execution)
 
     def _observe(self, commit):
         changes, state = commit.changes, commit.record.run.state
-        retried = any(isinstance(control, Retry) for control in self._uncommitted)
         self.accepted += self._uncommitted
         self._uncommitted = []
-        for node, within in changes.purges:
-            assert retried
-            self.statuses = {k: v for k, v in self.statuses.items() if (k[0], k[1][: len(within)]) != (node, within)}
-        for key, entry in changes.entries.items():
+        for key, execution in changes.executions.items():
             was = self.statuses.get(key)
-            assert was != "completed" or entry.status == "completed", f"{key} was completed, and is {entry.status}"
-            assert was not in ("failed", "aborted") or was == entry.status or retried, f"{key} came back by itself"
+            assert was not in FINAL or was == execution.status, f"{key} was {was}, and is {execution.status}"
             assert was or not (self.held and state.pause_requested), f"{key} began in a pause"
-            self.statuses[key] = entry.status
-        self.cursors |= {node: memory.cursor for node, memory in changes.memories.items()}
+            retried = any(isinstance(control, Retry) for control in self.accepted)
+            assert execution.attempt == 1 or retried, f"{key} came back by itself"
+            self.statuses[key] = execution.status
+        self.cursors |= {node: kept.cursor for (node, _), kept in changes.node_states.items()}
         self.held = state.pause_requested
         self.handed_over = commit.hand_over is not None
         self.limits = commit.record.run.settings.limits
@@ -190,7 +187,8 @@ class Rig:
     @contextlib.contextmanager
     def _process(self, work):
         """Stays behind when its work is cancelled, as a real one would, until it is killed."""
-        assert self.statuses.get((work.node, work.iterations)) in ("running", "aborted"), "it began before its commit"
+        status = self.statuses.get((work.node, work.iterations, work.attempt))
+        assert status in ("running", "aborted"), "it began before its commit"
         assert all(other.node != work.node for other in self.processes.values()), "its last attempt still lives"
         self.processes[work.serial] = work
         yield

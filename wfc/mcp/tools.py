@@ -25,6 +25,7 @@ from wfc_runtime.agents.agent_set import AgentSet
 from wfc_runtime.agents.catalog import BUNDLED_AGENTS, load_catalog
 from wfc_runtime.core.events import PauseRun, Reply, Resume, Retry
 from wfc_runtime.core.loaded_plan import LoadedPlan
+from wfc_runtime.core.log import StatusChanged
 from wfc_runtime.engine.requests import AnyControl, Revise
 from wfc_runtime.service.launch import Options, Target, find_target, prepare_run
 from wfc_runtime.service.runs import Runs
@@ -136,7 +137,7 @@ class Tools:
             nonlocal seen
             if now.lines > seen:
                 for line in self._runs.log(run_id, start=seen, end=now.lines):
-                    if line.kind == "note" or (line.kind == "status" and line.text.startswith("paused")):
+                    if line.kind == "note" or line.event == StatusChanged("paused"):
                         news.append(line)
                 seen = now.lines
             return bool(news) or now.status != "running"

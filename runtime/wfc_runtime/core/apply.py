@@ -1,9 +1,12 @@
 """The core's one way in."""
 
+from typing import assert_never
+
 from wfc_runtime.core.controls import take_control, take_revision
 from wfc_runtime.core.events import Adopted, Control, Event, Report, Revised, Tick
 from wfc_runtime.core.reports import take_report
 from wfc_runtime.core.run import Run
+from wfc_runtime.core.vocabulary import Trigger
 
 
 def apply(run: Run, event: Event, now: float) -> None:
@@ -11,21 +14,30 @@ def apply(run: Run, event: Event, now: float) -> None:
 
     A control that the run cannot take raises `Refusal`.
     """
-    state = run.state
-    # How long a crashed run went on for after its last event is not known.
-    if state.status == "running" and not (isinstance(event, Adopted) and event.interrupted):
-        state.seconds += max(0.0, now - state.clock)
-    state.clock = max(now, state.clock)
+    _pass_time(run, event, now)
     match event:
         case Report():
             take_report(run, event)
         case Tick():
-            run.agenda.extend((region, "due") for region, due in run.deadlines.items() if due <= now)
+            for region, due in run.deadlines.items():
+                if due <= now:
+                    region.post(Trigger.DUE)
         case Control():
             take_control(run, event)
         case Revised():
             take_revision(run, event)
         case Adopted():
-            state.interrupted |= event.interrupted
-            run.agenda.extend((region, "recover") for region in run.regions())
+            run.state.interrupted |= event.interrupted
+            run.post_to_all(Trigger.RECOVER)
+        case _:
+            assert_never(event)
     run.settle()
+
+
+def _pass_time(run: Run, event: Event, now: float) -> None:
+    state = run.state
+    # How long a crashed run went on for after its last event is not known.
+    if state.status == "running" and not (isinstance(event, Adopted) and event.interrupted):
+        slept = event.slept if isinstance(event, Tick) else 0
+        state.seconds += max(0.0, now - state.clock - slept)
+    state.clock = max(now, state.clock)

@@ -1,5 +1,7 @@
 """Finds the regions that a control is meant for, and hands it to their machines."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 from wfc_compiler import ir
@@ -8,13 +10,18 @@ from wfc_compiler.machine.states import ENDED
 from wfc_runtime.config import with_limits
 from wfc_runtime.core.events import Cancel, Control, KillAll, PauseRun, Permit, Reply, Resume, Retry, Revised
 from wfc_runtime.core.loaded_plan import LoadedPlan
+from wfc_runtime.core.log import PlanRevised
+from wfc_runtime.core.node_ref import NodeRef, parse_ref
+from wfc_runtime.core.nodes.leaf import LeafBehaviour, LeafExecution
+from wfc_runtime.core.nodes.repeat import RepeatExecution
+from wfc_runtime.core.nodes.step import StepBehaviour, StepExecution
 from wfc_runtime.core.region import Region
-from wfc_runtime.core.reports import keep_answer
 from wfc_runtime.core.run import Run
-from wfc_runtime.core.state import FINAL
+from wfc_runtime.core.state import FINAL, Cancellation
+from wfc_runtime.core.vocabulary import Phase, Trigger
 from wfc_runtime.messages import Answer
 
-STEERABLE = ("running", "checking", "backoff", "suspended", "asking", "ready")
+_STEERABLE = (Phase.RUNNING, Phase.CHECKING, Phase.BACKOFF, Phase.SUSPENDED, Phase.ASKING, Phase.READY)
 
 
 def take_control(run: Run, control: Control) -> None:
@@ -23,11 +30,10 @@ def take_control(run: Run, control: Control) -> None:
     match control:
         case PauseRun():
             run.state.pause_requested = True
-            run.agenda.extend((region, "pause") for region in run.regions())
+            run.post_to_all(Trigger.PAUSE)
             return
         case Cancel():
-            run.agenda.append((run.root, "cancel"))
-            run.changes.commands.append(KillAll())
+            _cancel(run, control)
         case Resume():
             _resume(run, control)
         case Reply():
@@ -39,22 +45,28 @@ def take_control(run: Run, control: Control) -> None:
     run.state.interrupted = False
 
 
+def retryable(run: Run) -> list[NodeRef]:
+    """The nodes that a retry can name, which the losers of a completed `any` are not among."""
+    return _unsuccessful(run.root) if run.root.takes(Trigger.RETRY) else []
+
+
 def started_nodes(run: Run) -> int:
     """How many top-level nodes a revision must keep."""
     _require_unfinished(run)
     at = run.root.at
     current = at.within[0] if at.within else at.node
-    return 0 if current is None else [node.id for node in run.program.recipe.children].index(current) + 1
+    return 0 if current is None else [node.id for node in run.plan.recipe.children].index(current) + 1
 
 
 def take_revision(run: Run, revised: Revised) -> None:
     # States are named after nodes that have started, so each region's state is in the new machines too.
-    new = revised.plan.recipe.children[started_nodes(run) :]
+    new = ir.children_of(revised.plan.recipe)[started_nodes(run) :]
     added = [inner.id for node in new for inner in (node, *ir.descendants(node))]
-    run.program = LoadedPlan(revised.plan)
-    kept = tuple(node for node in run.state.unvetted if node in run.program.nodes and node not in added)
+    run.plan = LoadedPlan(revised.plan)
+    kept = tuple(node for node in run.state.unvetted if node in run.plan.nodes and node not in added)
     run.state.unvetted = kept if revised.vetted else (*kept, *added)
-    run.log(None, "note", f"revised; still to come: {', '.join(node.id for node in new) or 'nothing'}")
+    to_come = tuple(node.id for node in new)
+    run.log(None, "note", f"revised; still to come: {', '.join(to_come) or 'nothing'}", PlanRevised(to_come))
     for warning in revised.warnings:
         run.log(None, "note", warning)
 
@@ -65,98 +77,133 @@ def _require_unfinished(run: Run) -> None:
         raise Refusal(f"the run has ended as {run.state.status}; {way_out}", code="wrong_state")
 
 
+def _cancel(run: Run, cancel: Cancel) -> None:
+    run.state.cancelled = run.state.cancelled or Cancellation(run.state.clock, cancel.by)
+    run.root.post(Trigger.CANCEL)
+    run.changes.commands.append(KillAll())
+
+
 def _resume(run: Run, resume: Resume) -> None:
     limits = with_limits(run.settings.limits, resume.limits)
     if resume.extend is not None and (resume.complete_loop or resume.extend < 1):
         raise Refusal("a loop is either extended, by 1 iteration or more, or completed", code="usage")
     if resume.extend:
-        region = _the_one(run, _taking(run, "extend"), resume.node, "paused at its cap")
-        run.touch(region.entry).extra += resume.extend
-        run.agenda.append((region, "extend"))
+        region = _the_one(run, _taking(run, Trigger.EXTEND), resume, "paused at its cap")
+        assert isinstance(region.execution, RepeatExecution)
+        region.execution.extra += resume.extend
+        region.post(Trigger.EXTEND)
     elif resume.complete_loop:
-        region = _the_one(run, _taking(run, "complete"), resume.node, "paused at its cap or on a stale file")
-        run.agenda.append((region, "complete"))
+        region = _the_one(run, _taking(run, Trigger.COMPLETE), resume, "paused at its cap or on a stale file")
+        region.post(Trigger.COMPLETE)
+    elif resume.node is not None:
+        waiting = _taking(run, Trigger.RESUME) + _taking(run, Trigger.EXTEND)
+        _the_one(run, waiting, resume, "waiting to be resumed").post(Trigger.RESUME)
     else:
-        regions = _taking(run, "resume")
-        if resume.node is not None:
-            regions = [_the_one(run, regions + _taking(run, "extend"), resume.node, "waiting to be resumed")]
-        if run.state.status == "running" and not (regions or run.state.pause_requested or resume.limits):
+        waiting = _taking(run, Trigger.RESUME)
+        if run.state.status == "running" and not (waiting or run.state.pause_requested or resume.limits):
             raise Refusal("the run is running, and nothing in it waits to be resumed", code="wrong_state")
-        run.agenda.extend((region, "resume") for region in regions)
+        for region in waiting:
+            region.post(Trigger.RESUME)
+        # Dealing with one node says nothing about a pause that someone asked of the whole run.
+        run.state.pause_requested = False
     if limits != run.settings.limits:
         run.settings = msgspec.structs.replace(run.settings, limits=limits)
-    run.state.pause_requested = False
 
 
 def _reply(run: Run, reply: Reply) -> None:
-    waiting = _taking(run, "replied")
-    working = [r for r in run.regions() if r.at.phase in STEERABLE and isinstance(r.node, ir.Step)]
-    candidates = (waiting or working) if reply.node is None else waiting + working
-    region = _the_one(run, candidates, reply.node, "a step that is waiting or running")
-    entry = region.entry
-    if reply.turn is not None and (region not in waiting or entry.turn != reply.turn):
-        raise Refusal(f"that question from {entry.node!r} has been answered already", code="already_answered")
-    if region not in waiting and (reply.text in entry.replies or (entry.turn > 1 and reply.text == entry.text)):
-        raise Refusal(f"{entry.node!r} has been sent that reply already", code="already_answered")
-    run.touch(entry).replies += (reply.text,)
-    run.agenda.append((region, "replied"))
+    steps = [region for region in run.regions() if isinstance(region.behaviour, StepBehaviour)]
+    waiting = [region for region in steps if region.takes(Trigger.REPLIED)]
+    working = [region for region in steps if region.at.phase in _STEERABLE]
+    if reply.question is not None:
+        candidates = waiting
+    else:
+        candidates = (waiting or working) if reply.node is None else waiting + working
+    region = _the_one(run, candidates, reply, "a step that is waiting or running")
+    step = region.execution
+    assert isinstance(step, StepExecution)
+    if reply.turn is not None and (region not in waiting or step.turn != reply.turn):
+        raise Refusal(f"that question from {step.node!r} has been answered already", code="already_answered")
+    if region not in waiting and (reply.text in step.replies or (step.turn > 1 and reply.text == step.text)):
+        raise Refusal(f"{step.node!r} has been sent that reply already", code="already_answered")
+    run.touch(step).replies += (reply.text,)
+    region.post(Trigger.REPLIED)
 
 
 def _permit(run: Run, permit: Permit) -> None:
-    asking = _taking(run, "answered")
-    chosen = _the_one(run, asking, permit.node, "asking for permission")
-    assert chosen.entry.access is not None
-    if permit.access not in (None, chosen.entry.access):
+    asking = _taking(run, Trigger.ANSWERED)
+    chosen = _the_one(run, asking, permit, "asking for permission")
+    assert isinstance(chosen.execution, LeafExecution)
+    access = chosen.execution.access
+    assert access is not None
+    if permit.access not in (None, access):
         raise Refusal(
-            f"that request has been answered already; {chosen.entry.node!r} now asks for something else",
+            f"that request has been answered already; {chosen.at.node!r} now asks for something else",
             code="already_answered",
         )
-    answer = Answer(chosen.entry.access, permit.verdict == "allow")
+    answer = Answer(access, permit.verdict == "allow")
     for region in asking:
-        if region is chosen or (permit.always and region.entry.access == answer.access):
-            keep_answer(run, region.entry, answer, permit.always)
-            region.entry.answered = answer
-            run.agenda.append((region, "answered"))
+        leaf = region.current
+        assert isinstance(leaf, LeafBehaviour)
+        if region is chosen or (permit.always and leaf.execution.access == access):
+            leaf.keep_answer(answer, always=permit.always)
+            leaf.execution.answered = answer
+            region.post(Trigger.ANSWERED)
 
 
 def _retry(run: Run, node: str | None) -> None:
-    if not run.root.takes("retry"):
+    if not run.root.takes(Trigger.RETRY):
         raise Refusal(f"the run is {run.state.status}; only a failed or aborted run can be retried", code="wrong_state")
-    if node is not None and node not in (unsuccessful := _unsuccessful(run.root)):
-        raise Refusal(
-            f"{node!r} is not among the nodes that can be retried: {_listed(unsuccessful)}", code="wrong_state"
-        )
-    run.root.retry_target = node
-    run.agenda.append((run.root, "retry"))
+    target = None if node is None else parse_ref(node, run.plan.nodes)
+    choices = retryable(run)
+    if target and not any(choice.id == target.id and target.covers(choice.iterations) for choice in choices):
+        names = _listed(dict.fromkeys(choice.id for choice in choices))
+        raise Refusal(f"{node!r} is not among the nodes that can be retried: {names}", code="wrong_state")
+    run.root.retry_target = target
+    run.root.post(Trigger.RETRY)
     run.state.pause_requested = False
+    run.state.cancelled = None
 
 
-def _unsuccessful(region: Region) -> list[str]:
-    """The nodes that a retry can reach, which the losers of a completed `any` are not among."""
-    at = region.at
+def _unsuccessful(region: Region) -> list[NodeRef]:
+    at, places = region.at, region.run.plan.places
     if region.standing not in ENDED or at.node is None:
         return []
-    if at.phase == "halted":
-        return list(at.within)
-    branches = region.branches if isinstance(region.node, ir.Parallel) else []
-    return [*at.within, at.node, *(node for branch in branches for node in _unsuccessful(branch))]
+    iterations = region.execution.iterations
+    found = [NodeRef(container, iterations[: len(places[container].loops)]) for container in at.within]
+    if at.phase is not Phase.HALTED:
+        found.append(NodeRef(at.node, iterations))
+        for branch in region.branches:
+            found += _unsuccessful(branch)
+    return found
 
 
-def _taking(run: Run, trigger: str) -> list[Region]:
+def _taking(run: Run, trigger: Trigger) -> list[Region]:
     return [region for region in run.regions() if region.takes(trigger)]
 
 
-def _the_one(run: Run, regions: list[Region], node: str | None, described: str) -> Region:
-    by_node = {region.entry.node: region for region in regions}
-    run.program.check_node(node)
-    if node is not None and node not in by_node:
-        raise Refusal(f"{node!r} is not {described}", code="wrong_state")
-    if not by_node:
-        raise Refusal(f"no node of the run is {described}", code="wrong_state")
-    if node is None and len(by_node) > 1:
-        raise Refusal(f"say which node with --node: {_listed(list(by_node))}", code="ambiguous")
-    return regions[0] if node is None else by_node[node]
+def _the_one(run: Run, regions: list[Region], control: Resume | Reply | Permit, described: str) -> Region:
+    """Of these regions, the one that a control means."""
+    if control.node is not None:
+        ref = parse_ref(control.node, run.plan.nodes)
+        run.plan.check_node(ref.id)
+        regions = [region for region in regions if _is_named(region, ref)]
+    if control.question is not None:
+        regions = [region for region in regions if region.execution.question == control.question]
+        if not regions:
+            raise Refusal("that has been answered already, and the run has moved on", code="already_answered")
+    if not regions:
+        subject = "no node of the run is" if control.node is None else f"{control.node!r} is not"
+        raise Refusal(f"{subject} {described}", code="wrong_state")
+    if len(regions) > 1:
+        names = (run.plan.shortest_ref(region.execution.node, region.execution.iterations) for region in regions)
+        raise Refusal(f"say which node with --node: {_listed(names)}", code="ambiguous")
+    return regions[0]
 
 
-def _listed(nodes: list[str]) -> str:
+def _is_named(region: Region, ref: NodeRef) -> bool:
+    execution = region.execution
+    return execution.node == ref.id and ref.covers(execution.iterations) and ref.attempt in (None, execution.attempt)
+
+
+def _listed(nodes: Iterable[str]) -> str:
     return ", ".join(map(repr, nodes)) or "none"

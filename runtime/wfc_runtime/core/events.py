@@ -39,6 +39,9 @@ class Stopped(Struct, frozen=True):
     pass
 
 
+Result = TurnResult | PollResult | FileChecked
+
+
 class Report(Struct, frozen=True):
     """News from a piece of work. It is dropped if the node has moved on."""
 
@@ -47,7 +50,7 @@ class Report(Struct, frozen=True):
 
 
 class Done(Report, frozen=True):
-    result: TurnResult | PollResult | FileChecked | Stopped
+    result: Result | Stopped
 
 
 class Signalled(Report, frozen=True):
@@ -75,6 +78,8 @@ class Answered(Report, frozen=True):
 class Tick(Struct, frozen=True):
     """Time has passed."""
 
+    slept: float = 0  # Seconds of it for which the machine was asleep.
+
 
 class Adopted(Struct, frozen=True):
     """Whatever was in flight is gone, because its driver died or was told to stop, or because there was none."""
@@ -89,7 +94,10 @@ class Revised(Struct, frozen=True):
 
 
 class Control(Struct, frozen=True, omit_defaults=True, tag=str.lower):
-    """A person's request. It is accepted whole, or refused with nothing changed."""
+    """A person's request. It is accepted whole, or refused with nothing changed.
+
+    A `node` is an id, or `ID#2.1` for one iteration. A `question` is a pause's, and keeps the control to that pause.
+    """
 
 
 class PauseRun(Control, frozen=True):
@@ -97,7 +105,7 @@ class PauseRun(Control, frozen=True):
 
 
 class Cancel(Control, frozen=True):
-    pass
+    by: str | None = None  # Who asked for it.
 
 
 class Resume(Control, frozen=True):
@@ -105,19 +113,22 @@ class Resume(Control, frozen=True):
     extend: int | None = None
     complete_loop: bool = False
     limits: dict[str, float | None] = {}  # Changes to the run's limits, by name.
+    question: int | None = None
 
 
 class Reply(Control, frozen=True):
     text: str
     node: str | None = None
-    turn: int | None = None  # The turn whose question this answers, so that it cannot answer a later one.
+    turn: int | None = None  # The turn whose question this answers.
+    question: int | None = None
 
 
 class Permit(Control, frozen=True):
     verdict: Literal["allow", "deny"]
     node: str | None = None
     always: bool = False
-    access: Access | None = None  # The request that this answers, so that it cannot answer a later one.
+    access: Access | None = None  # The request that this answers.
+    question: int | None = None
 
 
 class Retry(Control, frozen=True):

@@ -3,7 +3,9 @@
 import functools
 import hashlib
 import zlib
-from typing import Self
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, Self
 
 import msgspec
 import transitions
@@ -12,6 +14,17 @@ from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import Plan, decode_plan
 from wfc_compiler.machine.states import PHASES, ROOT
+from wfc_runtime.core.node_ref import NodeRef
+from wfc_runtime.core.vocabulary import Phase
+
+
+class _Machine(transitions.Machine):
+    @staticmethod
+    def resolve_callable(func: Any, event_data: transitions.EventData) -> Callable[..., Any]:
+        """Guards and actions belong to the node that a region is at, so the region finds them."""
+        region: Any = event_data.model
+        method: Callable[..., Any] = region.method(func)
+        return method
 
 
 class LoadedPlan:
@@ -24,7 +37,18 @@ class LoadedPlan:
         self.ids = list(self.nodes)
         self.numbers = {node: number for number, node in enumerate(self.ids)}
         self.tables = {machine.region: machine for machine in plan.machines}
-        self.states = {state.name: state for machine in plan.machines for state in machine.states}
+        self.states = {
+            state.name: msgspec.structs.replace(state, phase=Phase(state.phase))
+            for machine in plan.machines
+            for state in machine.states
+        }
+        self.region_of = {state.node: machine.region for machine in plan.machines for state in machine.states}
+        # How many of a node's loops, from the outermost, it takes to tell which item of a `forEach` it is in.
+        self.item_depths = dict.fromkeys(self.nodes, 0)
+        self.producers: dict[str, list[str]] = defaultdict(list)  # Of each artifact.
+        for node in self.nodes.values():
+            for name in node.artifacts if isinstance(node, ir.Step) else ():
+                self.producers[name].append(node.id)
         self._machines: dict[str, transitions.Machine] = {}
 
     @classmethod
@@ -48,7 +72,7 @@ class LoadedPlan:
                 transitions.State(state.name, on_enter=["arrive", *filter(None, [PHASES[state.phase].on_enter])])
                 for state in table.states
             ]
-            machine = transitions.Machine(None, states, initial=table.states[0].name, auto_transitions=False)
+            machine = _Machine(None, states, initial=table.states[0].name, auto_transitions=False)
             for edge in table.edges:
                 machine.add_transition(
                     edge.trigger, edge.source, edge.dest, [*edge.conditions], [*edge.unless], [*edge.before]
@@ -65,6 +89,10 @@ class LoadedPlan:
     def check_node(self, node: str | None) -> None:
         if node is not None and node not in self.nodes:
             raise Refusal(f"the run has no node {node!r}; it has: {', '.join(self.nodes)}", code="unknown_node")
+
+    def shortest_ref(self, node: str, iterations: tuple[int, ...]) -> str:
+        """Enough to name a live execution: only items of a `forEach` can be live side by side."""
+        return str(NodeRef(node, iterations[: self.item_depths[node]]))
 
     def ancestors(self, node: str) -> list[str]:
         """`node` and the containers around it, innermost first."""

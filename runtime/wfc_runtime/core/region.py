@@ -1,302 +1,209 @@
-"""The model that a machine drives: one method for each guard and action named in `wfc_compiler.machine.tables`.
+"""A region: one thread of control, and the model that its machine drives."""
 
-Guards only look and actions only act. What comes next is for the machine's edges to say.
-"""
-
-import json
 from collections import Counter
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Callable
+from typing import Any
 
 from wfc_compiler import ir
-from wfc_compiler.machine.states import ENDED, PHASES, ROOT, Standing
-from wfc_runtime.core import work
-from wfc_runtime.core.events import Stop
-from wfc_runtime.core.state import Execution
-from wfc_runtime.core.values import Unresolved, holds
-from wfc_runtime.messages import DEFAULT_POLL_SECONDS
+from wfc_compiler.machine.states import ENDED, PHASES, ROOT, Standing, Status
+from wfc_runtime.core.node_ref import NodeRef
+from wfc_runtime.core.nodes.base import Behaviour
+from wfc_runtime.core.nodes.kinds import behaviour_of
+from wfc_runtime.core.run_data import RunData
+from wfc_runtime.core.schedule import Schedule
+from wfc_runtime.core.state import FINAL, Execution, Iterations, LoopExecution
+from wfc_runtime.core.vocabulary import Phase, Trigger
 
-if TYPE_CHECKING:
-    from wfc_runtime.core.run import Run
-
-BACKOFF_SECONDS = (1, 3, 9)
+START = Phase.START.value  # The name of every machine's first state.
 
 
 class Region:
-    def __init__(self, run: "Run", name: str, state: str, parent: "Region | None") -> None:
+    def __init__(
+        self, run: RunData, schedule: "Schedule[Region]", name: str, iterations: Iterations, parent: "Region | None"
+    ) -> None:
+        """Picks up at the state that the run has stored for it, with all its branches."""
         self.run = run
+        self.schedule = schedule
         self.name = name
-        self.parent = parent
-        self.state = state  # The machine sets this.
-        self.at = run.program.states[state]
-        self.standing: Standing = PHASES[self.at.phase].standing
-        self.branches: list[Region] = []  # Of the parallel that the region is at.
+        self.iterations = iterations  # Of the loops around the region.
+        self.state = run.state.root if name == ROOT else run.recall(name, iterations).region or START
+        self.at = run.plan.states[self.state]
+        self.behaviour: Behaviour[ir.Node, Execution] | None = None  # Of the node that it is at.
+        self.branches: list[Region] = []  # Of that node.
         self.tally: Counter[Standing] = Counter()
-        self.retry_target: str | None = None
+        self.retry_target: NodeRef | None = None
+        self.parent = parent
+        schedule.track(self, self.at.phase)
+        if self.at.node is not None:
+            self._restore(self.at.node)
+        self.standing = self._standing()
 
     @property
-    def entry(self) -> Execution:
-        return self.run.entries[cast(str, self.at.node)]
+    def current(self) -> Behaviour[ir.Node, Execution]:
+        assert self.behaviour is not None, f"{self.state} belongs to no node"
+        return self.behaviour
 
     @property
-    def node(self) -> Any:
-        """The IR of the current node. The plan's loader has made sure that guards and actions suit its type."""
-        return self.run.program.nodes[cast(str, self.at.node)]
+    def execution(self) -> Execution:
+        return self.current.execution
 
-    def takes(self, trigger: str) -> bool:
-        event = self.run.program.machine(self.name).events.get(trigger)
+    # Moving.
+
+    def takes(self, trigger: Trigger) -> bool:
+        event = self.run.plan.machine(self.name).events.get(trigger)
         return event is not None and self.state in event.transitions
 
-    def fire(self, trigger: str) -> bool:
+    def fire(self, trigger: Trigger) -> bool:
         """Take the first edge for `trigger` whose guards pass, if there is one."""
-        event = self.run.program.machine(self.name).events.get(trigger)
+        event = self.run.plan.machine(self.name).events.get(trigger)
+        if event is None or self.state not in event.transitions:
+            return False
         left = self.at
-        moved = event is not None and self.state in event.transitions and event.trigger(self)
-        if moved and self.run.observer:
-            self.run.observer(self, left, trigger)
+        moved: bool = event.trigger(self)
+        if moved and self.schedule.observer:
+            self.schedule.observer(self, left, trigger)
         return moved
 
+    def post(self, trigger: Trigger, *, first: bool = False) -> None:
+        if first:
+            self.schedule.agenda.appendleft((self, trigger))
+        else:
+            self.schedule.agenda.append((self, trigger))
+
     def could_proceed(self) -> bool:
-        edges = self.run.program.machine(self.name).events["proceed"].transitions[self.state]
-        return any(all(getattr(self, str(g.func))() == g.target for g in edge.conditions) for edge in edges)
+        for edge in self.run.plan.machine(self.name).events[Trigger.PROCEED].transitions[self.state]:
+            if all(self.method(str(guard.func))() == guard.target for guard in edge.conditions):
+                return True
+        return False
+
+    def method(self, name: str) -> Callable[[], Any]:
+        """The guard or action that a machine names: the current node's, or else the region's own."""
+        found: Callable[[], Any] = getattr(self.behaviour, name, None) or getattr(self, name)
+        return found
 
     def arrive(self) -> None:
-        """Bring the run's entries into line with the state just entered."""
+        """Bring the run's executions into line with the state just entered."""
         run, left = self.run, self.at
-        at = self.at = run.program.states[self.state]
-        phase = PHASES[at.phase]
+        at = self.at = run.plan.states[self.state]
         if self.name == ROOT:
             run.state.root = at.name
         else:
-            run.remember(self.name).region = at.name
-        if at.within != left.within or phase.standing in ENDED or self.standing in ENDED:
-            self._update_containers(left.within)
-        if at.node is not None:
-            entry = run.entries.get(at.node)
-            if entry is None or (entry.status == "completed" and phase.status != "completed"):
-                entry = run.open(at.node)
-            entry.due = None
-            if at.phase != "stopping":
-                entry.serial = None
-            if entry.replies and phase.standing in ENDED:
-                run.remember(at.node).unread += entry.replies
-                entry.replies = ()
-            run.set_status(run.touch(entry), phase.status, entry.error if phase.standing == "failed" else None)
-        run.track(self, left)
+            run.remember(self.name, self.iterations).region = at.name
+        if self.behaviour is not None and at.phase is not Phase.STOPPING:
+            self._end_work(self.behaviour.execution)
+        if at.within != left.within or PHASES[at.phase].standing in ENDED or self.standing in ENDED:
+            self._update_containers()
+        if at.node != left.node:
+            self._go_to(at.node)
+        if self.behaviour is not None:
+            self._update_node(self.behaviour)
+        self.schedule.track(self, at.phase)
         self.restand()
 
     def restand(self) -> None:
-        """Tell the join above if this region now counts differently in it."""
-        standing = PHASES[self.at.phase].standing
-        if self.at.phase == "joining" and self.tally["paused"] and not self.tally["running"]:
-            standing = "paused"
-        if standing != self.standing:
-            if self.parent:
-                self.parent.tally[self.standing] -= 1
-                self.parent.tally[standing] += 1
-                self.parent.review()
-            self.standing = standing
+        """Tell the node above if this region now counts differently in it."""
+        standing = self._standing()
+        if standing != self.standing and self.parent is not None:
+            self.parent.tally[self.standing] -= 1
+            self.parent.tally[standing] += 1
+            self.parent.post(Trigger.BRANCH)
+        self.standing = standing
 
-    def adopt(self, branches: "list[Region]") -> None:
-        self.branches = branches
-        self.tally = Counter(branch.standing for branch in branches)
-
-    def _update_containers(self, left: tuple[str, ...]) -> None:
-        run, at = self.run, self.at
-        for container in left:
-            if container not in at.within and container != at.node:  # Only an edited edge jumps out like this.
-                run.set_status(run.entries[container], "completed")
-        ended = PHASES[at.phase].standing in ENDED
-        for container in at.within:
-            entry = run.entries.get(container)
-            if entry is None or entry.status == "completed":
-                entry = run.open(container)
-            run.set_status(entry, ("failed" if at.phase == "failed" else "aborted") if ended else "running")
-
-    def _fail(self, error: Unresolved) -> None:
-        self.entry.error = str(error)
-        self.run.agenda.appendleft((self, "failed"))
-
-    # Any node.
+    # Guards of the edges between nodes.
 
     def held(self) -> bool:
         run = self.run
         return run.parked or run.state.pause_requested or run.state.interrupted or run.spent_budget() is not None
 
-    def stop_work(self) -> None:
-        if self.entry.serial is not None:
-            self.run.changes.commands.append(Stop(self.entry.node, self.entry.serial))
-        else:
-            self.run.agenda.append((self, "stopped"))
-
-    def reset(self) -> None:
-        self.run.forget(self.entry.node)
-        self.run.open(self.entry.node)
-
-    # Steps.
-
     def may_take_turn(self) -> bool:
-        run = self.run
-        # A turn that was cut short has been paid for, so that a crash does not eat into the budget.
-        paid = self.at.phase == "ready" and self.entry.text is not None
-        return run.has_room() and not run.parked and not run.state.interrupted and (paid or not run.spent_budget())
+        return self.has_room()
 
-    def signalled_error(self) -> bool:
-        return self.entry.signal == "error"
+    def has_room(self) -> bool:
+        schedule = self.schedule
+        return not schedule.room_is_reserved and len(schedule.in_turn) < self.run.settings.limits.max_parallel
 
-    def wants_input(self) -> bool:
-        entry = self.entry
-        return entry.asked and entry.signal != "success"
+    # What a node may ask for.
 
-    def has_reply(self) -> bool:
-        return bool(self.entry.replies)
+    def set_deadline(self, due: float) -> None:
+        self.schedule.deadlines[self] = self.run.touch(self.execution).due = due
 
-    def has_attempts_left(self) -> bool:
-        return self.entry.faults <= len(BACKOFF_SECONDS)
+    def begin_work(self) -> int:
+        serial = self.execution.serial = self.run.next_serial()
+        self.schedule.working[serial] = self
+        return serial
 
-    def start_turn(self) -> None:
-        try:
-            self.run.changes.commands.append(work.next_turn(self.run, self.node, self.entry))
-        except Unresolved as error:
-            self._fail(error)
+    def start_branch(self, name: str, iterations: Iterations) -> None:
+        self.run.remember(name, iterations).region = START
+        self._add_branch(name, iterations)
 
-    def set_backoff(self) -> None:
-        self.run.set_deadline(
-            self, self.run.state.clock + BACKOFF_SECONDS[min(self.entry.faults, len(BACKOFF_SECONDS)) - 1]
-        )
+    def _add_branch(self, name: str, iterations: Iterations) -> None:
+        branch = Region(self.run, self.schedule, name, iterations, self)
+        self.branches.append(branch)
+        self.tally[branch.standing] += 1
 
-    def publish(self) -> None:
-        run, entry = self.run, self.entry
-        run.state.steps += 1
-        if not self.node.capture_output:
-            entry.output = entry.output_line = None
-        if entry.artifacts:
-            memory = run.remember(entry.node)
-            memory.artifacts, memory.published = entry.artifacts, run.state.steps
+    def _restore(self, node: str) -> None:
+        self._go_to(node)
+        execution = self.execution
+        if execution.due is not None:
+            self.schedule.deadlines[self] = execution.due
+        if execution.serial is not None:
+            self.schedule.working[execution.serial] = self
+        for name, iterations in self.current.open_branches():
+            self._add_branch(name, iterations)
 
-    # Watches.
+    def _standing(self) -> Standing:
+        if self.at.phase is Phase.JOINING and self.tally["paused"] and not self.tally["running"]:
+            return "paused"
+        return PHASES[self.at.phase].standing
 
-    def idle_too_long(self) -> bool:
-        return bool(self.run.state.clock >= self.entry.started + self.node.idle_timeout)
+    def _go_to(self, node: str | None) -> None:
+        if self.branches:
+            self.branches, self.tally = [], Counter()
+        if node is None:
+            self.behaviour = None
+        else:
+            definition = self.run.plan.nodes[node]
+            self.behaviour = behaviour_of(definition)(self.run, self, definition, self._execution_of(node))
 
-    def start_poll(self) -> None:
-        try:
-            self.run.changes.commands.append(work.next_poll(self.run, self.node, self.entry))
-        except Unresolved as error:
-            self._fail(error)
+    def _execution_of(self, node: str) -> Execution:
+        """The live one in the iterations that the region is in. It is opened if there is none."""
+        run, iterations = self.run, self.iterations
+        for loop in run.plan.places[node].loops[len(iterations) :]:
+            around = run.executions[loop, iterations]
+            assert isinstance(around, LoopExecution)
+            iterations += (around.count,)
+        execution = run.executions.get((node, iterations))
+        return execution or run.open(behaviour_of(run.plan.nodes[node]).execution_type, node, iterations)
 
-    def set_next_poll(self, wait: float = 0) -> None:
-        watch = self.node
-        due = self.run.state.clock + max(wait, watch.data.get("pollIntervalSec", DEFAULT_POLL_SECONDS))
-        self.run.set_deadline(self, min(due, self.entry.started + watch.idle_timeout) if watch.idle_timeout else due)
+    def _end_work(self, execution: Execution) -> None:
+        if execution.serial is not None:
+            del self.schedule.working[execution.serial]
+        execution.serial = execution.due = None
 
-    def latch(self) -> None:
-        self.run.remember(self.entry.node).latched = True
+    def _update_containers(self) -> None:
+        run, phase = self.run, self.at.phase
+        status: Status = "running"
+        if PHASES[phase].standing in ENDED:
+            status = "failed" if phase is Phase.FAILED else "aborted"
+        for container in self.at.within:
+            execution = self._execution_of(container)
+            if execution.status in FINAL and execution.status != status:
+                execution = run.reopen(execution)
+            if isinstance(execution, LoopExecution) and execution.count == 0:
+                run.touch(execution).count = 1  # The edge into a loop leads straight into its first iteration.
+            run.set_status(execution, status)
 
-    def time_out(self) -> None:
-        self.latch()
-        self.run.remember(self.entry.node).timed_out += 1
-        self.run.set_output(
-            self.entry, json.dumps({"outcome": "idle-timeout", "idleTimeoutSec": self.node.idle_timeout})
-        )
-
-    # Loops, and steps with a `completion`.
-
-    def start_check(self) -> None:
-        run, entry, condition = self.run, self.entry, ir.condition_of(self.node)
-        try:
-            if entry.overridden:
-                matched = entry.signal == "success"
-            elif condition and condition.file:
-                return run.changes.commands.append(work.next_check(run, condition.file, entry))
-            else:
-                matched = condition is not None and holds(run, entry, condition)
-        except Unresolved as error:
-            return self._fail(error)
-        return run.agenda.appendleft((self, "matched" if matched else "unmatched"))
-
-    def below_cap(self) -> bool:
-        return bool(self.entry.count < self.node.max_iterations + self.entry.extra)
-
-    def next_iteration(self) -> None:
-        self.run.touch(self.entry).count += 1
-        for node in self.run.program.places[self.entry.node].body:
-            self.run.entries.pop(node, None)
-
-    def meet_condition(self) -> None:
-        if self.entry.checked_at:
-            self.run.remember(self.entry.node).fresh_since = self.entry.checked_at
-
-    def waive_condition(self) -> None:
-        self.meet_condition()
-        self.run.remember(self.entry.node).waived += self.node.until is not None
-
-    def reach_cap(self) -> None:
-        loop = self.node
-        if loop.on_max_iterations == "abort":
-            self.entry.error = f"reached its cap of {self.entry.count} iterations"
-        elif loop.on_max_iterations == "continue":
-            self.meet_condition()
-        if loop.until:
-            self.run.remember(loop.id).capped += 1
-
-    def restart(self) -> None:
-        body = self.run.program.places[self.entry.node].body
-        self.run.purge(body, self.entry.iterations)
-        for node in body:
-            self.run.forget(node)
-            self.run.entries.pop(node, None)
-        self.reset()
-        self.entry.count = 0
-
-    # Parallels.
-
-    def all_completed(self) -> bool:
-        return self.tally["completed"] == len(self.branches)
-
-    def any_completed(self) -> bool:
-        return self.tally["completed"] > 0
-
-    def any_failed(self) -> bool:
-        return self.tally["failed"] > 0
-
-    def any_running(self) -> bool:
-        return self.tally["running"] > 0
-
-    def all_ended(self) -> bool:
-        return not self.tally["running"] and not self.tally["paused"]
-
-    def fork(self) -> None:
-        if not self.entry.count:
-            self.entry.count = 1
-            self.adopt([self.run.start_region(branch.id, self) for branch in self.node.children])
-        self.entry.error = None
-        self.review()
-
-    def review(self) -> None:
-        self.run.agenda.append((self, "branch"))
-
-    def cancel_branches(self) -> None:
-        self.run.agenda.extend((branch, "cancel") for branch in self.branches)
-
-    def blame_branches(self) -> None:
-        failed = [repr(branch.name) for branch in self.branches if branch.standing == "failed"]
-        self.entry.error = f"{', '.join(failed)} did not complete" if failed else "it has no branch that could complete"
-
-    def retry_chosen_branches(self, *, every: bool = False) -> None:
-        """Cancelled branches always go again; failed ones if they hold the target, or are inside it."""
-        target = self.retry_target
-        path = [] if target is None else self.run.program.ancestors(target)
-        if target in (self.at.node, *self.at.within):
-            target = None
-        for branch in self.branches:
-            if target is None or branch.name in path or branch.standing == "cancelled":
-                branch.retry_target = target
-            elif every:
-                branch.retry_target = None
-            else:
-                continue
-            self.run.agenda.append((branch, "retry"))
-
-    def retry_every_branch(self) -> None:
-        # Under `all`, a branch left failed would cancel the retried one again.
-        self.retry_chosen_branches(every=True)
+    def _update_node(self, behaviour: Behaviour[ir.Node, Execution]) -> None:
+        run, phase = self.run, PHASES[self.at.phase]
+        if behaviour.execution.status in FINAL and behaviour.execution.status != phase.status:
+            behaviour.execution = run.reopen(behaviour.execution)
+        execution = run.touch(behaviour.execution)
+        if execution.waits and execution.waits[-1][1] is None:
+            execution.waits = (*execution.waits[:-1], (execution.waits[-1][0], run.state.clock))
+        if phase.status == "paused":
+            execution.question = run.next_serial()
+            if self.at.phase is not Phase.SUSPENDED:
+                execution.waits += ((run.state.clock, None),)
+        if phase.standing in ENDED:
+            behaviour.on_end()
+        run.set_status(execution, phase.status, execution.error if phase.standing == "failed" else None)

@@ -1,97 +1,228 @@
 """A run's data, and what has changed in it since the last commit."""
 
 from collections.abc import Iterable
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from wfc_compiler.machine.states import Status
 from wfc_runtime.core.events import Command
 from wfc_runtime.core.loaded_plan import LoadedPlan
-from wfc_runtime.core.state import Execution, Line, NodeState, RunState, Settings
-from wfc_runtime.messages import LogKind
+from wfc_runtime.core.log import LogEvent, Parts, StatusChanged
+from wfc_runtime.core.state import (
+    CAVEAT_PLACES,
+    FINAL,
+    Caveat,
+    CaveatKind,
+    Execution,
+    Iterations,
+    Line,
+    LoopExecution,
+    NodeState,
+    Restart,
+    RunState,
+    Settings,
+)
+from wfc_runtime.messages import LogKind, Work
+
+E = TypeVar("E", bound=Execution)
 
 
 class Changes:
     """To be committed together, before any of `commands` is carried out."""
 
-    __slots__ = ("commands", "entries", "lines", "memories", "purges")
+    __slots__ = ("commands", "executions", "lines", "node_states", "parts")
 
     def __init__(self) -> None:
-        self.purges: list[tuple[str, tuple[int, ...]]] = []  # A node, and what its entries' iterations start with.
-        self.entries: dict[tuple[str, tuple[int, ...]], Execution] = {}
-        self.memories: dict[str, NodeState] = {}
+        self.executions: dict[tuple[str, Iterations, int], Execution] = {}
+        self.node_states: dict[tuple[str, Iterations], NodeState] = {}
         self.lines: list[Line] = []
+        self.parts: dict[int, Parts] = {}  # By number, for each line that quotes earlier ones.
         self.commands: list[Command] = []
 
 
 class RunData:
     def __init__(
         self,
-        program: LoadedPlan,
+        plan: LoadedPlan,
         settings: Settings,
         state: RunState,
-        entries: Iterable[Execution] = (),
-        memories: Iterable[NodeState] = (),
+        executions: Iterable[Execution] = (),
+        node_states: Iterable[NodeState] = (),
     ) -> None:
-        self.program = program
+        self.plan = plan
         self.settings = settings
         self.state = state
-        self.entries = {entry.node: entry for entry in entries}  # Only those of the current iterations.
-        self.memories = {memory.node: memory for memory in memories}
+        self.executions = {(each.node, each.iterations): each for each in executions}  # Only the live ones.
+        self.node_states = {(each.node, each.item): each for each in node_states}
         self.changes = Changes()
+        self.parked = False  # No work may start here; another process is to drive the run.
 
     def take_changes(self) -> Changes:
         changes, self.changes = self.changes, Changes()
         return changes
 
-    def open(self, node: str) -> Execution:
-        """A new entry for `node`, in place of any that it has in this iteration."""
-        entries, state = self.entries, self.state
-        iterations = tuple([entries[loop].count for loop in self.program.places[node].loops])
-        count = 1 if self.program.places[node].body else 0
-        entry = entries[node] = Execution(node, iterations, started=state.clock, first_line=state.log_size, count=count)
-        return entry
+    def next_serial(self) -> int:
+        self.state.serial += 1
+        return self.state.serial
 
-    def touch(self, entry: Execution) -> Execution:
-        self.changes.entries[entry.node, entry.iterations] = entry
-        return entry
+    def spent_budget(self) -> str | None:
+        """The name of a limit that the run has reached."""
+        limits, state = self.settings.limits, self.state
+        if limits.max_turns is not None and state.turns >= limits.max_turns:
+            return "max_turns"
+        if limits.max_time is not None and state.seconds >= limits.max_time:
+            return "max_time"
+        if limits.max_tokens is not None and state.usage.tokens >= limits.max_tokens:
+            return "max_tokens"
+        if limits.max_cost is not None and (state.usage.cost >= limits.max_cost or state.usage.unpriced):
+            return "max_cost"
+        return None
 
-    def set_status(self, entry: Execution, status: Status, detail: str | None = None) -> None:
-        if entry.status != status:
-            entry.status = status
-            line = self.log(entry, "status", f"{status}: {detail}" if detail else status)
-            entry.ended, entry.last_line = (None, None) if status in ("running", "paused") else (self.state.clock, line)
-            self.touch(entry)
+    # Finding executions.
 
-    def recall(self, node: str) -> NodeState:
-        return self.memories.get(node) or NodeState(node)
+    def find(self, node: str, reader: Execution | None = None) -> Execution | None:
+        """The execution of `node` that `reader` sees: in the reader's own iterations, and otherwise the latest."""
+        iterations = self.locate(self.plan.places[node].loops, reader)
+        return None if iterations is None else self.executions.get((node, iterations))
 
-    def remember(self, node: str) -> NodeState:
-        """The node's memory, to be changed."""
-        memory = self.memories[node] = self.changes.memories[node] = self.recall(node)
-        return memory
+    def locate(self, loops: Iterable[str], reader: Execution | None) -> Iterations | None:
+        """The iterations of these nested loops that `reader` sees, or None if one of them has not begun."""
+        own = dict(zip(self.plan.places[reader.node].loops, reader.iterations, strict=False)) if reader else {}
+        iterations: Iterations = ()
+        for loop in loops:
+            if loop in own:
+                iterations += (own[loop],)
+            elif isinstance(execution := self.executions.get((loop, iterations)), LoopExecution):
+                iterations += (execution.count,)
+            else:
+                return None
+        return iterations
 
-    def forget(self, node: str) -> None:
+    def execution_of(self, work: Work) -> Execution:
+        return self.executions[work.node, work.iterations]
+
+    def folder_of(self, execution: Execution) -> str:
+        """Where it works, and what its relative paths start from."""
+        return self.settings.roots[0]
+
+    # Changing executions.
+
+    def open(self, kind: type[E], node: str, iterations: Iterations) -> E:
+        """A fresh attempt, which takes the place of any live one."""
+        return self._add(kind(node, iterations, started=self.state.clock, first_line=self.state.log_size))
+
+    def reopen(self, ended: E) -> E:
+        """A further attempt that goes on from where `ended` stopped."""
+        return self._add(replace(ended, status="pending", error=None, missing=None, waits=()))
+
+    def touch(self, execution: E) -> E:
+        """Have it stored with the next commit."""
+        self.changes.executions[execution.node, execution.iterations, execution.attempt] = execution
+        return execution
+
+    def set_status(self, execution: Execution, status: Status, detail: str | None = None) -> None:
+        if execution.status == status:
+            return
+        execution.status = status
+        line = self.log(execution, "status", f"{status}: {detail}" if detail else status, StatusChanged(status))
+        if status in FINAL:
+            execution.ended, execution.last_line = self.state.clock, line
+        else:
+            execution.ended, execution.last_line = None, None
+        self.touch(execution)
+
+    def retire(self, nodes: Iterable[str], iterations: Iterations) -> None:
+        """Drop what these nodes did in `iterations`, and in the loops among them. It stays in the store."""
+        for node in nodes:
+            execution = self.executions.pop((node, iterations), None)
+            if execution is None:
+                continue
+            self.touch(execution).live = False
+            if isinstance(execution, LoopExecution):
+                for count in range(1, execution.count + 1):
+                    self.retire(self.plan.places[node].body, (*iterations, count))
+
+    def first_attempt(self, node: str, iterations: Iterations) -> int:
+        """Attempts with a lower number are from before a container around the node began again."""
+        kept = self.node_states.get((node, ()))
+        for restart in reversed(kept.restarts if kept else ()):
+            if iterations[: len(restart.within)] == restart.within:
+                return restart.first_attempt
+        return 1
+
+    def _add(self, execution: E) -> E:
+        node, iterations = execution.node, execution.iterations
+        if earlier := self.executions.get((node, iterations)):
+            self.touch(earlier).live = False
+            execution.attempt = earlier.attempt + 1
+        else:
+            execution.attempt = self.first_attempt(node, iterations)
+        if execution.attempt > 1:
+            kept = self.remember(node, ())
+            kept.last_attempt = max(kept.last_attempt, execution.attempt)
+        self.executions[node, iterations] = execution
+        return execution
+
+    # What outlives an iteration.
+
+    def recall(self, node: str, iterations: Iterations = ()) -> NodeState:
+        item = iterations[: self.plan.item_depths[node]]
+        return self.node_states.get((node, item)) or NodeState(node, item)
+
+    def recall_for(self, reader: Execution, node: str) -> NodeState:
+        """What `reader` sees of another node's state."""
+        loops = self.plan.places[node].loops[: self.plan.item_depths[node]]
+        return self.recall(node, self.locate(loops, reader) or ())
+
+    def remember(self, node: str, iterations: Iterations) -> NodeState:
+        """The node's state, to be changed."""
+        return self._keep(self.recall(node, iterations))
+
+    def forget(self, node: str, iterations: Iterations) -> None:
         """A node that is reset loses its cursor, latch and artifacts."""
-        if old := self.memories.get(node):
-            kept = NodeState(node, region=old.region, fresh_since=old.fresh_since, unread=old.unread)
-            self.memories[node] = self.changes.memories[node] = kept
+        if old := self.node_states.get((node, iterations[: self.plan.item_depths[node]])):
+            unread = tuple(caveat for caveat in old.caveats if caveat.kind == "unread")
+            self._keep(replace(old, cursor=None, latched=False, artifacts={}, verdict=None, caveats=unread))
 
-    def purge(self, nodes: Iterable[str], iterations: tuple[int, ...]) -> None:
-        """Delete every entry that these nodes made within `iterations`."""
-        doomed = set(nodes)
-        self.changes.purges += [(node, iterations) for node in sorted(doomed)]
-        for node, at in list(self.changes.entries):
-            if node in doomed and at[: len(iterations)] == iterations:
-                del self.changes.entries[node, at]
+    def restart(self, nodes: Iterable[str], within: Iterations) -> None:
+        """Have these nodes start afresh in `within`, as further attempts."""
+        nodes = list(nodes)
+        for node, item in list(self.node_states):
+            if node in nodes and item[: len(within)] == within[: len(item)]:
+                self.forget(node, item)
+        for node in nodes:
+            kept = self.remember(node, ())
+            kept.restarts += (Restart(within, kept.last_attempt + 1),)
 
-    def log(self, entry: Execution | None, kind: LogKind, text: str) -> int:
-        state = self.state
-        number = state.log_size
-        state.log_size += 1
-        node, iterations = (entry.node, entry.iterations) if entry else (None, ())
-        self.changes.lines.append(Line(number, state.clock, node, iterations, kind, text))
-        return number
+    def add_caveat(self, execution: Execution, kind: CaveatKind, detail: str = "") -> None:
+        kept = self.remember(execution.node, execution.iterations)
+        caveats = {(caveat.kind, caveat.detail): caveat for caveat in kept.caveats}
+        before = caveats.get((kind, detail), Caveat(kind, detail, times=0))
+        places = (*before.places, execution.iterations)[:CAVEAT_PLACES]
+        caveats[kind, detail] = Caveat(kind, detail, before.times + 1, places)
+        kept.caveats = tuple(caveats.values())
 
     def artifacts(self) -> dict[str, str]:
         """Names and absolute paths; the latest producer of a name wins."""
-        producers = sorted((m for m in self.memories.values() if m.artifacts), key=lambda memory: memory.published)
-        return {name: path for memory in producers for name, path in memory.artifacts.items()}
+        producers = [kept for kept in self.node_states.values() if kept.artifacts]
+        producers.sort(key=lambda kept: kept.published)
+        return {name: path for kept in producers for name, path in kept.artifacts.items()}
+
+    def _keep(self, kept: NodeState) -> NodeState:
+        self.node_states[kept.node, kept.item] = self.changes.node_states[kept.node, kept.item] = kept
+        return kept
+
+    # The log.
+
+    def log(self, execution: Execution | None, kind: LogKind, text: str, event: LogEvent | None = None) -> int:
+        """Returns the line's number."""
+        state = self.state
+        number = state.log_size
+        state.log_size += 1
+        if execution is None:
+            line = Line(number, state.clock, None, (), kind, text, event=event)
+        else:
+            line = Line(number, state.clock, execution.node, execution.iterations, kind, text, execution.attempt, event)
+        self.changes.lines.append(line)
+        return number

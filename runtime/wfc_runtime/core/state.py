@@ -1,12 +1,12 @@
-"""Everything that is stored about a run, apart from its plan and its agents."""
+"""What is stored about a run, apart from its plan and its agents."""
 
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from wfc_compiler.ir import Signal
 from wfc_compiler.machine.states import Status
 from wfc_runtime.config import Limits
+from wfc_runtime.core.log import LogEvent
 from wfc_runtime.messages import Access, Answer, LogKind, Usage
 
 RunStatus = Literal["running", "paused", "completed", "failed", "aborted"]
@@ -21,7 +21,11 @@ PauseReason = Literal[
     "permission",
     "budget",
 ]
-FINAL: frozenset[RunStatus] = frozenset({"completed", "failed", "aborted"})
+CaveatKind = Literal["capped", "waived", "timed_out", "unread"]
+FINAL: frozenset[Status] = frozenset({"completed", "failed", "aborted"})
+CAVEAT_PLACES = 20
+
+Iterations = tuple[int, ...]  # One number for each loop around a node, outermost first.
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):
@@ -40,6 +44,11 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     dry: bool = False  # Its agents and watches were scripted.
 
 
+class Cancellation(Struct, frozen=True, omit_defaults=True):
+    at: float
+    by: str | None = None
+
+
 class RunState(Struct, omit_defaults=True):
     """The run as a whole. Written with every commit, so it stays small."""
 
@@ -48,12 +57,13 @@ class RunState(Struct, omit_defaults=True):
     label: str | None = None
     pause_requested: bool = False
     interrupted: bool = False
+    cancelled: Cancellation | None = None  # Until it is retried.
     clock: float = 0  # When the last event came.
     seconds: float = 0  # Spent running.
     turns: int = 0
     steps: int = 0  # Completed.
     usage: Usage = Usage()
-    serial: int = 0  # Of the last piece of work.
+    serial: int = 0  # Of the last piece of work or question.
     log_size: int = 0
     answers: tuple[Answer, ...] = ()  # Those that cover the rest of the run.
     unvetted: tuple[str, ...] = ()  # Nodes that a model brought in.
@@ -61,46 +71,38 @@ class RunState(Struct, omit_defaults=True):
 
 
 class Execution(Struct, omit_defaults=True):
-    """One node in one iteration."""
+    """One attempt at one node in one iteration. Each kind of node adds its own fields, in `core.nodes`."""
 
     node: str = ""
-    iterations: tuple[int, ...] = ()
+    iterations: Iterations = ()
+    attempt: int = 1
+    live: bool = True  # False once a later attempt or iteration has taken its place; the core then drops it.
     status: Status = "pending"
+    reused: bool = False  # A rerun took it from an earlier run.
     started: float = 0
     ended: float | None = None
     first_line: int = 0  # Its part of the log.
     last_line: int | None = None
     error: str | None = None
+    missing: str | None = None  # The reference that had no value, if that is why it failed.
+    usage: Usage | None = None
     serial: int | None = None  # Of its work in flight.
     due: float | None = None
-    # Texts are stored once, in the log, and the entry points at them.
+    question: int = 0  # Names its latest pause, so that an answer cannot reach a later one.
+    waits: tuple[tuple[float, float | None], ...] = ()  # From when to when it waited for a person.
+    # Texts are stored once, in the log, and the execution points at them.
     text: str | None = None  # What the current turn was sent.
     text_line: int | None = None
     output: str | None = None
     output_line: int | None = None
-    # Steps.
-    turn: int = 0  # Counts prompts and replies, not attempts.
-    signal: Signal | None = None
-    message: str = ""  # Came with the signal.
-    asked: bool = False
-    overridden: bool = False  # The step set its own status.
-    replies: tuple[str, ...] = ()
-    session: str | None = None
-    sent: bool = False  # The current text has reached that session.
-    faults: int = 0
-    artifacts: dict[str, str] | None = None
-    usage: Usage | None = None
-    # Steps and watches.
-    reason: Literal["provider", "timeout"] | None = None
-    detail: str = ""  # Of why it is suspended, or of what it asks for.
-    access: Access | None = None
-    answers: tuple[Answer, ...] = ()
-    answered: Answer | None = None
-    config: dict[str, Any] | None = None
-    # Loops; a parallel counts 1 once it has forked.
-    count: int = 0
-    extra: int = 0
-    checked_at: int = 0  # The file system's clock at the last look at the stop file.
+
+    def declared_artifacts(self) -> dict[str, str]:
+        """Its own, by name, whether or not it has completed."""
+        return {}
+
+
+class LoopExecution(Execution):
+    count: int = 0  # The iterations that have begun.
 
 
 class Verdict(Struct, frozen=True):
@@ -109,22 +111,39 @@ class Verdict(Struct, frozen=True):
     matched: bool
 
 
+class Caveat(Struct, frozen=True, omit_defaults=True):
+    """Something unmet that the run went on past."""
+
+    kind: CaveatKind
+    detail: str = ""
+    times: int = 1
+    places: tuple[Iterations, ...] = ()  # Where it happened, for the first `CAVEAT_PLACES` times.
+
+
+class Restart(Struct, frozen=True):
+    """A container around a node began again from its start."""
+
+    within: Iterations  # The container's.
+    first_attempt: int
+
+
 class NodeState(Struct, omit_defaults=True):
     """What is kept about a node from one iteration to the next."""
 
     node: str
-    region: str | None = None  # For a branch, its region's state.
+    item: Iterations = ()  # Each item of a `forEach` keeps its own: these are the iterations down to that item.
+    region: str | None = None  # The state of the region that is named after the node.
+    caveats: tuple[Caveat, ...] = ()
+    # For numbering attempts, since those of earlier iterations are not in memory.
+    last_attempt: int = 1
+    restarts: tuple[Restart, ...] = ()
+    # What later nodes and iterations read.
     cursor: Any = None
     latched: bool = False
     artifacts: dict[str, str] = {}
     published: int = 0  # Orders the artifacts of different steps.
     fresh_since: int = 0  # The file system's clock when the loop last completed.
     verdict: Verdict | None = None
-    # For the summary.
-    capped: int = 0
-    waived: int = 0
-    timed_out: int = 0
-    unread: tuple[str, ...] = ()
 
 
 class Line(Struct, frozen=True):
@@ -133,12 +152,19 @@ class Line(Struct, frozen=True):
     number: int
     time: float
     node: str | None
-    iterations: tuple[int, ...]
+    iterations: Iterations
     kind: LogKind
     text: str
+    attempt: int = 1
+    event: LogEvent | None = None
 
 
 class Pause(Struct, frozen=True):
     node: str | None
     reason: PauseReason
     message: str
+    iterations: Iterations = ()
+    attempt: int = 1
+    question: int | None = None  # Give this with an answer, and it can answer nothing else.
+    turn: int | None = None  # For `need_input`.
+    access: Access | None = None  # For `permission`.

@@ -121,7 +121,8 @@ class DriverContext:
     @cached_property
     def site(self) -> Site:
         settings = self._record.run.settings
-        return Site(self._record.id, settings.roots, settings.limits.turn_timeout)
+        workspace, *added = settings.roots
+        return Site(self._record.id, (self._work.folder or workspace, *added), settings.limits.turn_timeout)
 
     @property
     def spawner(self) -> Spawner:
@@ -155,7 +156,7 @@ class DriverContext:
         await self._commit(SessionOpened(self._work.node, self._work.serial, session))
 
     async def transcript(self) -> Sequence[tuple[LogKind, str]]:
-        lines = self._driver.host.journal.lines_of(self._record, self._record.run.entries[self._work.node])
+        lines = self._driver.host.journal.lines_of(self._record, self._record.run.execution_of(self._work))
         return [(line.kind, line.text) for line in lines if line.kind != "status"]
 
     async def replace_remaining(self, steps: Sequence[Any]) -> None:

@@ -245,7 +245,7 @@ class Driver:
     # Commits.
 
     def _launch(self) -> tuple[object, ...]:
-        return self.run.program, self.run.settings, self.record.crew
+        return self.run.plan, self.run.settings, self.record.crew
 
     def _schedule(self, *, urgent: bool = True) -> None:
         if self.state.can_commit:
@@ -291,7 +291,7 @@ class Driver:
         self.post(Done(stop.node, stop.serial, Stopped()))
 
     async def _stop_work_in_flight(self) -> None:
-        serials = {entry.serial for entry in self.run.entries.values() if entry.serial is not None} | set(self._work)
+        serials = {*self.run.schedule.working, *self._work}
         if serials:
             await self._stop_work(serials, self._cancel(serials))
 

@@ -52,7 +52,7 @@ class Journal(Protocol):
     def commit(self, commits: Sequence[Commit]) -> Collection[str]:
         """Make all of these durable together. Returns the runs left out because they have a newer owner."""
 
-    def lines_of(self, record: StoredRun, entry: Execution) -> Sequence[Line]: ...
+    def lines_of(self, record: StoredRun, execution: Execution) -> Sequence[Line]: ...
 
 
 def new_run_id() -> str:

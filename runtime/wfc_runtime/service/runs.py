@@ -14,6 +14,8 @@ from msgspec.structs import replace
 from wfc_compiler.errors import ErrorCode, Refusal
 from wfc_runtime.agents.user_settings import save_rule
 from wfc_runtime.core.events import Cancel, Permit, Reply
+from wfc_runtime.core.node_ref import parse_ref
+from wfc_runtime.core.pauses import pauses_of
 from wfc_runtime.core.state import FINAL, Line
 from wfc_runtime.engine.host import Asker
 from wfc_runtime.engine.journal import StoredRun
@@ -73,13 +75,13 @@ class Runs:
         """`history` adds every earlier iteration. `files` looks for changed files even if the run has not rested."""
         if not history and (driver := self.owner.drivers.get(run)):
             return describe(driver.record, None, self.flags)
-        record, entries = self.store.load(self.store.find(run), history=history)
+        record, executions = self.store.load(self.store.find(run), history=history)
         state, settings = record.run.state, record.run.settings
         if state.status == "running" and self.store.is_abandoned(record.id, record.epoch, record.parked_at):
             state.status, state.interrupted = "paused", True
         if files and state.changed_files is None and state.status not in FINAL and os.path.isdir(settings.roots[0]):
             state.changed_files = git.changed_files(settings.roots[0], settings.since)
-        view = describe(record, entries if history else None, self.flags)
+        view = describe(record, executions if history else None, self.flags)
         if self.store.lacks_worker(record):
             command = f"wfc worker --workspace {shlex.quote(record.home)}{self.flags}"
             view.notes.append(f"No worker serves this run's workspace, so it waits. To start one: {command}")
@@ -94,8 +96,8 @@ class Runs:
     def transcript(self, run: str, node: str, iterations: tuple[int, ...] | None = None) -> list[Line]:
         """One node's lines in one iteration, by default the current one."""
         record = self._load(run, node)
-        entry = record.run.entries.get(node) if iterations is None else self.store.entry(record, node, iterations)
-        return self.store.lines_of(record, entry) if entry else []
+        execution = record.run.find(node) if iterations is None else self.store.execution(record, node, iterations)
+        return self.store.lines_of(record, execution) if execution else []
 
     def subscribe(self, subscriber: Subscriber) -> Callable[[], None]:
         """Hear of each commit to a run that this object drives. Returns a function that ends the subscription."""
@@ -199,18 +201,21 @@ class Runs:
 
     def _load(self, run: str, node: str | None) -> StoredRun:
         record, _ = self.store.load(self.store.find(run))
-        record.run.program.check_node(node)
+        record.run.plan.check_node(node)
         return record
 
     def _bind_to_question(self, run_id: str, answer: Reply | Permit) -> Reply | Permit:
         """So that an answer sent twice cannot also answer the node's next question."""
+        run = self._load(run_id, None).run
+        ref = None if answer.node is None else parse_ref(answer.node, run.plan.nodes)
         reason = "need_input" if isinstance(answer, Reply) else "permission"
-        pauses = describe(self._load(run_id, answer.node)).pauses
-        match [pause for pause in pauses if pause.reason == reason and answer.node in (None, pause.node)], answer:
-            case [asked], Reply(turn=None):
-                return replace(answer, node=asked.node, turn=asked.turn)
-            case [asked], Permit(access=None):
-                return replace(answer, node=asked.node, access=asked.access)
+        asked = [
+            pause
+            for pause in pauses_of(run)
+            if pause.reason == reason and (ref is None or (ref.id == pause.node and ref.covers(pause.iterations)))
+        ]
+        if answer.question is None and len(asked) == 1:
+            return replace(answer, question=asked[0].question)
         return answer
 
     async def _send_to_owner(self, run_id: str, request: Request, ticket: int, drive: bool) -> None:

@@ -1,13 +1,14 @@
 """What a run came to."""
 
 import os
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from wfc_compiler import ir
 from wfc_compiler.text import one_line
 from wfc_runtime.core.run import Run
-from wfc_runtime.core.state import NodeState, Verdict
+from wfc_runtime.core.state import CaveatKind, LoopExecution, NodeState, Verdict
 from wfc_runtime.messages import Usage
 
 
@@ -28,38 +29,45 @@ class Summary(Struct):
 
 def summarise(run: Run) -> Summary:
     state = run.state
-    memories = [run.memories[node] for node in run.program.nodes if node in run.memories]
+    states = sorted(run.node_states.values(), key=lambda kept: (run.plan.numbers[kept.node], kept.item))
     # A dry run's scratch folder is gone, and a shared run's workspace may be on other machines only.
     can_look = not run.settings.dry and os.path.isdir(run.settings.roots[0])
     missing = [name for name, path in run.artifacts().items() if can_look and not os.path.exists(path)]
-    caveats = [caveat for memory in memories for caveat in _caveats(run, memory)]
+    caveats = [caveat for kept in states for caveat in _caveats(run, kept)]
     caveats += [f"the artifact {name!r} was declared, but there is no such file" for name in missing]
-    loops = (node for node in run.program.nodes.values() if isinstance(node, ir.Repeat) and node.id in run.entries)
+    loops = (run.find(node) for node in run.plan.nodes)
     return Summary(
         outcome="completed with caveats" if state.status == "completed" and caveats else state.status,
         caveats=caveats,
         steps=state.steps,
         turns=state.turns,
-        iterations={loop.id: run.entries[loop.id].count for loop in loops},
-        capped_loops=[memory.node for memory in memories if memory.capped],
-        timed_out_watches=[memory.node for memory in memories if memory.timed_out],
+        iterations={loop.node: loop.count for loop in loops if isinstance(loop, LoopExecution)},
+        capped_loops=_nodes_with(states, "capped"),
+        timed_out_watches=_nodes_with(states, "timed_out"),
         missing_artifacts=missing,
-        verdicts={memory.node: memory.verdict for memory in memories if memory.verdict},
+        verdicts={kept.node: kept.verdict for kept in states if kept.verdict},
         changed_files=state.changed_files,
         seconds=state.seconds,
         usage=state.usage,
     )
 
 
-def _caveats(run: Run, memory: NodeState) -> list[str]:
-    node, caveats = run.program.nodes[memory.node], []
-    if memory.capped and isinstance(node, ir.Repeat) and node.on_max_iterations == "continue":
-        caveats.append(f"the loop {node.id!r} hit its cap without meeting its condition{_times(memory.capped)}")
-    if memory.waived:
-        caveats.append(f"the loop {node.id!r} was completed by hand, not by its condition{_times(memory.waived)}")
-    if memory.timed_out:
-        caveats.append(f"the watch {node.id!r} timed out{_times(memory.timed_out)}")
-    return caveats + [f"a reply to {node.id!r} went unread: {one_line(reply, 80)}" for reply in memory.unread]
+def _caveats(run: Run, kept: NodeState) -> Iterator[str]:
+    node = run.plan.nodes[kept.node]
+    for caveat in kept.caveats:
+        match caveat.kind:
+            case "capped" if isinstance(node, ir.Repeat) and node.on_max_iterations == "continue":
+                yield f"the loop {node.id!r} hit its cap without meeting its condition{_times(caveat.times)}"
+            case "waived":
+                yield f"the loop {node.id!r} was completed by hand, not by its condition{_times(caveat.times)}"
+            case "timed_out":
+                yield f"the watch {node.id!r} timed out{_times(caveat.times)}"
+            case "unread":
+                yield f"a reply to {node.id!r} went unread: {one_line(caveat.detail, 80)}"
+
+
+def _nodes_with(states: Iterable[NodeState], kind: CaveatKind) -> list[str]:
+    return list(dict.fromkeys(kept.node for kept in states for caveat in kept.caveats if caveat.kind == kind))
 
 
 def _times(count: int) -> str:

@@ -14,18 +14,21 @@ from sqlalchemy import Connection, Row, Select, and_, bindparam, delete, exc, in
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
 from wfc_runtime.core.loaded_plan import LoadedPlan
+from wfc_runtime.core.log import LogEvent
+from wfc_runtime.core.nodes.kinds import AnyExecution
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import FINAL, Execution, Line, NodeState, RunState, RunStatus, Settings
 from wfc_runtime.engine.journal import Commit, StoredRun, StoreError
 from wfc_runtime.store import migrations
 from wfc_runtime.store.database import Release, default_location, open_database, opened
-from wfc_runtime.store.tables import dotted, entries, inbox, launches, log, memories, plans, runs
+from wfc_runtime.store.tables import dotted, executions, inbox, launches, log, node_states, plans, runs
 from wfc_runtime.store.writer import Writer
 
 REQUEST_SECONDS = 60  # After this long, whoever posted a request has given up or died.
 
 _DAMAGE: tuple[type[Exception], ...] = (exc.SQLAlchemyError, msgspec.DecodeError, UnicodeDecodeError, zlib.error)
-_decode_entry = msgspec.json.Decoder(Execution).decode
+_decode_execution = msgspec.json.Decoder(AnyExecution).decode
+_decode_event = msgspec.json.Decoder(LogEvent).decode
 
 
 class Listing(msgspec.Struct):
@@ -95,7 +98,7 @@ class Store:
             if not connection.execute(delete(runs).where(runs.c.id == run_id, runs.c.status.in_(FINAL))).rowcount:
                 return False
             plan = connection.scalar(select(launches.c.plan).where(launches.c.run == run_id))
-            for table in (launches, entries, memories, log, inbox):
+            for table in (launches, executions, node_states, log, inbox):
                 connection.execute(delete(table).where(table.c.run == run_id))
             # Waits for any launch that is relying on the plan, so that the next statement sees it.
             connection.execute(select(plans.c.digest).where(plans.c.digest == plan).with_for_update())
@@ -158,11 +161,11 @@ class Store:
             return connection.scalar(select(runs.c.id).where(*same)) is not None
 
     def load(self, run_id: str, *, history: bool = False) -> tuple[StoredRun, list[Execution]]:
-        """A run as of one commit, and with `history` the entries of all its iterations."""
+        """A run as of one commit, and with `history` the executions of all its iterations and attempts."""
         with self.transaction() as connection:
             self.database.read_one_moment(connection)
             record = self._load(connection, run_id)
-            return record, _entries(connection, _ENTRIES, record.run.program, run=run_id) if history else []
+            return record, _executions(connection, _EXECUTIONS, record.run.plan, run=run_id) if history else []
 
     def lines(
         self,
@@ -176,20 +179,30 @@ class Store:
         end = record.run.state.log_size if end is None else end
         query = select(log).where(log.c.number >= start, log.c.number < end)
         if node is not None:
-            query = query.where(log.c.node == record.run.program.numbers[node])
+            query = query.where(log.c.node == record.run.plan.numbers[node])
         return self._lines(record, query.order_by(log.c.number.desc()).limit(last))[::-1]
 
-    def lines_of(self, record: StoredRun, entry: Execution) -> list[Line]:
-        end = record.run.state.log_size if entry.last_line is None else entry.last_line
+    def lines_of(self, record: StoredRun, execution: Execution) -> list[Line]:
+        end = record.run.state.log_size if execution.last_line is None else execution.last_line
         query = select(log).where(
-            log.c.number.between(entry.first_line, end), log.c.node == record.run.program.numbers[entry.node]
+            log.c.number.between(execution.first_line, end),
+            log.c.node == record.run.plan.numbers[execution.node],
+            log.c.iterations == dotted(execution.iterations),
         )
         return self._lines(record, query.order_by(log.c.number))
 
-    def entry(self, record: StoredRun, node: str, iterations: tuple[int, ...]) -> Execution | None:
-        query = _ENTRIES_AT.where(entries.c.node == record.run.program.numbers[node])
+    def execution(
+        self, record: StoredRun, node: str, iterations: tuple[int, ...], attempt: int | None = None
+    ) -> Execution | None:
+        """By default its last attempt."""
+        plan = record.run.plan
+        query = _EXECUTIONS.where(
+            executions.c.node == plan.numbers[node], executions.c.iterations == dotted(iterations)
+        )
+        if attempt is not None:
+            query = query.where(executions.c.attempt == attempt)
         with self.transaction() as connection:
-            found = _entries(connection, query, record.run.program, run=record.id, iterations=dotted(iterations))
+            found = _executions(connection, query.order_by(executions.c.attempt.desc()).limit(1), plan, run=record.id)
         return found[0] if found else None
 
     # The inbox.
@@ -221,12 +234,12 @@ class Store:
         if (row := connection.execute(_RUN, {"run": run_id}).first()) is None:
             raise Refusal(f"the run {run_id} has been deleted", code="unknown_run")
         program = self._program(row.plan)
-        live = _live_entries(connection, run_id, program, None, ())
-        for entry in live:
-            if entry.text_line is not None:
-                text = select(log.c.text).where(log.c.run == run_id, log.c.number == entry.text_line)
-                entry.text = connection.execute(text).scalar_one().decode()
-        remembered = connection.scalars(_MEMORIES, {"run": run_id})
+        live = _executions(connection, _LIVE_EXECUTIONS, program, run=run_id)
+        for execution in live:
+            if execution.text_line is not None:
+                text = select(log.c.text).where(log.c.run == run_id, log.c.number == execution.text_line)
+                execution.text = connection.execute(text).scalar_one().decode()
+        remembered = connection.scalars(_NODE_STATES, {"run": run_id})
         run = Run(
             program,
             msgspec.json.decode(row.settings, type=Settings),
@@ -242,11 +255,20 @@ class Store:
         return LoadedPlan.unpack(data)
 
     def _lines(self, record: StoredRun, query: Select[*tuple[Any, ...]]) -> list[Line]:
-        ids = record.run.program.ids
+        ids = record.run.plan.ids
         with self.transaction() as connection:
             return [
-                Line(number, at, None if node is None else ids[node], _undotted(iterations), kind, text.decode())
-                for _, number, at, node, iterations, kind, text in connection.execute(
+                Line(
+                    number,
+                    at,
+                    None if node is None else ids[node],
+                    _undotted(iterations),
+                    kind,
+                    text.decode(),
+                    attempt,
+                    None if event is None else _decode_event(event),
+                )
+                for _, number, at, node, iterations, kind, text, attempt, event in connection.execute(
                     query.where(log.c.run == record.id, log.c.kind != "echo")
                 )
             ]
@@ -273,13 +295,13 @@ class Store:
 _IS_THE_RUN = runs.c.id == bindparam("run")
 _NEXT_EPOCH = update(runs).where(_IS_THE_RUN).values(epoch=runs.c.epoch + 1)
 _RUN = select(runs, launches).where(_IS_THE_RUN, launches.c.run == runs.c.id)
-_MEMORIES = select(memories.c.data).where(memories.c.run == bindparam("run"))
-_ENTRIES = (
-    select(entries.c.node, entries.c.iterations, entries.c.output_line, entries.c.data, log.c.text)
-    .outerjoin(log, and_(log.c.run == entries.c.run, log.c.number == entries.c.output_line))
-    .where(entries.c.run == bindparam("run"))
+_NODE_STATES = select(node_states.c.data).where(node_states.c.run == bindparam("run"))
+_EXECUTIONS = (
+    select(*executions.c["node", "iterations", "attempt", "live", "output_line", "data"], log.c.text)
+    .outerjoin(log, and_(log.c.run == executions.c.run, log.c.number == executions.c.output_line))
+    .where(executions.c.run == bindparam("run"))
 )
-_ENTRIES_AT = _ENTRIES.where(entries.c.iterations == bindparam("iterations"))
+_LIVE_EXECUTIONS = _EXECUTIONS.where(executions.c.live)
 _OPEN_REQUESTS = (
     select(inbox.c.ticket, inbox.c.run, inbox.c.request)
     .where(inbox.c.answer.is_(None), inbox.c.posted > bindparam("since"))
@@ -287,25 +309,17 @@ _OPEN_REQUESTS = (
 )
 
 
-def _entries(
-    connection: Connection, query: Select[*tuple[Any, ...]], program: LoadedPlan, **parameters: str
+def _executions(
+    connection: Connection, query: Select[*tuple[Any, ...]], plan: LoadedPlan, **parameters: str
 ) -> list[Execution]:
-    found = []
-    for node, iterations, output_line, data, output in connection.execute(query, parameters):
-        found.append(entry := _decode_entry(data))
-        entry.node, entry.iterations, entry.output_line = program.ids[node], _undotted(iterations), output_line
-        entry.output = None if output is None else output.decode()
+    found: list[Execution] = []
+    for node, iterations, attempt, live, output_line, data, output in connection.execute(query, parameters):
+        execution = _decode_execution(data)
+        execution.node, execution.iterations = plan.ids[node], _undotted(iterations)
+        execution.attempt, execution.live = attempt, live
+        execution.output_line, execution.output = output_line, None if output is None else output.decode()
+        found.append(execution)
     return found
-
-
-def _live_entries(
-    connection: Connection, run_id: str, program: LoadedPlan, loop: str | None, iterations: tuple[int, ...]
-) -> list[Execution]:
-    """Those of the current iteration of `loop` and of each loop inside it: one query a loop, however long the run."""
-    found = _entries(connection, _ENTRIES_AT, program, run=run_id, iterations=dotted(iterations))
-    own = [entry for entry in found if loop is None or program.places[entry.node].loops[-1] == loop]
-    inner = [entry for entry in own if program.places[entry.node].body]
-    return own + [e for x in inner for e in _live_entries(connection, run_id, program, x.node, (*iterations, x.count))]
 
 
 def _undotted(iterations: str) -> tuple[int, ...]:

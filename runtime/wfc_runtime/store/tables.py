@@ -42,22 +42,25 @@ class LaunchRow(Row, table=True):
     crew: bytes
 
 
-class EntryRow(Row, table=True):
-    __tablename__ = "wfc_entries"
+class ExecutionRow(Row, table=True):
+    __tablename__ = "wfc_executions"
     __table_args__ = ({"sqlite_with_rowid": False},)  # Small rows: an index beside them would cost each commit a page.
 
     run: str = Field(primary_key=True, sa_type=RunId)
     iterations: str = Field(primary_key=True)  # Such as "2.1".
     node: int = Field(primary_key=True)  # Its number in declaration order.
+    attempt: int = Field(primary_key=True)
+    live: bool
     output_line: int | None = Field(sa_type=BigInteger)
     data: bytes
 
 
-class MemoryRow(Row, table=True):
-    __tablename__ = "wfc_memories"
+class NodeStateRow(Row, table=True):
+    __tablename__ = "wfc_node_states"
 
     run: str = Field(primary_key=True, sa_type=RunId)
     node: int = Field(primary_key=True)
+    item: str = Field(primary_key=True)
     data: bytes
 
 
@@ -71,6 +74,8 @@ class LineRow(Row, table=True):
     iterations: str
     kind: str
     text: bytes
+    attempt: int = Field(sa_column_kwargs={"server_default": "1"})
+    event: bytes | None
 
 
 class RequestRow(Row, table=True):
@@ -96,9 +101,9 @@ class WorkerRow(Row, table=True):
     timeout: float = Field(sa_type=Double)  # Of its heartbeat.
 
 
-plans, runs, launches, entries, memories, log, inbox, workers = (
+plans, runs, launches, executions, node_states, log, inbox, workers = (
     Row.metadata.tables[str(row.__tablename__)]
-    for row in (PlanRow, RunRow, LaunchRow, EntryRow, MemoryRow, LineRow, RequestRow, WorkerRow)
+    for row in (PlanRow, RunRow, LaunchRow, ExecutionRow, NodeStateRow, LineRow, RequestRow, WorkerRow)
 )
 
 

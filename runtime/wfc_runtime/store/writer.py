@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Table, delete, false, or_, update
+from msgspec.structs import replace
+from sqlalchemy import Connection, Table, false, update
 
 from wfc_compiler.text import inert
 from wfc_runtime.core.state import Execution
-from wfc_runtime.engine.journal import Commit, StoredRun
+from wfc_runtime.engine.journal import Commit
 from wfc_runtime.store.database import Database
-from wfc_runtime.store.tables import dotted, entries, inbox, launches, log, memories, plans, runs
+from wfc_runtime.store.tables import dotted, executions, inbox, launches, log, node_states, plans, runs
 
 IDLE_SECONDS = 0.2  # A connection that has been idle for longer goes back to the pool, which checks it.
 
@@ -27,8 +28,8 @@ class Writer:
         self._insert_line = self._compile(database.insert(log))
         self._insert_plan = self._upsert(plans, where=false())  # Locks a plan that is there already against deletion.
         self._put_launch = self._upsert(launches)
-        self._put_entry = self._upsert(entries)
-        self._put_memory = self._upsert(memories)
+        self._put_execution = self._upsert(executions)
+        self._put_node_state = self._upsert(node_states)
 
     def commit(self, commits: Sequence[Commit]) -> set[str]:
         if time.monotonic() > self._last_used + IDLE_SECONDS:
@@ -74,7 +75,7 @@ class Writer:
             if record.epoch:
                 changed_rows.append((state.status, record.parked_at, _encode(state), record.id, record.epoch))
             else:
-                names = inert(record.run.program.recipe.name), inert(record.run.settings.roots[0])
+                names = inert(record.run.plan.recipe.name), inert(record.run.settings.roots[0])
                 new_rows.append((record.id, record.created, *names, state.status, 1, record.parked_at, _encode(state)))
         if new_rows:
             database.insert_rows(cursor, self._insert_run, new_rows)
@@ -89,38 +90,34 @@ class Writer:
         return lost
 
     def _write_rows(self, connection: Connection, cursor: Any, commits: Sequence[Commit]) -> None:
-        entry_rows, memory_rows, line_rows, launch_rows, plan_rows = [], [], [], [], {}
+        execution_rows, state_rows, line_rows, launch_rows, plan_rows = [], [], [], [], {}
         for commit in commits:
             record, changes = commit.record, commit.changes
-            run_id, program = record.id, record.run.program
-            numbers: dict[Any, int] = program.numbers
-            for (node, iterations), entry in changes.entries.items():
-                entry_rows.append((run_id, dotted(iterations), numbers[node], entry.output_line, _encode_entry(entry)))
-            for node, memory in changes.memories.items():
-                memory_rows.append((run_id, numbers[node], _encode(memory)))
+            run_id, plan = record.id, record.run.plan
+            numbers: dict[Any, int] = plan.numbers
+            for (node, iterations, attempt), execution in changes.executions.items():
+                key = run_id, dotted(iterations), numbers[node], attempt
+                execution_rows.append((*key, execution.live, execution.output_line, _encode_execution(execution)))
+            for (node, item), kept in changes.node_states.items():
+                state_rows.append((run_id, numbers[node], dotted(item), _encode(kept)))
             for line in changes.lines:
                 where = numbers.get(line.node), dotted(line.iterations)
-                line_rows.append((run_id, line.number, line.time, *where, line.kind, line.text.encode()))
+                said = line.kind, line.text.encode(), line.attempt, line.event and _encode(line.event)
+                line_rows.append((run_id, line.number, line.time, *where, *said))
             if commit.relaunched:
-                plan_rows[program.digest] = program.packed
-                launch_rows.append((run_id, program.digest, _encode(record.run.settings), record.crew))
-            for node, iterations in changes.purges:
-                self._purge(connection, record, numbers[node], dotted(iterations))
+                plan_rows[plan.digest] = plan.packed
+                launch_rows.append((run_id, plan.digest, _encode(record.run.settings), record.crew))
             for ticket, answer in commit.answers:
                 connection.execute(update(inbox).where(inbox.c.ticket == ticket).values(answer=answer.encode()))
         for statement, rows in (
             (self._insert_plan, sorted(plan_rows.items())),
             (self._put_launch, launch_rows),
-            (self._put_entry, entry_rows),
-            (self._put_memory, memory_rows),
+            (self._put_execution, execution_rows),
+            (self._put_node_state, state_rows),
             (self._insert_line, line_rows),
         ):
             if rows:
                 self._database.insert_rows(cursor, statement, rows)
-
-    def _purge(self, connection: Connection, record: StoredRun, node: int, within: str) -> None:
-        inside = or_(entries.c.iterations == within, entries.c.iterations.startswith(within and f"{within}."))
-        connection.execute(delete(entries).where(entries.c.run == record.id, entries.c.node == node, inside))
 
     def _upsert(self, table: Table, **options: Any) -> str:
         insert = self._database.insert(table)
@@ -133,6 +130,8 @@ class Writer:
         return str(statement.compile(dialect=self._database.engine.dialect))
 
 
-def _encode_entry(entry: Execution) -> bytes:
+def _encode_execution(execution: Execution) -> bytes:
     """Less what the row's columns and the log hold."""
-    return _encode(msgspec.structs.replace(entry, node="", iterations=(), text=None, output=None, output_line=None))
+    return _encode(
+        replace(execution, node="", iterations=(), attempt=1, live=True, text=None, output=None, output_line=None)
+    )

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, column, inspect, select, table
 
 from wfc_runtime.engine.journal import StoreError
 
-REVISIONS = ("0001",)  # Oldest first; add each new file in `versions`.
+REVISIONS = ("0001", "0002")  # Oldest first; add each new file in `versions`.
 VERSION_TABLE = "wfc_version"
 
 

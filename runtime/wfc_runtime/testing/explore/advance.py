@@ -1,6 +1,5 @@
 """Puts one move to a copy of a run, through the real core, and notes all that follows from it."""
 
-import copy
 import os
 from collections import deque
 from collections.abc import Callable, Hashable
@@ -12,6 +11,7 @@ from wfc_compiler import ir
 from wfc_compiler.machine.states import State
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.events import CheckFile, Done, Event, FileChecked, Resume, Stop, Stopped, Tick
+from wfc_runtime.core.nodes.repeat import RepeatBehaviour, RepeatExecution
 from wfc_runtime.core.region import Region
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import Verdict
@@ -64,9 +64,8 @@ class Advance:
 
     def __init__(self, before: Snapshot, reads: Reads, judge: Judge, choose: Callable[[int], int]) -> None:
         old = before.run
-        entries, memories = map(copy.copy, old.entries.values()), map(copy.copy, old.memories.values())
-        self._run = Run(old.program, old.settings, copy.copy(old.state), entries, memories)
-        self._run.observer = self._observe
+        self._run = old.copy()
+        self._run.schedule.observer = self._observe
         self._reads, self._judge, self._choose = reads, judge, choose
         self._capped: deque[str] = deque()
         self._checks: deque[CheckFile | Stop] = deque()
@@ -84,12 +83,14 @@ class Advance:
         run, step, marks = self._run, self.step, self.after.marks
         step.move, step.odd = move, odd
         step.beats.append(Beat("end", node))
-        loops = run.program.places[node].loops
+        loops = run.plan.places[node].loops
         marks |= {loop: _INTERLEAVED for loop in marks if loop not in loops}
         step.opened = [loop for loop in loops if loop not in marks]
         marks |= {loop: carried(run, self._reads, loop) for loop in step.opened}
         result = result_of_turn(move) if isinstance(move, ScriptedTurn) else result_of_poll(move)
-        self._follow(Done(node, run.entries[node].serial or 0, result), move.duration)
+        execution = run.find(node)
+        assert execution is not None and execution.serial is not None
+        self._follow(Done(node, execution.serial, result), move.duration)
 
     def _follow(self, event: Event, seconds: float) -> None:
         """Go on until only turns and polls are in flight."""
@@ -100,9 +101,9 @@ class Advance:
                 work = self._checks.popleft()
                 if isinstance(work, Stop):
                     self._apply(Done(work.node, work.serial, Stopped()))
-                elif run.entries[work.node].serial == work.serial:
+                elif work.serial in run.schedule.working:
                     self._apply(Done(work.node, work.serial, self._look(work)))
-            elif (region := run.region_at.get(loop := self._capped.popleft())) and region.at.phase == "capped":
+            elif (region := run.region_at(loop := self._capped.popleft())) and region.at.phase == "capped":
                 if self._choose(2):
                     step.needs.add(("loop", loop))
                     step.beats.append(Beat("waive", loop))
@@ -143,16 +144,16 @@ class Advance:
             if verdicts[0] is not None:
                 contents.setdefault(tuple(isinstance(v, Verdict) and v.matched for v in verdicts), content)
         written = [(content, False) for content in contents.values()] if self.step.move else []
-        is_loop = isinstance(self._run.program.nodes[check.node], ir.Repeat)
+        is_loop = isinstance(self._run.plan.nodes[check.node], ir.Repeat)
         stale = [(content, True) for matches, content in contents.items() if matches[0] and is_loop]
         return (written or [(NO_FILE, False)]) + stale[:1]
 
     def _sharing(self, check: CheckFile) -> list[CheckFile]:
         run, found = self._run, []
-        for loop in run.program.places[check.node].loops:
-            if (until := ir.condition_of(run.program.nodes[loop])) and (file := until.file):
+        for loop in run.plan.places[check.node].loops:
+            if (until := ir.condition_of(run.plan.nodes[loop])) and (file := until.file):
                 try:
-                    path = render(run, run.entries[loop], file.path, "path")
+                    path = render(run, run.execution_of(check), file.path, "path")
                 except Unresolved:
                     continue
                 if os.path.normpath(path) == os.path.normpath(check.path):
@@ -167,8 +168,8 @@ class Advance:
             self.worthwhile = False
         if at.node is None:
             return
-        if at.phase == "checking" and isinstance(region.node, ir.Repeat):
-            self._skip_to_cap(region)
+        if at.phase == "checking" and isinstance(region.behaviour, RepeatBehaviour):
+            self._skip_to_cap(region.behaviour)
         elif at.phase == "capped":
             self._capped.append(at.node)
         elif at.phase == "joining":
@@ -181,23 +182,24 @@ class Advance:
         if outcome := outcome_of(region, left, trigger):
             self._note(region, outcome)
 
-    def _skip_to_cap(self, region: Region) -> None:
+    def _skip_to_cap(self, repeat: RepeatBehaviour) -> None:
         """An iteration that changed nothing could be repeated until the cap, so let this one be the last."""
-        loop, marks, entry = region.node.id, self.after.marks, region.entry
+        loop, marks, execution = repeat.node.id, self.after.marks, repeat.execution
         # An iteration with no move in it may live on a file that the move before the loop wrote, but only once.
-        if marks[loop] == carried(self._run, self._reads, loop) if loop in marks else entry.count > 1:
-            entry.extra = entry.count - region.node.max_iterations
+        if marks[loop] == carried(self._run, self._reads, loop) if loop in marks else execution.count > 1:
+            execution.extra = execution.count - repeat.node.max_iterations
 
     def _note(self, region: Region, outcome: Outcome) -> None:
         step, (node, kind, _) = self.step, outcome
+        execution = region.execution
         if kind == "started":
             step.beats.append(Beat("start", node))
-        elif kind == "again":
+        elif kind == "again" and isinstance(execution, RepeatExecution):
             step.beats.append(Beat("again", node))
-            self.worthwhile &= region.entry.count < DIFFERING_ITERATIONS
-            for loop in (node, *self._run.program.places[node].body):
+            self.worthwhile &= execution.count < DIFFERING_ITERATIONS
+            for loop in (node, *self._run.plan.places[node].body):
                 self.after.marks.pop(loop, None)
-        elif kind == "cap" and region.entry.extra:
-            step.beats.append(Beat("repeat", node, -region.entry.extra))
+        elif kind == "cap" and isinstance(execution, RepeatExecution) and execution.extra:
+            step.beats.append(Beat("repeat", node, -execution.extra))
             step.outcomes.append(Outcome(node, "again"))
         step.outcomes.append(outcome)

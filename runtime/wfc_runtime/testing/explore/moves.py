@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -11,11 +10,13 @@ from typing import Any
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import CheckFile, FileChecked
+from wfc_runtime.core.nodes.step import SIGNALS
+from wfc_runtime.core.region import Region
 from wfc_runtime.core.state import Verdict
-from wfc_runtime.messages import Failed
+from wfc_runtime.messages import Failed, Finished, Polled
 from wfc_runtime.testing.explore.reads import Reads
 from wfc_runtime.testing.scenarios.executor import write_files
-from wfc_runtime.testing.scenarios.scenario import DEFAULT_POLL, DEFAULT_TURN, ScriptedPoll, ScriptedTurn
+from wfc_runtime.testing.scenarios.scenario import ScriptedPoll, ScriptedTurn
 from wfc_runtime.workspace.stop_files import check_file
 
 Move = ScriptedTurn | ScriptedPoll
@@ -27,26 +28,22 @@ def inputs_of(recipe: ir.Recipe, reads: Reads) -> Iterator[dict[str, str]]:
     return (dict(zip(recipe.inputs, chosen, strict=True)) for chosen in itertools.product(*values))
 
 
-def moves_of(leaf: ir.Leaf, reads: Reads) -> Iterator[tuple[Move, bool]]:
-    """Each move, and whether it is unusual."""
-    output = ir.Output(leaf.id)
+def moves_of(region: Region, reads: Reads) -> Iterator[tuple[Move, bool]]:
+    """Each way in which the region's work can end, as a scenario would script it, and whether it is unusual."""
+    leaf = region.current
+    output = ir.Output(leaf.node.id)
     plain = "output" if output in reads.examined else ""  # It may be part of a path.
-    for number, text in enumerate(_texts(reads, output, plain)):
-        if isinstance(leaf, ir.Watch):
-            yield ScriptedPoll(DEFAULT_POLL.outcome, text), False
-            yield ScriptedPoll("new-activity", text), False
-            continue
-        yield ScriptedTurn(text, DEFAULT_TURN.signal), False
-        if leaf.id in reads.signalling:
-            yield ScriptedTurn(text), False
-        if leaf.completion or not number:  # Otherwise nothing reads the output of such a turn.
-            yield ScriptedTurn(text, "error"), True
-            yield ScriptedTurn(text, "need_input"), True
-    if isinstance(leaf, ir.Watch):
-        yield ScriptedPoll("idle", duration=math.ceil(leaf.idle_timeout or 0)), True
-        yield ScriptedPoll(fault="fatal"), True
-    elif leaf.completion and leaf.completion.signal == "error":
-        yield ScriptedTurn(fault="fatal"), True
+    outputs = list(_texts(reads, output, plain))
+    for result, seconds, unusual in leaf.moves(outputs, signal_is_read=leaf.node.id in reads.signalling):
+        match result:
+            case Finished():
+                yield ScriptedTurn(result.output, result.severity and SIGNALS[result.severity]), unusual
+            case Polled():
+                yield ScriptedPoll(result.outcome, result.payload, duration=seconds), unusual
+            case _ if isinstance(leaf.node, ir.Watch):
+                yield ScriptedPoll(fault="fatal"), unusual
+            case _:
+                yield ScriptedTurn(fault="fatal"), unusual
 
 
 def _texts(reads: Reads, reference: ir.Reference, plain: str) -> Iterator[str]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from wfc_compiler import ir
 from wfc_compiler.diagnostics.rule import quote
 from wfc_compiler.errors import Refusal
 from wfc_runtime.config import Limits
@@ -131,11 +130,9 @@ class Space:
     def _exits(self, point: Point) -> list[tuple[Step, Point]]:
         if point.unexplored:
             (snapshot, survey), point.unexplored = point.unexplored, None
-            for node in survey.movable:
-                leaf = self._program.nodes[node]
-                assert isinstance(leaf, ir.Leaf)
-                for move, odd in moves_of(leaf, self._reads):
-                    point.exits += self._variants(snapshot, (node, move, odd))
+            for region in survey.movable:
+                for move, odd in moves_of(region, self._reads):
+                    point.exits += self._variants(snapshot, (region.execution.node, move, odd))
             for parallel, cursor in survey.shifts:
                 shifted = snapshot._replace(cursors=snapshot.cursors | {parallel: cursor})
                 point.exits.append((_SHIFT, self._point(shifted)))

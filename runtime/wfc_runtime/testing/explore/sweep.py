@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from wfc_compiler import ir
 from wfc_compiler.machine.states import ENDED
+from wfc_runtime.core.nodes.repeat import latest_in
 from wfc_runtime.core.region import Region
 from wfc_runtime.core.run import Run
-from wfc_runtime.core.values import holds
+from wfc_runtime.core.state import LoopExecution
 from wfc_runtime.testing.explore.reads import Reads
 
 WORKING = ("running", "polling")
@@ -28,12 +29,12 @@ class Survey:
 
     def __init__(self, run: Run, reads: Reads, cursors: Mapping[str, Cursor], marks: Mapping[str, Hashable]) -> None:
         self._run, self._reads, self._cursors, self._marks = run, reads, cursors, marks
-        self.movable: list[str] = []  # The steps and watches that may end next.
+        self.movable: list[Region] = []  # Those whose step or watch may end next.
         self.shifts: list[tuple[str, Cursor]] = []  # The ways in which a parallel's cursor may move instead.
         self.hopeless = False  # Some branch has been left that can neither be waited for nor be cancelled.
         self._shape: list[Hashable] = []
-        self._loops: list[str] = []
-        self._position = len(run.program.ids)
+        self._loops: list[LoopExecution] = []
+        self._position = len(run.plan.ids)
         self._any_free = False
         self._visit(run.root, movable=True, cancellable=False)
         self.key = (self.hopeless, *self._shape, *self._facts())
@@ -44,17 +45,18 @@ class Survey:
             self._shape.append(region.standing if region.parent else at.name)
             return
         assert at.node is not None
-        loops = [node for node in at.within if run.program.places[node].body]
+        loops = [loop for loop in map(run.find, at.within) if isinstance(loop, LoopExecution)]
         self._loops += loops
-        self._shape.append((at.name, *((run.entries[loop].count, self._marks.get(loop)) for loop in loops)))
-        if at.phase == "joining":
-            self._visit_branches(region, movable, cancellable or region.node.join_policy != "allSettled")
+        self._shape.append((at.name, *((loop.count, self._marks.get(loop.node)) for loop in loops)))
+        node = region.current.node
+        if at.phase == "joining" and isinstance(node, ir.Parallel):
+            self._visit_branches(region, node, movable, cancellable or node.join_policy != "allSettled")
         elif at.phase in WORKING:
-            self._position = min(self._position, run.program.numbers[at.node])
-            self.movable += [at.node] if movable else []
+            self._position = min(self._position, run.plan.numbers[at.node])
+            self.movable += [region] if movable else []
 
-    def _visit_branches(self, region: Region, movable: bool, cancellable: bool) -> None:
-        parallel, branches = region.node.id, region.branches
+    def _visit_branches(self, region: Region, node: ir.Parallel, movable: bool, cancellable: bool) -> None:
+        parallel, branches = node.id, region.branches
         order, (focus, free) = self._reads.orders[parallel], self._cursors.get(parallel, Cursor())
         standings = [_standing(branch) for branch in branches]
         late = free is not None and free not in order.latching
@@ -65,7 +67,7 @@ class Survey:
         ):
             focus += 1
         passed = set().union(*(words for index, words in enumerate(standings[:focus]) if index != free))
-        self._shape.append((focus, free, self._weigh(passed, region.node, cancellable)))
+        self._shape.append((focus, free, self._weigh(passed, node, cancellable)))
         self._any_free |= free is not None
         for index, branch in enumerate(branches):
             if index >= focus or index == free:
@@ -92,23 +94,23 @@ class Survey:
         """What nodes that are still to come will read."""
         run, reads, position = self._run, self._reads, self._position
         for node, until in reads.outputs.items():
-            if position <= until and (entry := run.entries.get(node)) and entry.status == "completed":
-                yield node, ir.Output(node) in reads.examined and entry.output
+            if position <= until and (execution := run.find(node)) and execution.status == "completed":
+                yield node, ir.Output(node) in reads.examined and execution.output
         yield from (watch for watch, until in reads.latches.items() if position <= until and run.recall(watch).latched)
         yield from _artifacts(run, reads, [name for name, until in reads.artifacts.items() if position <= until])
         for loop in self._loops:
-            if deciders := reads.deciders.get(loop):
-                condition, entry = ir.condition_of(run.program.nodes[loop]), run.entries[loop]
-                done = tuple(d for d in deciders if d in run.entries and run.entries[d].status == "completed")
+            if deciders := reads.deciders.get(loop.node):
+                condition = ir.condition_of(run.plan.nodes[loop.node])
+                done = tuple(each.node for each in map(run.find, deciders) if each and each.status == "completed")
                 if condition and done:
-                    text, signal = ir.Condition(text=condition.text), ir.Condition(signal=condition.signal)
+                    latest = latest_in(run, loop)
                     # Out of turn, a node that completes later may yet be declared earlier than the latest.
-                    yield holds(run, entry, text), holds(run, entry, signal), self._any_free and done
+                    yield latest.has_text(condition), latest.has_signal(condition), self._any_free and done
 
 
 def carried(run: Run, reads: Reads, loop: str) -> Hashable:
     """What one iteration of `loop` can hand to the next. If an iteration leaves it unchanged, it can be repeated."""
-    body = run.program.places[loop].body
+    body = run.plan.places[loop].body
     latches = (watch for watch in reads.latches if watch in body and run.recall(watch).latched)
     return (*latches, *_artifacts(run, reads, [name for name in reads.artifacts if reads.made_in(loop, name)]))
 

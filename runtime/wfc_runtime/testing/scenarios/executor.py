@@ -11,7 +11,7 @@ from wfc_compiler.analysis.pipeline import Context
 from wfc_compiler.diagnostics.rule import quote
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import CheckFile, FileChecked, Revised
-from wfc_runtime.core.reports import SIGNALS
+from wfc_runtime.core.nodes.step import SIGNALS
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.messages import (

@@ -19,6 +19,7 @@ class MemoryJournal:
             self.logs[commit.record.id] += commit.changes.lines
         return ()
 
-    def lines_of(self, record: StoredRun, entry: Execution) -> Sequence[Line]:
-        end = None if entry.last_line is None else entry.last_line + 1
-        return [line for line in self.logs[record.id][entry.first_line : end] if line.node == entry.node]
+    def lines_of(self, record: StoredRun, execution: Execution) -> Sequence[Line]:
+        end = None if execution.last_line is None else execution.last_line + 1
+        lines = self.logs[record.id][execution.first_line : end]
+        return [line for line in lines if (line.node, line.iterations) == (execution.node, execution.iterations)]

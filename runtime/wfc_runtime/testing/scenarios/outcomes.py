@@ -1,6 +1,5 @@
 """Names what a transition means in the recipe's own terms."""
 
-import re
 from typing import Literal, NamedTuple
 
 from wfc_compiler import ir
@@ -64,16 +63,16 @@ def outcome_of(region: Region, left: State, trigger: str) -> Outcome | None:
         return None
     if at.phase == "winning" and left.phase == "joining":
         return Outcome(next(branch.name for branch in region.branches if branch.standing == "completed"), "won")
-    if trigger == "failed" and (missing := re.match(r"(\{\{[^{}]*\}\}) has no value", region.entry.error or "")):
-        return Outcome(at.node, "unresolved", missing[1])
+    if trigger == "failed" and region.execution.missing:
+        return Outcome(at.node, "unresolved", region.execution.missing)
     kind = _kind(region, left, trigger)
     return kind and Outcome(at.node, kind)
 
 
 def _kind(region: Region, left: State, trigger: str) -> Kind | None:
-    phase, node = region.at.phase, region.node
+    phase, node = region.at.phase, region.current.node
     if phase in ("running", "polling"):
-        return "started" if region.entry.serial is not None else None
+        return "started" if region.execution.serial is not None else None
     if phase == "failed":
         return "failed"
     if phase in _BY_PHASE:

@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from wfc_compiler import ir
 from wfc_compiler.diagnostics.rule import quote
 from wfc_compiler.errors import Refusal
-from wfc_compiler.machine.states import PHASES, State
+from wfc_compiler.machine.states import State
 from wfc_runtime.config import Limits, with_limits
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.region import Region
 from wfc_runtime.core.state import Line
+from wfc_runtime.core.vocabulary import Trigger
 from wfc_runtime.engine.driver import Driver
 from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import Journal, StoredRun, StoreError
@@ -94,7 +96,7 @@ class _Director:
         self._outcomes: set[Outcome] = set()
         self._problems = self._world.problems
         self._host.subscriptions.subscribe(self._on_update)
-        self._run.observer = self._observe
+        self._run.schedule.observer = self._observe
 
     async def direct(self) -> Played:
         for control in self._controls:
@@ -132,7 +134,7 @@ class _Director:
 
     def _next_reply(self) -> Reply | None:
         for node, texts in self._replies.items():
-            if texts and (region := self._run.region_at.get(node)) and region.at.phase == "waiting":
+            if texts and (region := self._run.region_at(node)) and region.at.phase == "waiting":
                 return Reply(texts.popleft(), node)
         return None
 
@@ -165,9 +167,9 @@ class _Director:
             return True
         if not (idle := self._world.idle_for_good) or self._run.state.status != "running":
             return False
-        busy = (region for region in self._run.regions() if PHASES[region.at.phase].busy)
         return not self._run.settings.limits.max_time and all(
-            region.at.node in idle and region.at.phase != "stopping" and not region.node.idle_timeout for region in busy
+            region.at.node in idle and region.at.phase != "stopping" and _has_no_timeout(region.current.node)
+            for region in self._run.schedule.busy
         )
 
     def _report_leftovers(self) -> None:
@@ -197,16 +199,21 @@ class _Director:
             self._outcomes.add(outcome)
         for node in (*region.at.within, region.at.node):
             if node is not None:
-                entry = self._run.entries[node]
-                if (start := (node, entry.iterations, entry.first_line)) not in self._started:
+                execution = self._run.find(node, region.execution)
+                assert execution is not None
+                if (start := (node, execution.iterations, execution.first_line)) not in self._started:
                     self._started.add(start)
                     self._starts.append(node)
 
 
-def _trigger(control: ScriptedControl) -> str | None:
+def _has_no_timeout(node: ir.Node) -> bool:
+    return isinstance(node, ir.Watch) and not node.idle_timeout
+
+
+def _trigger(control: ScriptedControl) -> Trigger | None:
     if control.do == "resume":
-        return "extend" if control.extend else "complete" if control.complete_loop else "resume"
-    return {"reply": "replied", "allow": "answered", "deny": "answered"}.get(control.do)
+        return Trigger.EXTEND if control.extend else Trigger.COMPLETE if control.complete_loop else Trigger.RESUME
+    return {"reply": Trigger.REPLIED, "allow": Trigger.ANSWERED, "deny": Trigger.ANSWERED}.get(control.do)
 
 
 def _control(scripted: ScriptedControl) -> AnyControl:

@@ -1,0 +1,50 @@
+"""The typed events in a run's log. A line's text is for people; programs read its event."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from wfc_compiler.machine.states import Status
+from wfc_runtime.messages import Answer, Severity, Usage
+
+
+class _Event(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class StatusChanged(_Event, frozen=True, tag="status"):
+    """Of the line's node, or of the run if the line has none."""
+
+    status: Status
+
+
+class TurnStarted(_Event, frozen=True, tag="turn"):
+    number: int  # 1 for the prompt.
+
+
+class TurnEnded(_Event, frozen=True, tag="turn_end"):
+    how: Literal["finished", "faulted", "suspended"]
+    usage: Usage | None = None
+
+
+class SignalSent(_Event, frozen=True, tag="signal"):
+    severity: Severity
+
+
+class AccessAnswered(_Event, frozen=True, tag="answer"):
+    answer: Answer
+
+
+class FileJudged(_Event, frozen=True, tag="file"):
+    path: str
+    value: str | None
+    matched: bool
+    stale: bool
+
+
+class PlanRevised(_Event, frozen=True, tag="revision"):
+    to_come: tuple[str, ...]  # The top-level nodes.
+
+
+LogEvent = StatusChanged | TurnStarted | TurnEnded | SignalSent | AccessAnswered | FileJudged | PlanRevised
+Parts = tuple[str | int, ...]  # A text in pieces, where a number stands for the text of that line of the log.

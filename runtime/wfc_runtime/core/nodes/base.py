@@ -1,0 +1,115 @@
+"""What every kind of node has, and what it may ask of the region that it runs in."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from wfc_compiler import ir
+from wfc_compiler.machine.states import Standing, State
+from wfc_runtime.core.events import Result
+from wfc_runtime.core.node_ref import NodeRef
+from wfc_runtime.core.run_data import RunData
+from wfc_runtime.core.state import Execution, Iterations, NodeState, Pause, PauseReason
+from wfc_runtime.core.values import Unresolved
+from wfc_runtime.core.vocabulary import Trigger
+
+N = TypeVar("N", bound=ir.Node)
+E = TypeVar("E", bound=Execution)
+
+
+class Host(Protocol):
+    """A region, as a node sees it."""
+
+    name: str
+    iterations: Iterations  # Of the loops around the region.
+    at: State
+    standing: Standing
+    tally: Counter[Standing]  # Of its branches.
+    retry_target: NodeRef | None
+
+    @property
+    def branches(self) -> "Sequence[Host]": ...
+
+    def takes(self, trigger: Trigger) -> bool: ...
+
+    def fire(self, trigger: Trigger) -> bool:
+        """Move now. Not for guards and actions, which run in the middle of a move."""
+
+    def post(self, trigger: Trigger, *, first: bool = False) -> None:
+        """Have `trigger` fired once the move under way is over."""
+
+    def held(self) -> bool: ...
+
+    def has_room(self) -> bool: ...
+
+    def set_deadline(self, due: float) -> None: ...
+
+    def begin_work(self) -> int:
+        """The serial for a piece of work, whose reports will come to the current node."""
+
+    def start_branch(self, name: str, iterations: Iterations) -> None: ...
+
+
+class Move(NamedTuple):
+    """One way in which a node's work can end, for `wfc explore` to try."""
+
+    result: Result
+    seconds: float = 0
+    unusual: bool = False
+
+
+class Behaviour(Generic[N, E]):
+    """One execution at work. A kind adds a method for each guard and action that its rows name.
+
+    Guards only look and actions only act. What comes next is for the machine's edges to say.
+    """
+
+    execution_type: type[E]
+
+    def __init__(self, run: RunData, region: Host, node: N, execution: E) -> None:
+        self.run = run
+        self.region = region
+        self.node = node
+        self.execution = execution
+
+    def take(self, result: Result) -> None:
+        """Record how its work ended, and fire the trigger that this amounts to."""
+        raise TypeError(f"a {ir.kind_of(self.node)} has no work that ends in {result!r}")
+
+    def pause(self) -> Pause | None:
+        """Why it waits, if it does."""
+        return None
+
+    def on_end(self) -> None:
+        """Its region has ended here: it failed or was cancelled."""
+
+    def open_branches(self) -> list[tuple[str, Iterations]]:
+        """The regions that it has started, to be restored with the run."""
+        return []
+
+    def moves(self, outputs: Sequence[str], *, signal_is_read: bool) -> Iterator[Move]:
+        """Each way in which its turn or poll can end that a recipe can tell apart, given outputs that differ."""
+        return iter(())
+
+    # For the kinds' own use.
+
+    def recall(self) -> NodeState:
+        return self.run.recall(self.node.id, self.execution.iterations)
+
+    def remember(self) -> NodeState:
+        return self.run.remember(self.node.id, self.execution.iterations)
+
+    def paused(self, reason: PauseReason, message: str) -> Pause:
+        execution = self.execution
+        return Pause(execution.node, reason, message, execution.iterations, execution.attempt, execution.question)
+
+    def fail(self, error: str | Unresolved) -> None:
+        """From within an action."""
+        self.execution.error = str(error)
+        self.execution.missing = error.reference if isinstance(error, Unresolved) else None
+        self.region.post(Trigger.FAILED, first=True)
+
+    def reset(self) -> None:
+        """An action: go on as a fresh attempt."""
+        self.run.forget(self.node.id, self.execution.iterations)
+        self.execution = self.run.open(self.execution_type, self.node.id, self.execution.iterations)

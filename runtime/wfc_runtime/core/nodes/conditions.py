@@ -1,0 +1,84 @@
+"""Tests a step's `completion` or a repeat's stop condition, which may take a look at a file."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from wfc_compiler import ir
+from wfc_runtime.core.events import CheckFile, FileChecked
+from wfc_runtime.core.log import FileJudged
+from wfc_runtime.core.nodes.base import Behaviour, E, N
+from wfc_runtime.core.values import Unresolved, render
+from wfc_runtime.core.vocabulary import Trigger
+
+
+class Latest(NamedTuple):
+    """What `containsText` and `completionSignal` look at."""
+
+    output: str | None
+    signal: ir.Signal | None
+
+    def has_text(self, condition: ir.Condition) -> bool:
+        return condition.text is not None and self.output is not None and condition.text in self.output
+
+    def has_signal(self, condition: ir.Condition) -> bool:
+        return condition.signal is not None and self.signal == condition.signal
+
+
+class ConditionBehaviour(Behaviour[N, E], ABC):
+    @abstractmethod
+    def latest(self) -> Latest: ...
+
+    def holds(self, condition: ir.Condition) -> bool:
+        """Whether any field but `file`, which needs a look outside, matches."""
+        run, execution = self.run, self.execution
+        if condition.terminal is not None:
+            return run.recall_for(execution, condition.terminal).latched
+        if condition.contains is not None:
+            return condition.contains.text in render(run, execution, (condition.contains.reference,))
+        latest = self.latest()
+        return latest.has_text(condition) or latest.has_signal(condition)
+
+    def take_verdict(self, check: FileChecked) -> None:
+        settings, kept, condition = self.run.settings, self.remember(), ir.condition_of(self.node)
+        verdict = kept.verdict = check.verdict
+        fresh = settings.accept_stale_files or check.changed >= max(settings.since, kept.fresh_since)
+        judged = FileJudged(verdict.path, verdict.value, verdict.matched, stale=verdict.matched and not fresh)
+        self.run.log(self.execution, "echo", "", judged)
+        if (verdict.matched and fresh) or (condition and self.holds(condition)):
+            self.region.fire(Trigger.MATCHED)
+        elif verdict.matched and self.region.takes(Trigger.STALE):
+            self.region.fire(Trigger.STALE)
+        else:
+            # Only a loop can pause on a stale file; for a step's `completion` it is simply no match.
+            self.region.fire(Trigger.UNMATCHED)
+
+    def conclude(self, *, matched: bool) -> None:
+        self.region.post(Trigger.MATCHED if matched else Trigger.UNMATCHED, first=True)
+
+    # Actions.
+
+    def start_check(self) -> None:
+        condition = ir.condition_of(self.node)
+        try:
+            if condition is None:
+                self.conclude(matched=False)
+            elif condition.file is None:
+                self.conclude(matched=self.holds(condition))
+            else:
+                self.run.changes.commands.append(self._check(condition.file))
+        except Unresolved as error:
+            self.fail(error)
+
+    def _check(self, file: ir.FileCheck) -> CheckFile:
+        execution = self.execution
+        path = render(self.run, execution, file.path, "path")
+        return CheckFile(
+            node=execution.node,
+            iterations=execution.iterations,
+            attempt=execution.attempt,
+            serial=self.region.begin_work(),
+            folder=self.run.folder_of(execution),
+            path=path,
+            keys=file.keys,
+            any_of=file.any_of,
+        )

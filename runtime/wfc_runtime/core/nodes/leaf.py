@@ -1,0 +1,68 @@
+"""What the nodes that start processes share: being stopped, being suspended, and asking for permission."""
+
+from typing import Literal, TypeVar
+
+from msgspec.structs import replace
+
+from wfc_runtime.core.events import Stop
+from wfc_runtime.core.log import AccessAnswered, LogEvent
+from wfc_runtime.core.nodes.base import Behaviour, N
+from wfc_runtime.core.state import Execution, Pause
+from wfc_runtime.core.vocabulary import Phase, Trigger
+from wfc_runtime.messages import Access, Answer, Suspended
+
+
+class LeafExecution(Execution):
+    reason: Literal["provider", "timeout"] | None = None  # Why it is suspended.
+    detail: str = ""  # Of that reason, or of what it asks for.
+    access: Access | None = None  # What it asks for.
+    answers: tuple[Answer, ...] = ()
+    answered: Answer | None = None  # To the request that its last piece of work ended on.
+
+
+L = TypeVar("L", bound=LeafExecution)
+
+
+class LeafBehaviour(Behaviour[N, L]):
+    def pause(self) -> Pause | None:
+        execution = self.execution
+        if self.region.at.phase is Phase.SUSPENDED:
+            return self.paused(execution.reason or "provider", execution.detail)
+        if self.region.at.phase is Phase.ASKING:
+            return replace(self.paused("permission", execution.detail), access=execution.access)
+        return None
+
+    def answers(self) -> tuple[Answer, ...]:
+        return self.run.state.answers + self.execution.answers
+
+    def is_vetted(self) -> bool:
+        return self.node.id not in self.run.state.unvetted
+
+    def keep_answer(self, answer: Answer, *, always: bool) -> None:
+        run, verb = self.run, "allowed" if answer.allowed else "denied"
+        run.log(self.execution, "note", f"{verb} {answer.access}", AccessAnswered(answer))
+        if not always:
+            run.touch(self.execution).answers += (answer,)
+        elif answer not in run.state.answers:
+            run.state.answers += (answer,)
+
+    def suspend(self, result: Suspended, event: LogEvent | None = None) -> None:
+        execution = self.execution
+        self.run.log(execution, "note", result.message, event)
+        execution.access, execution.detail = result.access, result.message
+        if result.reason == "permission":
+            execution.reason = None
+            self.region.fire(Trigger.ASKED)
+        else:
+            execution.reason = result.reason
+            self.region.fire(Trigger.SUSPENDED)
+        if result.until is not None:
+            self.region.set_deadline(result.until)
+
+    # Actions.
+
+    def stop_work(self) -> None:
+        if self.execution.serial is None:
+            self.region.post(Trigger.STOPPED)
+        else:
+            self.run.changes.commands.append(Stop(self.node.id, self.execution.serial))

@@ -1,0 +1,90 @@
+"""A repeat: its body again and again, until its condition holds or it reaches its cap."""
+
+from wfc_compiler import ir
+from wfc_runtime.core.events import FileChecked, Result
+from wfc_runtime.core.nodes.conditions import ConditionBehaviour, Latest
+from wfc_runtime.core.nodes.step import StepExecution
+from wfc_runtime.core.run_data import RunData
+from wfc_runtime.core.state import LoopExecution, Pause
+from wfc_runtime.core.vocabulary import Phase, Trigger
+from wfc_runtime.messages import Failed
+
+
+class RepeatExecution(LoopExecution, tag="repeat"):
+    extra: int = 0  # Iterations that a person has added to its cap.
+    checked_at: int = 0  # The file system's clock at the last look at the stop file.
+
+
+def latest_in(run: RunData, loop: LoopExecution) -> Latest:
+    """By declaration and not by the clock, so that branches finishing in another order change nothing."""
+    found = (run.find(node, loop) for node in reversed(run.plan.places[loop.node].body))
+    completed = [each for each in found if each and each.status == "completed"]
+    outputs = [each.output for each in completed if each.output is not None]
+    signals = [each.signal for each in completed if isinstance(each, StepExecution)]
+    return Latest(outputs[0] if outputs else None, signals[0] if signals else None)
+
+
+class RepeatBehaviour(ConditionBehaviour[ir.Repeat, RepeatExecution]):
+    execution_type = RepeatExecution
+
+    def take(self, result: Result) -> None:
+        match result:
+            case FileChecked():
+                self.execution.checked_at = result.checked
+                self.take_verdict(result)
+            case Failed():
+                self.execution.error = result.message
+                self.region.fire(Trigger.FAILED)
+            case _:
+                super().take(result)
+
+    def pause(self) -> Pause | None:
+        if self.region.at.phase is Phase.CAPPED:
+            return self.paused("max_iterations", f"it has run all of its {self.execution.count} iterations")
+        if self.region.at.phase is Phase.STALE:
+            verdict = self.recall().verdict
+            path = verdict.path if verdict else "its stop file"
+            return self.paused("stale_file", f"{path} matches, but was written before this loop began")
+        return None
+
+    def latest(self) -> Latest:
+        return latest_in(self.run, self.execution)
+
+    # Guards.
+
+    def below_cap(self) -> bool:
+        return self.execution.count < self.node.max_iterations + self.execution.extra
+
+    # Actions.
+
+    def next_iteration(self) -> None:
+        self._retire_iteration()
+        self.run.touch(self.execution).count += 1
+
+    def meet_condition(self) -> None:
+        if self.execution.checked_at:
+            self.remember().fresh_since = self.execution.checked_at
+
+    def waive_condition(self) -> None:
+        self.meet_condition()
+        if self.node.until:
+            self.run.add_caveat(self.execution, "waived")
+
+    def reach_cap(self) -> None:
+        if self.node.on_max_iterations == "abort":
+            self.execution.error = f"reached its cap of {self.execution.count} iterations"
+        elif self.node.on_max_iterations == "continue":
+            self.meet_condition()
+        if self.node.until:
+            self.run.add_caveat(self.execution, "capped")
+
+    def restart(self) -> None:
+        self._retire_iteration()
+        self.run.restart(self._body(), self.execution.iterations)
+        self.reset()
+
+    def _body(self) -> tuple[str, ...]:
+        return self.run.plan.places[self.node.id].body
+
+    def _retire_iteration(self) -> None:
+        self.run.retire(self._body(), (*self.execution.iterations, self.execution.count))

@@ -1,0 +1,226 @@
+"""A step: one agent session, of a prompt and any replies."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from wfc_compiler import ir
+from wfc_runtime.core.events import FileChecked, Result
+from wfc_runtime.core.log import SignalSent, TurnEnded, TurnStarted
+from wfc_runtime.core.nodes.base import Move
+from wfc_runtime.core.nodes.conditions import ConditionBehaviour, Latest
+from wfc_runtime.core.nodes.leaf import LeafBehaviour, LeafExecution
+from wfc_runtime.core.run_data import RunData
+from wfc_runtime.core.state import Pause
+from wfc_runtime.core.values import Unresolved, render_path, render_prompt
+from wfc_runtime.core.vocabulary import Phase, Trigger
+from wfc_runtime.messages import Failed, Faulted, Finished, Severity, Suspended, Turn, TurnResult
+
+BACKOFF_SECONDS = (1, 3, 9)
+SIGNALS: dict[Severity, ir.Signal] = {"success": "success", "warning": "need_input", "error": "error"}
+
+
+class StepExecution(LeafExecution, tag="step"):
+    prompt_line: int | None = None
+    turn: int = 0  # Counts prompts and replies. A turn that is cut short and goes on counts once.
+    signal: ir.Signal | None = None
+    message: str = ""  # Came with the signal.
+    asked: bool = False  # In this turn or an earlier one.
+    overridden: bool = False  # The step set its own status.
+    replies: tuple[str, ...] = ()  # Not read yet.
+    session: str | None = None
+    sent: bool = False  # The current text has reached that session.
+    faults: int = 0  # Of the current turn.
+    artifacts: dict[str, str] = {}  # noqa: RUF012
+
+    def declared_artifacts(self) -> dict[str, str]:
+        return self.artifacts
+
+
+def model_and_effort(run: RunData, step: ir.Step) -> tuple[str | None, str | None]:
+    """None leaves the choice to the agent's own file."""
+    recipe, settings = run.plan.recipe, run.settings
+    return step.model or recipe.model or settings.model, step.effort or recipe.effort or settings.effort
+
+
+class StepBehaviour(LeafBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir.Step, StepExecution]):
+    execution_type = StepExecution
+
+    def take(self, result: Result) -> None:
+        run, execution = self.run, self.execution
+        execution.answered = None
+        if isinstance(result, TurnResult) and result.usage:
+            execution.usage = result.usage if execution.usage is None else execution.usage + result.usage
+            run.state.usage += result.usage
+        match result:
+            case Finished():
+                self._finish(result)
+            case Faulted():
+                execution.faults += 1
+                execution.error = result.message
+                note = f"try {execution.faults} at this turn went wrong: {result.message}"
+                run.log(execution, "note", note, TurnEnded("faulted", result.usage))
+                self.region.fire(Trigger.FAULTED)
+            case Failed():
+                execution.error = result.message
+                self.region.fire(Trigger.FAILED)
+            case Suspended():
+                self.suspend(result, TurnEnded("suspended", result.usage))
+            case FileChecked():
+                self.take_verdict(result)
+            case _:
+                super().take(result)
+
+    def take_signal(self, severity: Severity, message: str) -> None:
+        if message:
+            self.run.log(self.execution, "note", f"{severity}: {message}", SignalSent(severity))
+        if severity != "info":
+            self.execution.signal, self.execution.message = SIGNALS[severity], message
+
+    def pause(self) -> Pause | None:
+        execution = self.execution
+        if self.region.at.phase is not Phase.WAITING:
+            return super().pause()
+        if execution.signal == "need_input":
+            message = execution.message or "it is waiting for a reply"
+        elif self.node.completion:
+            message = "its completion condition is not met yet"
+        else:
+            message = "it is waiting for a reply"
+        return replace(self.paused("need_input", message), turn=execution.turn)
+
+    def on_end(self) -> None:
+        for reply in self.execution.replies:
+            self.run.add_caveat(self.execution, "unread", reply)
+        self.execution.replies = ()
+
+    def latest(self) -> Latest:
+        return Latest(self.execution.output, self.execution.signal)
+
+    def moves(self, outputs: Sequence[str], *, signal_is_read: bool) -> Iterator[Move]:
+        completion = self.node.completion
+        for number, output in enumerate(outputs):
+            yield Move(Finished(output, "success"))
+            if signal_is_read:
+                yield Move(Finished(output))
+            if completion or number == 0:  # Otherwise nothing reads the output of such a turn.
+                yield Move(Finished(output, "error"), unusual=True)
+                yield Move(Finished(output, "warning"), unusual=True)
+        if completion and completion.signal == "error":
+            yield Move(Failed("the agent could not work"), unusual=True)
+
+    # Guards.
+
+    def may_take_turn(self) -> bool:
+        run = self.run
+        if run.parked or run.state.interrupted or not self.region.has_room():
+            return False
+        # A turn that was cut short has been paid for, so that a crash does not eat into the budget.
+        return self.execution.text is not None or run.spent_budget() is None
+
+    def signalled_error(self) -> bool:
+        return self.execution.signal == "error"
+
+    def wants_input(self) -> bool:
+        return self.execution.asked and self.execution.signal != "success"
+
+    def has_reply(self) -> bool:
+        return bool(self.execution.replies)
+
+    def has_attempts_left(self) -> bool:
+        return self.execution.faults <= len(BACKOFF_SECONDS)
+
+    # Actions.
+
+    def start_turn(self) -> None:
+        """The same text again if its turn was cut short; otherwise the prompt, and after that each reply."""
+        try:
+            if self.execution.text is None:
+                self._open_turn()
+        except Unresolved as error:
+            self.fail(error)
+        else:
+            self.run.changes.commands.append(self._turn())
+
+    def set_backoff(self) -> None:
+        self.region.set_deadline(self.run.state.clock + BACKOFF_SECONDS[self.execution.faults - 1])
+
+    def start_check(self) -> None:
+        if self.execution.overridden:
+            self.conclude(matched=self.execution.signal == "success")
+        else:
+            super().start_check()
+
+    def publish(self) -> None:
+        run, execution = self.run, self.execution
+        run.state.steps += 1
+        if not self.node.capture_output:
+            execution.output = execution.output_line = None
+        if execution.artifacts:
+            kept = self.remember()
+            kept.artifacts, kept.published = execution.artifacts, run.state.steps
+
+    def _open_turn(self) -> None:
+        run, execution = self.run, self.execution
+        started = TurnStarted(execution.turn + 1)
+        if execution.turn == 0:
+            prompt = render_prompt(run, execution, self.node.prompt)
+            paths = self.node.artifacts.items()
+            execution.artifacts = {name: render_path(run, execution, path) for name, path in paths}
+            execution.text = prompt.text
+            execution.prompt_line = execution.text_line = run.log(execution, "prompt", prompt.text, started)
+            if any(isinstance(part, int) for part in prompt.parts):
+                run.changes.parts[execution.text_line] = prompt.parts
+        else:
+            execution.text, execution.replies = execution.replies[0], execution.replies[1:]
+            execution.text_line = run.log(execution, "reply", execution.text, started)
+        execution.turn += 1
+        execution.signal, execution.message = None, ""
+        execution.overridden = execution.sent = False
+        run.state.turns += 1
+
+    def _turn(self) -> Turn:
+        run, step, execution = self.run, self.node, self.execution
+        model, effort = model_and_effort(run, step)
+        assert execution.text is not None
+        return Turn(
+            node=step.id,
+            iterations=execution.iterations,
+            attempt=execution.attempt,
+            serial=self.region.begin_work(),
+            folder=run.folder_of(execution),
+            answers=self.answers(),
+            vetted=self.is_vetted(),
+            agent=step.agent,
+            text=execution.text,
+            model=model,
+            effort=effort,
+            session=execution.session,
+            again=execution.sent,
+            answered=execution.answered,
+            deliverables=self._deliverables(),
+            top_level=run.plan.places[step.id].parent is None,
+        )
+
+    def _deliverables(self) -> tuple[str, ...]:
+        run, paths = self.run, list(self.execution.artifacts.values())
+        for node in (*run.plan.places[self.node.id].loops, self.node.id):
+            condition = ir.condition_of(run.plan.nodes[node])
+            if condition and condition.file:
+                with contextlib.suppress(Unresolved):  # The path comes from a step that has yet to run.
+                    paths.append(render_path(run, self.execution, condition.file.path))
+        return tuple(paths)
+
+    def _finish(self, result: Finished) -> None:
+        execution = self.execution
+        if result.severity:
+            self.take_signal(result.severity, result.message)
+        ended = TurnEnded("finished", result.usage)
+        execution.output = result.output
+        execution.output_line = self.run.log(execution, "echo" if result.streamed else "output", result.output, ended)
+        execution.text = execution.text_line = None
+        execution.faults = 0
+        execution.asked |= execution.signal == "need_input"
+        execution.error = (execution.message or "the step signalled an error") if self.signalled_error() else None
+        self.region.fire(Trigger.FINISHED)
