@@ -21,7 +21,7 @@ from wfc_runtime.core.state import RunState, Settings
 from wfc_runtime.engine.journal import StoredRun, new_run_id
 from wfc_runtime.service.preflight import preflight
 from wfc_runtime.system.files import read_plain_file
-from wfc_runtime.workspace import git
+from wfc_runtime.workspace.copies.worktree import add_worktree
 from wfc_runtime.workspace.discovery import PLAN_SUFFIX, find_recipe, stale_plan_note
 from wfc_runtime.workspace.project import Project
 from wfc_runtime.workspace.stop_files import file_clock
@@ -95,7 +95,7 @@ async def prepare_run(
     if rules_for_shell and (agents := crew.shell_without_rules()):
         crew = crew.allowing(rules_for_shell(agents))
     if options.worktree:
-        roots = (str(git.add_worktree(workspace, run_id)), *settings.roots[1:])
+        roots = (str(add_worktree(workspace, run_id)), *settings.roots[1:])
         settings = replace(settings, roots=roots, project=str(workspace))
     record = new_record(target.program, settings, time.time(), label=options.label, run_id=run_id)
     record.crew = msgspec.json.encode(crew)

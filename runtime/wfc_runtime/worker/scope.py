@@ -18,7 +18,7 @@ from wfc_runtime.permissions.rules import is_inside, rules_in
 from wfc_runtime.ports import Agent, WorkContext
 from wfc_runtime.service.live import LiveExecutor
 from wfc_runtime.store.store import Store
-from wfc_runtime.workspace import git
+from wfc_runtime.workspace.copies.worktree import worktree_path
 from wfc_runtime.workspace.trust import Untrusted, is_trusted
 
 
@@ -50,7 +50,7 @@ class WorkerScope:
 
     def cap(self, record: StoredRun, crew: AgentSet) -> AgentSet:
         """The run's crew within this worker's rules. Raises `Refusal` if it cannot work here at all."""
-        served = (*self.workspaces, *self._add_dirs, os.path.realpath(git.worktree_path(record.id)))
+        served = (*self.workspaces, *self._add_dirs, os.path.realpath(worktree_path(record.id)))
         for root in record.run.settings.roots:
             if not is_inside(root, served):
                 raise Refusal(

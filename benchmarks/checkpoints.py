@@ -1,0 +1,133 @@
+"""Times checkpoints and copies beside the git commands that would otherwise do the job. Each figure is a median."""
+
+import itertools
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.measure import print_row, print_table, ratio_row
+from wfc_runtime.workspace.checkpoints.scanner import Scanner
+from wfc_runtime.workspace.checkpoints.store import CheckpointStore
+from wfc_runtime.workspace.copies.layout import lay_out, reuse
+from wfc_runtime.workspace.repository import Repository
+
+ROUNDS = 5
+COMMIT = "git add -A and commit"
+_numbers = itertools.count()
+
+
+def git(top: Path, *arguments: object) -> None:
+    settings = ("-c", "user.name=b", "-c", "user.email=b@example.invalid", "-c", "gc.auto=0")
+    subprocess.run(["git", *settings, *map(str, arguments)], cwd=top, check=True, stdout=subprocess.DEVNULL)
+
+
+def file_at(number: int) -> str:
+    return f"package{number // 1000}/module{number // 20 % 50}/file{number}.txt"
+
+
+def packed_repository(top: Path, files: int) -> Repository:
+    top.mkdir()
+    git(top, "init", "-q", "-b", "main")
+    stream = ["commit refs/heads/main\ncommitter b <b@example.invalid> 0 +0000\ndata 0\n"]
+    for number in range(files):
+        text = f"line of file {number}\n" * 40
+        stream.append(f"M 100644 inline {file_at(number)}\ndata {len(text)}\n{text}\n")
+    subprocess.run(["git", "fast-import", "--quiet"], cwd=top, input="".join(stream).encode(), check=True)
+    git(top, "reset", "-q", "--hard")
+    time.sleep(2.5)  # Neither git nor wfc can go by the times of files that have only just been written.
+    git(top, "update-index", "--refresh", "--force-write-index")
+    return Repository(top)
+
+
+def edit_three(top: Path) -> None:
+    for _ in range(3):
+        with (top / file_at(next(_numbers) * 37 % 2000)).open("a") as file:
+            file.write("one more line\n")
+
+
+def commit(top: Path) -> None:
+    git(top, "add", "-A")
+    git(top, "commit", "-qm", "step")
+
+
+def timed(action: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    action(*arguments)
+    return 1000 * (time.perf_counter() - start)
+
+
+def first_checkpoint(repository: Repository) -> Scanner:
+    scanner = Scanner(CheckpointStore.find_or_create(f"run{next(_numbers)}", repository), repository)
+    scanner.take()
+    return scanner
+
+
+def own_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file() and path.stat().st_nlink == 1)
+
+
+def checkpoints(folder: Path, files: int) -> None:
+    repository = packed_repository(folder / f"checkpoints{files}", files)
+    top, firsts, steps, commits = repository.top, [], [], []
+    for _ in range(ROUNDS):
+        firsts.append(timed(first_checkpoint, repository))
+        scanner = first_checkpoint(repository)
+        edit_three(top)
+        steps.append(timed(scanner.take))
+        commits.append(timed(commit, top))
+    first, step, rival = map(statistics.median, (firsts, steps, commits))
+    print_row(ratio_row(f"A step that edits 3 of {files:,} files", step, COMMIT, rival))
+    print_row(ratio_row(f"A run's first, of {files:,} files", first, COMMIT, rival))
+    scanner.take()
+    before = own_bytes(scanner.store.objects)
+    idle = statistics.median(timed(scanner.take) for _ in range(ROUNDS))
+    stored = own_bytes(scanner.store.objects) - before
+    print_row(ratio_row(f"A step that changes none of {files:,} files ({stored} bytes stored)", idle, COMMIT, rival))
+
+
+def copies(folder: Path, files: int) -> None:
+    repository = packed_repository(folder / "copies", files)
+    scanner = first_checkpoint(repository)
+
+    def fresh(top: Path) -> None:
+        repository.has_uncommitted_work()
+        lay_out(scanner.store, scanner.take(), repository, top)
+
+    def later(finished: Scanner, top: Path) -> None:
+        repository.has_uncommitted_work()
+        assert reuse(finished, scanner.take(), repository, top)
+
+    firsts, laters, rivals = [], [], []
+    for number in range(ROUNDS):
+        rivals.append(timed(git, repository.top, "worktree", "add", "-q", "--detach", folder / f"rival{number}"))
+        firsts.append(timed(fresh, top := folder / f"copy{number}"))
+        finished = Scanner(scanner.store, Repository(top))
+        edit_three(top)
+        edit_three(repository.top)
+        time.sleep(2.5)  # The item's steps.
+        finished.take()
+        laters.append(timed(later, finished, folder / f"later{number}"))
+    first, later_one, rival = map(statistics.median, (firsts, laters, rivals))
+    print_row(ratio_row(f"A copy of {files:,} files", first, "git worktree add", rival))
+    print_row(ratio_row("A later item's copy", later_one, "git worktree add", rival))
+
+
+def main(parts: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["HOME"] = scratch
+        os.environ.pop("XDG_DATA_HOME", None)
+        print_table("Checkpoints and copies", ["", "wfc", "Beside", "Its time", "Ratio"], [])
+        if "checkpoints" in parts:
+            checkpoints(Path(scratch), 2_000)
+            checkpoints(Path(scratch), 100_000)
+        if "copies" in parts:
+            copies(Path(scratch), 20_000)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["checkpoints", "copies"])

@@ -1,0 +1,1 @@
+"""Lays a checkpoint out somewhere else, and brings its changes back."""
