@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.fake_backend import Fake
 from tests.support.real_agents import model as model
 from tests.support.steps import Steps
 
@@ -14,3 +15,8 @@ def steps(scratch, monkeypatch):
     steps = Steps(scratch, monkeypatch)
     yield steps
     steps.close()
+
+
+@pytest.fixture
+def fake(steps):
+    return Fake(steps)

@@ -3,15 +3,14 @@
 import asyncio
 import http.client
 import json
-import sys
 import time
 from datetime import UTC, datetime
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
 
+from tests.support.fake_backend import EFFORTS, MODELS, ask, call, error, stop
 from tests.support.steps import recipe_of
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.acp import client, exchange, process
@@ -20,66 +19,6 @@ from wfc_runtime.agents.acp.tool_server import ToolServer
 from wfc_runtime.agents.agent_set import Choices
 from wfc_runtime.agents.step_tools.base import ToolContext
 from wfc_runtime.messages import Failed, Faulted, Finished, Suspended, Turn, Usage
-
-CHOICES = [
-    {"optionId": str(n), "name": kind, "kind": kind}
-    for n, kind in enumerate(("allow_always", "allow_once", "reject_once"))
-]
-
-
-def option(id, category, *values, grouped=False):
-    choices = [{"value": value, "name": value} for value in values]
-    listed = [{"group": "g", "name": "G", "options": choices}] if grouped else choices
-    return {"id": id, "name": id, "type": "select", "category": category, "currentValue": "", "options": listed}
-
-
-MODELS = option("brain", "model", "big", "small", grouped=True)
-EFFORTS = option("sweat", "thought_level", "low")
-
-
-class Fake:
-    def __init__(self, steps):
-        self._steps, self._path = steps, steps.scratch.home / "script.json"
-        self.configure("mine")
-        steps.define(tools="*")
-
-    def configure(self, backend, more=""):
-        command = json.dumps(
-            [sys.executable, "-I", "-S", str(Path(__file__).with_name("fake_agent.py")), str(self._path)]
-        )
-        self._steps.scratch.write("wfc.toml", f"[backends.{backend}]\ncommand = {command}\n{more}")
-
-    def script(self, *turns, **settings):
-        self._path.write_text(json.dumps({"turns": turns} | settings))
-
-    def heard(self, method=None):
-        messages = map(json.loads, self._path.with_suffix(".log").read_text().splitlines())
-        return [each.get("params") or each.get("result") for each in messages if each.get("method") == method]
-
-    def prompts(self):
-        return [each["prompt"][0]["text"] for each in self.heard("session/prompt")]
-
-
-@pytest.fixture
-def fake(steps):
-    return Fake(steps)
-
-
-def call(id="c", **fields):
-    return "update", {"sessionUpdate": "tool_call", "toolCallId": id, "title": ""} | fields
-
-
-def ask(id="c", **fields):
-    params = {"sessionId": "s", "toolCall": {"toolCallId": id} | fields, "options": CHOICES}
-    return "request", {"method": "session/request_permission", "params": params}
-
-
-def error(code, message, **data):
-    return "end", {"error": {"code": code, "message": message, "data": data}}
-
-
-def stop(reason):
-    return "end", {"result": {"stopReason": reason}}
 
 
 def test_the_output_is_the_final_message_alone_and_chunks_share_a_log_entry(fake, steps):

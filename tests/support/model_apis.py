@@ -58,7 +58,7 @@ class Claude:
             case "Read":
                 return "Read", {"file_path": str(move.path)}
             case "Shell":
-                return "Bash", {"command": move.command}
+                return "Bash", {"command": move.command} | move.more
             case "Fetch":
                 return "WebFetch", {"url": move.url, "prompt": "Sum it up"}
             case "Delegate":

@@ -31,6 +31,7 @@ class Read:
 @dataclass
 class Shell:
     command: str
+    more: dict = field(default_factory=dict)  # Further arguments, as the agent spells them.
 
 
 @dataclass

@@ -72,6 +72,11 @@ def play(request):
                     pass
             case "print":
                 print(value, flush=True)
+            case "write":
+                print(value, end="", flush=True)
+            case "late":
+                send(id=request["id"], **ending)
+                return say(value)
             case "complain":
                 print(value.replace("SERVERS", json.dumps(servers)), file=sys.stderr, flush=True)
             case "leave":
@@ -80,7 +85,7 @@ def play(request):
                 sys.exit(value)
             case "end":
                 ending = value
-    send(id=request["id"], **ending)
+    return send(id=request["id"], **ending)
 
 
 while True:
