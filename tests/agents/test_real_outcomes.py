@@ -36,13 +36,15 @@ def gemini_reply(text, reason):
 def test_the_log_has_results_and_edits_and_no_secret(backend, take_turn, steps, scratch):
     scratch.env["DEPLOY_TOKEN"] = "tok-0123456789"
     scratch.write("notes.txt", "one\ntwo\n")
-    scratch.write("check.sh", "echo 3 failed with tok-0123456789; exit 3")
+    scratch.write("report.txt", "3 failed with tok-0123456789")
     notes = scratch.root / "notes.txt"
-    moves = Shell("sh check.sh"), Read(notes), Write(notes, "one\nthree\n"), Signal("success")
+    moves = Shell("cat report.txt; exit 3"), Read(notes), Write(notes, "one\nthree\n"), Signal("success")
 
     assert take_turn(backend, *moves, "API Error: is handled now.").output == "API Error: is handled now."
     heading, output = steps.context.texts("result")[0].split("\n", 1)
-    assert heading == ("ok" if backend == "gemini" else "exit code 3") + ": sh check.sh"  # Gemini reports no code.
+    assert (
+        heading == ("ok" if backend == "gemini" else "exit code 3") + ": cat report.txt; exit 3"
+    )  # Gemini reports no code.
     assert "3 failed with [hidden]" in output and "tok-0123456789" not in repr(steps.context.logged)
     (edit,) = steps.context.texts("edit")
     assert f"+++ {notes}\n" in edit and "\n+three" in edit and ("\n-two" in edit or backend == "codex")

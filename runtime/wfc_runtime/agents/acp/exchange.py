@@ -45,7 +45,6 @@ class Exchange:
         self._approvals = Approvals(agent, spec, gate, self._transcript, self._stop)
         self._step = ToolContext(turn, context, gate, self._approvals.permit)
         self._inspector = Inspector("")
-        self._provider_failed = False
         self._tokens = 0  # Of this turn.
         self._cost: float | None = None  # Of the whole session.
 
@@ -118,7 +117,6 @@ class Exchange:
                 await prompt
         reason, tokens = prompt.result()
         self._tokens += tokens
-        self._provider_failed = self._inspector.provider_failed(tokens)
         if not self._agent.backend.profile.tested:  # The end of its message may come after the end of its turn.
             await until_quiet(lambda: self._transcript.size)
         return reason
@@ -155,7 +153,7 @@ class Exchange:
         said = transcript.final_message(asides, or_before_signal=signalled is not None)
         if reason == "refusal":
             return Failed(f"{name}: the model refused the task{said and ': '}{one_line(said)}")
-        if self._provider_failed:
+        if self._inspector.provider_failed:
             return self._trouble(AgentError(f"its provider gave no usable reply{said and ': '}{said}", 0))
         if signalled is None and not transcript.used_tools and is_notice(said):
             return self._trouble(AgentError(said, 0))

@@ -22,8 +22,10 @@ def describe_call(call: ToolCall, hide: Hide) -> str:
 def describe_result(call: ToolCall, described: str, hide: Hide) -> Iterator[tuple[LogKind, str]]:
     """The entries for a call that has ended. What a read found is left out, since the file itself has that."""
     failed, code = call.status == "failed", _exit_code(call)
-    if not failed and (edits := call.edits or _written_file(call)):
-        for edit in edits:
+    if not failed and call.kind == "edit" and isinstance(patch := call.inputs.get("diff"), str):  # OpenCode's.
+        yield "edit", _bounded(hide(patch[max(patch.find("--- "), 0) :])).rstrip()
+    elif not failed and call.edits:
+        for edit in call.edits:
             yield "edit", _bounded(_diff(edit, hide))
     elif failed or call.kind != "read":
         ending = f"exit code {code}" if code is not None else "failed" if failed else "ok"
@@ -36,14 +38,6 @@ def _exit_code(call: ToolCall) -> int | None:
         case {"metadata": {"exit": int(code)}} | {"exit_code": int(code)}:  # OpenCode's, and Codex's.
             return code
     return call.terminal_exit_code
-
-
-def _written_file(call: ToolCall) -> list[Edit]:
-    """OpenCode reports a whole file's new text only as the tool's input."""
-    content = call.inputs.get("content")
-    return (
-        [Edit(call.paths[0], None, content)] if call.kind == "edit" and call.paths and isinstance(content, str) else []
-    )
 
 
 def _diff(edit: Edit, hide: Hide) -> str:

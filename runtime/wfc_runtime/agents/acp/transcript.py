@@ -80,11 +80,11 @@ class Transcript:
 
     def announce(self, call: ToolCall) -> None:
         """Log a tool call, once, when enough is known of it."""
+        self._begin(call.id)
+        if known := self.calls.get(call.id):  # A request for permission may be all that shows an edit.
+            known.edits, known.inputs = call.edits, call.inputs
         if call.id in self._described:
             return
-        self._begin(call.id)
-        if call.id in self.calls:
-            self.calls[call.id].edits = call.edits  # Only the request for permission may have shown them.
         self._described[call.id] = describe_call(call, self.log.hide_secrets)
         self.log.add("tool", self._described[call.id])
         if not self._is_step_tool(call):

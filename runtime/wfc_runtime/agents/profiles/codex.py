@@ -46,15 +46,10 @@ def _accesses(call: ToolCall, brief: Brief) -> list[Access]:
 class _Inspector(Inspector):
     """It passes a provider's error on as a message, and ends the turn normally."""
 
-    _failed = False
-
     def observe(self, update: Update) -> None:
         match update.field_meta:
             case {"codex": {"threadStatus": {"type": "systemError"}}}:
-                self._failed = True
-
-    def provider_failed(self, tokens: int) -> bool:
-        return self._failed
+                self.provider_failed = True
 
 
 PROFILE = Profile(

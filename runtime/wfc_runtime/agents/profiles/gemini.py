@@ -59,30 +59,21 @@ def _accesses(call: ToolCall, brief: Brief) -> list[Access]:
 
 
 class _Inspector(Inspector):
-    """It asks again after a malformed or blocked reply, and when it gives up, it ends the turn normally.
+    """It asks again after a malformed or blocked reply, and when its last try fails too, it ends the turn normally.
 
-    The one difference is that it leaves the tokens of a reply that it rejected out of the turn's total.
+    Nothing tells a last try that failed from one that worked, so neither counts as an answer.
     """
 
-    _retrying = False
-    _accepted_tokens = 0  # Of the replies before the latest.
-    _latest_tokens = 0
-
     def observe(self, update: Update) -> None:
-        if update.session_update == "usage_update":
-            self._accepted_tokens += self._latest_tokens
-            self._latest_tokens = update.used
-        elif update.session_update == "tool_call":
-            self._accepted_tokens += self._latest_tokens
-            self._latest_tokens, self._retrying = 0, False
-        elif self.starts_over(update):
-            self._latest_tokens, self._retrying = 0, True
+        if update.session_update == "tool_call":
+            self.provider_failed = False
+        elif update.session_update == "agent_thought_chunk" and update.content.type == "text":
+            marker = re.match(r"\[Retry (\d{1,9})/(\d{1,9})\]", update.content.text)
+            if marker:
+                self.provider_failed = int(marker[1]) + 1 >= int(marker[2])
 
     def starts_over(self, update: Update) -> bool:
         return update.session_update == "agent_thought_chunk" and bool((update.field_meta or {}).get("retry"))
-
-    def provider_failed(self, tokens: int) -> bool:
-        return self._retrying and tokens <= self._accepted_tokens
 
 
 PROFILE = Profile(

@@ -33,16 +33,13 @@ class Wait(Struct, frozen=True):
 class Inspector:
     def __init__(self, session: str) -> None:
         self.session = session
+        self.provider_failed = False  # The prompt got no proper reply, even if it ended normally.
 
     def observe(self, update: Update) -> None:
         """Told of each update, in order."""
 
     def starts_over(self, update: Update) -> bool:
         """Whether this update withdraws the message so far."""
-        return False
-
-    def provider_failed(self, tokens: int) -> bool:
-        """Whether a prompt that ended normally, having used these tokens, in fact got no proper reply."""
         return False
 
     async def current_wait(self) -> Wait | None:
