@@ -14,6 +14,7 @@ from tests.support.rig import Rig
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.core.state import FINAL
 from wfc_runtime.messages import Access, Failed, Faulted, Finished, Polled, Suspended
+from wfc_runtime.store.deletion import delete_runs
 
 FRAME = re.compile(r'<prior_step_output_(\w+) id="\w+">\n(.*?)\n</prior_step_output_\1>', re.S)
 
@@ -89,7 +90,7 @@ async def simulate(seed, runs, folder):
         await rig.start(recipe, max_parallel=rng.choice([1, 2, 8]), max_turns=rng.choice([None, None, 3]))
         await _operate(rig, rng, fate, retries)
         status = _judge(rig, recipe, fate, actor)
-    runs.store.delete(rig.id)
+    delete_runs(runs.store, [rig.id])
     seen = Counter(type(control).__name__ for control in rig.accepted)
     return seen + Counter({"crash": sum(number <= rig.commits for number in crashes), status: 1})
 

@@ -5,9 +5,14 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import psycopg
 import pytest
+from sqlalchemy import MetaData, create_engine
 
 import wfc
+from tests.support.postgres import query
+from wfc_runtime.store import migrations
+from wfc_runtime.store.locations import open_database
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/runs.db"))
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -25,6 +30,24 @@ def project(release, tmp_path, monkeypatch):
     return folder
 
 
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, project):
+    """The release's database, or the same rows in the tables that the release made on Postgres."""
+    if request.param == "sqlite":
+        return str(project / "runs.db")
+    url = request.getfixturevalue("postgres").new_database()
+    old, server = create_engine(f"sqlite:///{project / 'runs.db'}"), open_database(url, "wfc")
+    with old.connect() as source, server.migrating() as target:
+        migrations.upgrade(target, source.exec_driver_sql("SELECT * FROM wfc_version").scalar_one())
+        (tables := MetaData()).reflect(source)
+        for table in tables.sorted_tables:
+            if table.name != "wfc_version" and (rows := source.execute(table.select()).mappings().all()):
+                target.execute(table.insert(), rows)
+    old.dispose()
+    server.close()
+    return url
+
+
 @every_release
 def test_its_plan_runs(project):
     workflow = wfc.compile(project / "kept.plan.json", workspace=project)
@@ -33,8 +56,8 @@ def test_its_plan_runs(project):
 
 
 @every_release
-def test_its_runs_read_back_and_go_on(project):
-    with wfc.Client(project / "runs.db") as client:
+def test_its_runs_read_back_and_go_on(database):
+    with wfc.Client(database) as client:
         ids = {run.label: run.id for run in client.runs()}
         views = {label: client.view(run, history=True) for label, run in ids.items()}
         assert {label: [view.status, *(pause.reason for pause in view.pauses)] for label, view in views.items()} == {
@@ -44,6 +67,8 @@ def test_its_runs_read_back_and_go_on(project):
             "waiting": ["paused", "need_input"],
             "capped": ["paused", "max_iterations"],
         }
+        listed = {run.label: [run.status, *(pause.reason for pause in run.pauses)] for run in client.runs()}
+        assert all(listed[label] == [view.status, *(p.reason for p in view.pauses)] for label, view in views.items())
         assert [node.output for node in views["capped"].nodes if node.id == "count"] == ["poll 1", "poll 2"]
         assert [line.text for line in client.log(ids["completed"], "first")] == [
             "running",
@@ -60,3 +85,12 @@ def test_its_runs_read_back_and_go_on(project):
             run = client.resume(ids[label], complete_loop=True)
             assert (run.status, run.summary.steps) == ("completed", 6)
             assert all(text in run.nodes[-1].output for text in ("é one", "poll 2", "/project/wfc.toml"))
+
+
+@pytest.mark.parametrize(("release", "database"), [(RELEASES[0], "postgres")], indirect=["database"], ids=["0.1.0"])
+def test_its_workers_lose_their_runs_and_are_told_why(database):
+    epochs = dict(query(database, "SELECT id, epoch FROM wfc_runs"))
+    wfc.Client(database).close()
+    assert all(epoch > epochs[run] for run, epoch in query(database, "SELECT id, epoch FROM wfc_runs"))
+    with pytest.raises(psycopg.Error, match="a newer wfc has upgraded this database"):
+        query(database, "SELECT EXISTS (SELECT FROM wfc_workers WHERE id = 1)")  # As each heartbeat does.

@@ -3,13 +3,16 @@
 import importlib.util
 import threading
 import time
+from pathlib import Path
 
+import procrastinate
 import pytest
 
 from tests.support.postgres import query
 from tests.support.scratch import until
 from wfc_compiler.errors import Refusal
 from wfc_runtime.engine.journal import Commit, StoreError
+from wfc_runtime.store.deletion import delete_runs
 from wfc_runtime.store.store import Store
 from wfc_runtime.system import environment
 
@@ -97,8 +100,8 @@ def test_lost_locks_are_noticed_and_then_the_store_carries_on(bench):
 def test_deleting_a_run_spares_a_plan_that_a_launch_is_about_to_use(bench):
     launcher, deleter = bench.open(), bench.open()
     ended, new = bench.drive(bench.record()), bench.record()
-    deleting = threading.Thread(target=deleter.delete, args=[ended.id])
-    insert_rows = launcher.database.insert_rows
+    deleting = threading.Thread(target=delete_runs, args=[deleter, [ended.id]])
+    insert_rows = launcher._writer._sql.execute
 
     def insert_then_delete(cursor, statement, rows):
         insert_rows(cursor, statement, rows)
@@ -106,7 +109,13 @@ def test_deleting_a_run_spares_a_plan_that_a_launch_is_about_to_use(bench):
             deleting.start()
             until(lambda: not deleting.is_alive() or query(bench.location, "SELECT 1 FROM pg_locks WHERE NOT granted"))
 
-    launcher.database.insert_rows = insert_then_delete
+    launcher._writer._sql.execute = insert_then_delete
     bench.commit(launcher, new)
     deleting.join()
     assert [run.id for run in deleter.listing()] == [bench.open().load(new.id)[0].id]
+
+
+def test_procrastinates_tables_are_those_of_every_release():
+    """If this fails, allow the new version only together with a revision that applies its migrations."""
+    migrations = Path(procrastinate.__file__).parent.glob("sql/migrations/*.sql")
+    assert max(path.name for path in migrations) == "03.04.00_50_post_add_retry_failed_job_procedure.sql"

@@ -1,6 +1,7 @@
 """A database file in trouble gives a clear error, and keeps what it had."""
 
 import contextlib
+import json
 import os
 import resource
 import signal
@@ -14,8 +15,12 @@ from pathlib import Path
 import pytest
 from sqlalchemy import event
 
+from tests.support.mounts import private_mounts
+from tests.support.recipes import repeat, step
 from wfc_runtime.engine.journal import StoreError
+from wfc_runtime.messages import Finished
 from wfc_runtime.store import sqlite
+from wfc_runtime.store.deletion import delete_runs
 
 
 @pytest.fixture
@@ -98,7 +103,7 @@ def test_a_read_only_database_refuses_writes():
         (lambda data: b"These are my notes.\n" * 100, "not a database"),
         (lambda data: data[: len(data) // 2], "malformed"),
         (lambda data: data[:4096] + b"\xff" * (len(data) - 4096), "malformed"),
-        (lambda data: data.replace(b'"log_size"', b"'log_size'"), "malformed"),
+        (lambda data: data.replace(b'[]{"status"', b'[,{"status"'), "malformed"),
     ],
     ids=["another kind of file", "cut short", "overwritten", "a value changed"],
 )
@@ -129,3 +134,31 @@ def test_only_their_owner_can_read_the_files(bench):
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())}
     private_files = dict.fromkeys(("runs.db", "runs.db-wal", "runs.db-shm"), 0o600)
     assert modes == private_files | {"state": 0o700, "runs.db.locks": 0o700}
+
+
+def test_deleting_gives_the_space_back(bench):
+    kept, large = bench.drive(bench.record()), bench.drive(bench.record(), lambda _: Finished("x" * 20_000_000))
+    store = bench.open()
+    delete_runs(store, [large.id])
+    assert sum(path.stat().st_size for path in Path(bench.location).parent.glob("runs.db*")) < 300_000
+    assert store.load(kept.id)[0].run.executions == kept.run.executions
+
+
+@pytest.mark.slow
+def test_runs_can_be_listed_and_deleted_on_a_full_disk(bench, tmp_path):
+    """On a small disk of its own, which a mount namespace lets any user have."""
+    long = repeat("loop", step("a"), times=1000, at_cap="continue")
+    kept, large = bench.drive(bench.record()), bench.drive(bench.record(long), lambda _: Finished("x" * 3000))
+    script = """
+        set -e
+        mount -t tmpfs -o size=16m small disk && cp -r state/. disk
+        cat /dev/zero >disk/filler 2>/dev/null || true
+        "$0" -m wfc delete "$1" >/dev/null
+        "$0" -m wfc list --json
+        head -c 3000000 /dev/zero >disk/room
+    """
+    (tmp_path / "disk").mkdir()
+    command = [*private_mounts(), "sh", "-c", script, sys.executable, large.id]
+    done = subprocess.run(command, cwd=tmp_path, env=os.environ | {"WFC_DB": "disk/runs.db"}, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert [run["id"] for run in json.loads(done.stdout)["runs"]] == [kept.id]

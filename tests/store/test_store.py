@@ -15,10 +15,10 @@ from tests.support.recipes import parallel, repeat, step
 from tests.support.scratch import until
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import Retry
-from wfc_runtime.engine.journal import StoreError
-from wfc_runtime.messages import MAX_OUTPUT_BYTES, Failed, Finished
-from wfc_runtime.store import migrations, tables
-from wfc_runtime.store import store as store_module
+from wfc_runtime.engine.journal import Outcome, StoreError
+from wfc_runtime.messages import MAX_OUTPUT_BYTES, Failed, Finished, Usage
+from wfc_runtime.store import inbox, migrations, tables
+from wfc_runtime.store.deletion import delete_runs
 
 AWKWARD = "a\0b \\x00 '\"%s%b {x} \r\n\U0001f600\ufffe"
 
@@ -128,11 +128,11 @@ def test_a_request_is_answered_by_its_owners_commit(bench, monkeypatch):
     assert sender.collect(accepted) is None
 
     assert sender.collect(withdrawn, withdraw=True) is None
-    bench.commit(owner, record, answers=[(accepted, ""), (refused, AWKWARD)])
+    bench.commit(owner, record, answers=[(accepted, Outcome()), (refused, no := Outcome("usage", AWKWARD))])
     assert [row.ticket for row in owner.requests()] == [forgotten]
-    assert [sender.collect(ticket) for ticket in (accepted, refused, accepted)] == ["", AWKWARD, None]
+    assert [sender.collect(ticket) for ticket in (accepted, refused, accepted)] == [Outcome(), no, None]
 
-    later = time.time() + store_module.REQUEST_SECONDS + 1
+    later = time.time() + inbox.REQUEST_SECONDS + 1
     monkeypatch.setattr(time, "time", lambda: later)
     assert owner.requests() == []
 
@@ -141,15 +141,15 @@ def test_deleting_removes_all_of_an_ended_run_and_its_plan_with_the_last(bench):
     store = bench.open()
     first, second = (bench.drive(bench.record(parallel("p", "all", step("a"), step("b")))) for _ in range(2))
     store.post(first.id, b"{}")
-    assert store.delete(first.id)
+    assert delete_runs(store, [first.id]) == [first.id]
     assert bench.open().load(second.id)[0].run.executions == second.run.executions
-    assert store.delete(second.id)
+    assert delete_runs(store, [first.id, second.id]) == [second.id]
     assert row_counts(store) == {}
     with pytest.raises(Refusal, match="deleted"):
         store.take(first.id)
 
     bench.commit(store, unfinished := bench.record())
-    assert not store.delete(unfinished.id)
+    assert not delete_runs(store, [unfinished.id])
     assert store.find(unfinished.id) == unfinished.id
 
 
@@ -186,7 +186,7 @@ def test_eight_processes_open_a_new_database_together(location):
     script = """if True:
         import multiprocessing, sys, alembic.command
         from wfc_runtime.store.store import Store
-        from wfc_runtime.store.database import open_database
+        from wfc_runtime.store.locations import open_database
         open_database(sys.argv[1], "")
         context = multiprocessing.get_context("fork")
         gate = context.Barrier(8)
@@ -214,3 +214,39 @@ def test_a_lock_lasts_as_long_as_its_owner_and_not_its_forked_child(bench, locat
         assert owner.stdout.readline() == "forked\n" and not store.lock("run")
         owner.kill()
         until(lambda: store.lock("run"), 10)()
+
+
+def test_a_prompt_keeps_no_copy_of_the_outputs_in_it(bench):
+    large, prompts = "é" * 100_000, []
+
+    def answer(turn):
+        prompts.append(turn.text)
+        return Finished(large, "success") if turn.node == "a" else Finished("?", "warning")
+
+    record = bench.drive(bench.record(step("a"), step("b", "Compare {{a.output}} with {{a.output}}.")), answer)
+    store = bench.open()
+    with store.session() as session:
+        assert sum(len(row.text) + len(row.parts or b"") for row in session.scalars(select(tables.LineRow))) < 201_000
+    assert [line.text for line in store.lines(record) if line.kind == "prompt"] == prompts and large in prompts[1]
+
+
+def test_a_listing_says_what_a_run_waits_for_and_what_it_cost(bench):
+    asks = Finished("?", "warning", "Which?\n" * 100, Usage(7, 0.25))
+    asking = bench.drive(bench.record(step("a", "{{task}}"), inputs={"task": "Fix 100%_of it"}), lambda _: asks)
+    capped = bench.drive(bench.record(repeat("r", step("a"), stopCondition={"containsText": "no"}, at_cap="continue")))
+    store = bench.open()
+    [found] = store.listing(search="100%_OF")
+    assert (found.id, found.tokens, found.cost, found.has_caveats) == (asking.id, 7, 0.25, False)
+    assert [(pause.node, pause.reason, len(pause.message)) for pause in found.pauses] == [("a", "need_input", 200)]
+    assert store.listing(run_id=capped.id)[0].has_caveats and not store.listing(search="1%f")
+
+
+def test_the_log_can_be_read_by_iteration(bench):
+    inner = repeat("inner", step("a"), times=11, at_cap="continue")
+    record, store = bench.drive(bench.record(repeat("outer", inner, times=2, at_cap="continue"))), bench.open()
+    assert {line.iterations for line in store.lines(record, nodes=["a"], iterations=(2, 1))} == {(2, 1)}
+    assert [line.kind for line in store.lines(record, nodes=["a"], iterations=(1,), without=["status"], last=3)] == [
+        "output",
+        "prompt",
+        "output",
+    ]

@@ -12,7 +12,7 @@ from wfc.cli import run_options as flags
 from wfc.cli.output import print_note
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_set import Choices
-from wfc_runtime.store.database import default_location, open_database
+from wfc_runtime.store.locations import default_location, open_database
 from wfc_runtime.system.signals import stop_requested
 from wfc_runtime.worker.scope import WorkerScope
 

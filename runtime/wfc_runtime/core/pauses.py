@@ -3,13 +3,15 @@
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import FINAL, Pause
 
+INTERRUPTED = Pause(None, "interrupted", "the process that drove the run was stopped")
+
 
 def pauses_of(run: Run) -> list[Pause]:
     if run.state.status in FINAL:
         return []
     pauses = [pause for region in run.regions() if region.behaviour and (pause := region.behaviour.pause())]
     if run.state.interrupted:
-        pauses.append(Pause(None, "interrupted", "the process that drove the run was stopped"))
+        pauses.append(INTERRUPTED)
     elif run.state.status == "paused" and run.is_blocked():
         if run.state.pause_requested:
             pauses.append(Pause(None, "requested", "paused on request"))

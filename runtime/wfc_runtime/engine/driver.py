@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Coroutine
 from typing import Any
 
 from wfc_compiler.errors import Refusal
+from wfc_compiler.text import storable
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.controls import started_nodes
 from wfc_runtime.core.events import Adopted, Cancel, CheckFile, Done, Event, KillAll, Resume, Stop, Stopped, Tick
@@ -13,9 +14,10 @@ from wfc_runtime.core.state import FINAL
 from wfc_runtime.engine.context import DriverContext
 from wfc_runtime.engine.executor import Executor
 from wfc_runtime.engine.host import Host
-from wfc_runtime.engine.journal import Commit, StoredRun
+from wfc_runtime.engine.journal import Commit, Outcome, StoredRun
 from wfc_runtime.engine.lifecycle import NEXT_STATES, DriverState
 from wfc_runtime.engine.requests import Request, Revise
+from wfc_runtime.engine.stop_file_paths import known_stop_files
 from wfc_runtime.engine.subscriptions import Update
 from wfc_runtime.messages import Poll, Turn
 
@@ -34,7 +36,7 @@ class Driver:
         self._work: dict[int, asyncio.Task[None]] = {}  # By serial.
         self._chores: set[asyncio.Task[object]] = set()
         self._open_requests = 0  # The run must stay owned for these.
-        self._answers: list[tuple[int, str]] = []
+        self._answers: list[tuple[int, Outcome]] = []
         self._commit_waiters: list[asyncio.Future[None]] = []
         self._timer: asyncio.TimerHandle | None = None
         self._committed_launch = self._launch() if record.epoch else None
@@ -69,13 +71,13 @@ class Driver:
     async def handle(self, request: Request, ticket: int | None = None) -> None:
         """Returns once the request's effect is committed. A refusal is raised, or is the answer to its `ticket`."""
         self._open_requests += 1
-        answer = ""
+        answer = Outcome()
         try:
             await self._put(request)
         except Refusal as refusal:
             if ticket is None:
                 raise
-            answer = f"{refusal.code} {refusal}"
+            answer = Outcome(refusal.code, storable(str(refusal)))
         finally:
             self._open_requests -= 1
             self._schedule()
@@ -131,7 +133,8 @@ class Driver:
         if self._has_long_to_wait():
             self._enter(DriverState.PARKED)
         hand_over = run.next_needed() if self.state is DriverState.PARKED and self._is_between_work() else None
-        return Commit(self.record, run.take_changes(), relaunched, answers, hand_over)
+        stop_files = known_stop_files(run) if relaunched else ()
+        return Commit(self.record, run.take_changes(), relaunched, answers, hand_over, stop_files)
 
     def carry_out(self, commit: Commit) -> None:
         for command in commit.changes.commands:

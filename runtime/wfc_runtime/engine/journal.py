@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from wfc_compiler.errors import Refusal
+from wfc_compiler.errors import ErrorCode, Refusal
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.run_data import Changes
 from wfc_runtime.core.state import Execution, Line
@@ -21,6 +21,15 @@ class StoreError(Refusal):
 
 class DataRejected(StoreError):
     """The database works, but would not take what it was given."""
+
+
+class OutOfSpace(DataRejected):
+    pass
+
+
+class NewerDatabase(StoreError):
+    def __init__(self, version: str) -> None:
+        super().__init__(f"the run database was written by a newer wfc ({version}); upgrade wfc to open it")
 
 
 class StoredRun(Struct):
@@ -38,12 +47,20 @@ class StoredRun(Struct):
         return self.run.settings.project or self.run.settings.roots[0]
 
 
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    """How a request in the inbox was taken."""
+
+    code: ErrorCode | None = None  # If it was refused.
+    message: str = ""
+
+
 class Commit(Struct):
     record: StoredRun
     changes: Changes
-    relaunched: bool  # The plan, the settings or the crew changed too.
-    answers: Sequence[tuple[int, str]]  # To requests in the inbox: the refusal's code and text, or "" if accepted.
+    relaunched: bool  # The plan, the settings or the agents changed too.
+    answers: Sequence[tuple[int, Outcome]]  # By ticket.
     hand_over: float | None = None  # When the next owner is needed.
+    stop_files: Collection[str] = ()  # With `relaunched`.
 
 
 class Journal(Protocol):

@@ -17,6 +17,7 @@ from wfc_runtime.engine.journal import StoredRun, StoreError
 from wfc_runtime.engine.lifecycle import DriverState
 from wfc_runtime.engine.requests import Request
 from wfc_runtime.ports import Agent
+from wfc_runtime.service.stop_file_claims import StopFileClaims
 from wfc_runtime.store.database import Release
 from wfc_runtime.store.store import Store
 
@@ -37,29 +38,35 @@ class Owner:
         self._executor_for = executor_for or self._live_executor
         self._store = store
         self._provided = provided
+        self._stop_files = StopFileClaims(store)
         self._inbox_timer: asyncio.TimerHandle | None = None
         self._handling: dict[int, asyncio.Task[None]] = {}
 
     async def create(self, record: StoredRun, *, drive: bool) -> None:
-        await self._own(record, self._store.lock(record.id), None, interrupted=False, drive=drive)
+        async with self._stop_files.claim(record):
+            await self._own(record, self._store.lock(record.id), None, interrupted=False, drive=drive)
 
     async def adopt(self, run_id: str, release: Release, request: Request | None, *, drive: bool) -> None:
         """Take over a stored run whose lock this process has just got."""
-        try:
-            record = self._store.take(run_id)
-            self._require_agents(record.run.settings, request)
-            if request and request.sets_moving and not self._store.database.shared:
-                _require_roots(record)
-        except BaseException:
-            release()
-            raise
-        if self._store.database.shared:
-            if request is None and record.parked_at is None:
-                return release()  # Someone else has dealt with it since its job was queued.
-            # A control does not take a run from the workers, or move it to a machine that lacks its files.
-            drive &= request is None or (record.parked_at is None and os.path.isdir(record.run.settings.roots[0]))
-        crashed = record.run.state.status == "running" and not self._store.awaits_owner(record.parked_at)
-        return await self._own(record, release, request, interrupted=crashed and request is not None, drive=drive)
+        async with contextlib.AsyncExitStack() as claims:
+            try:
+                record = self._store.take(run_id)
+                self._require_agents(record.run.settings, request)
+                if request and request.sets_moving and record.run.state.status != "completed":
+                    if not self._store.database.shared:
+                        _require_roots(record)
+                    await claims.enter_async_context(self._stop_files.claim(record))
+            except BaseException:
+                release()
+                raise
+            if self._store.database.shared:
+                if request is None and record.parked_at is None:
+                    release()  # Someone else has dealt with it since its job was queued.
+                    return
+                # A control does not take a run from the workers, or move it to a machine that lacks its files.
+                drive &= request is None or (record.parked_at is None and os.path.isdir(record.run.settings.roots[0]))
+            crashed = record.run.state.status == "running" and not self._store.awaits_owner(record.parked_at)
+            await self._own(record, release, request, interrupted=crashed and request is not None, drive=drive)
 
     async def stop(self, *, interrupted: bool = True) -> None:
         """End the processes of every run driven here, and leave each paused, or else to another process."""
@@ -116,10 +123,10 @@ class Owner:
                 lost.abandon(error)
             return
         with contextlib.suppress(StoreError):  # A database that stays unreadable fails the next commit.
-            for ticket, run_id, request in self._store.requests() if drivers else ():
-                driver = drivers.get(run_id)
+            for posted in self._store.requests() if drivers else ():
+                driver, ticket = drivers.get(posted.run), posted.ticket
                 if driver and driver.is_staying and ticket not in self._handling:
-                    self._handling[ticket] = loop.create_task(self._handle(driver, ticket, request))
+                    self._handling[ticket] = loop.create_task(self._handle(driver, ticket, posted.request))
 
     async def _handle(self, driver: Driver, ticket: int, request: bytes) -> None:
         try:

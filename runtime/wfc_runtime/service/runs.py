@@ -6,12 +6,12 @@ import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Self, cast
+from typing import Self
 
 import msgspec
 from msgspec.structs import replace
 
-from wfc_compiler.errors import ErrorCode, Refusal
+from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.user_settings import save_rule
 from wfc_runtime.core.events import Cancel, Permit, Reply
 from wfc_runtime.core.node_ref import parse_ref
@@ -24,7 +24,8 @@ from wfc_runtime.engine.subscriptions import Subscriber
 from wfc_runtime.ports import Agent
 from wfc_runtime.service.owner import Owner
 from wfc_runtime.service.view import RunView, describe
-from wfc_runtime.store.database import default_location
+from wfc_runtime.store.deletion import delete_runs, ended_before
+from wfc_runtime.store.locations import default_location
 from wfc_runtime.store.store import Listing, Store
 from wfc_runtime.system.children import stop_runs
 from wfc_runtime.system.run_folder import remove_run_folder
@@ -62,8 +63,8 @@ class Runs:
         finally:
             self.store.close()
 
-    def listing(self, limit: int | None = None) -> list[Listing]:
-        return self.store.listing(limit)
+    def listing(self, limit: int | None = None, *, recipe: str | None = None, search: str = "") -> list[Listing]:
+        return self.store.listing(limit, recipe=recipe, search=search)
 
     def headline(self, run: str) -> Listing:
         """Cheap enough to poll: its `status` or `lines` differs whenever the run's view or log does."""
@@ -91,7 +92,9 @@ class Runs:
         self, run: str, node: str | None = None, *, start: int = 0, end: int | None = None, last: int | None = None
     ) -> list[Line]:
         """The run's log, or one node's, from line `start` to before `end`; or the `last` so many of those lines."""
-        return self.store.lines(self._load(run, node), node=node, start=start, end=end, last=last)
+        return self.store.lines(
+            self._load(run, node), nodes=None if node is None else [node], start=start, end=end, last=last
+        )
 
     def transcript(self, run: str, node: str, iterations: tuple[int, ...] | None = None) -> list[Line]:
         """One node's lines in one iteration, by default the current one."""
@@ -189,11 +192,10 @@ class Runs:
 
     async def delete_older(self, seconds: float) -> list[str]:
         """Delete the runs that ended at least so long ago."""
-        old = (run for run in self.listing() if run.status in FINAL and run.updated <= time.time() - seconds)
-        return await self._delete([run.id for run in old])
+        return await self._delete(ended_before(self.store, time.time() - seconds))
 
     async def _delete(self, run_ids: Sequence[str]) -> list[str]:
-        deleted = [run_id for run_id in run_ids if self.store.delete(run_id)]
+        deleted = delete_runs(self.store, list(dict.fromkeys(run_ids)))
         await stop_runs(deleted)
         for run_id in deleted:
             remove_run_folder(run_id)
@@ -235,9 +237,8 @@ class Runs:
                 f"the process that drives the run has not answered in {ANSWER_SECONDS} s; is it suspended?",
                 code="no_answer",
             )
-        if answer:
-            code, _, message = answer.partition(" ")
-            raise Refusal(message, code=cast(ErrorCode, code))
+        if answer.code:
+            raise Refusal(answer.message, code=answer.code)
         return None
 
 

@@ -1,40 +1,28 @@
 """All that differs between one kind of database and another."""
 
 import contextlib
-import importlib.util
 import os
-import re
 import weakref
-from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
-from typing import Any, Protocol
+from collections.abc import Callable, Collection
+from typing import Protocol
 
-import platformdirs
-from sqlalchemy import Connection, Engine, Table
+from sqlalchemy import Connection, Engine
 
-from wfc_compiler.errors import Refusal
-from wfc_runtime.engine.journal import StoredRun
+from wfc_runtime.engine.journal import StoredRun, StoreError
 
 Release = Callable[[], None]
-Values = tuple[Any, ...]
 
 BUSY_SECONDS = 15  # How long to wait for another process's transaction.
 
 
 class Database(Protocol):
-    engine: Engine  # Its parameters are positional.
+    engine: Engine
     name: str  # For messages and commands, so it holds no password.
     errors: tuple[type[Exception], ...]  # Those of its driver.
     shared: bool  # Other machines use it too, and a run that is handed over stays with the workers until it rests.
 
-    def insert(self, table: Table) -> Any:
-        """An INSERT for `insert_rows`, which has the `on_conflict_…` methods."""
-
-    def insert_rows(self, cursor: Any, statement: str, rows: Sequence[Values]) -> None:
-        """Each row has the values of the table's columns, in order."""
-
-    def update_runs(self, cursor: Any, rows: Sequence[Values]) -> set[str]:
-        """Each row is a status, `parked_at` and state, then an id and epoch. Returns the ids that have no match."""
+    def classify(self, error: BaseException) -> type[StoreError]:
+        """What one of its driver's errors amounts to."""
 
     def migrating(self) -> contextlib.AbstractContextManager[Connection]:
         """A transaction that only one process at a time can be in."""
@@ -66,6 +54,15 @@ class Database(Protocol):
     def forget(self, run_id: str) -> None:
         """Clear up after a deleted run."""
 
+    def shrink(self) -> None:
+        """Give the space of deleted rows back to the system."""
+
+    def keep_reserve(self) -> None:
+        """Set a little space aside, if there is any, for `release_reserve`."""
+
+    def release_reserve(self) -> None:
+        """The disk is full, and even deleting a run needs some room."""
+
     def close(self) -> None: ...
 
 
@@ -81,29 +78,3 @@ def _drop_inherited_locks() -> None:
 
 
 os.register_at_fork(after_in_child=_drop_inherited_locks)
-
-
-def default_location() -> str:
-    return os.environ.get("WFC_DB") or str(platformdirs.user_state_path("wfc") / "runs.db")
-
-
-def open_database(location: str, client: str) -> Database:
-    """`location` is a path or a URL. `client` is this process's name on a server."""
-    location = location.strip()
-    scheme, is_url, rest = location.partition("://")
-    if is_url and scheme.lower().partition("+")[0] in ("postgresql", "postgres"):
-        if not (importlib.util.find_spec("psycopg") and importlib.util.find_spec("procrastinate")):
-            raise Refusal(
-                "Postgres needs wfc's `postgres` extra; in wfc's source folder: pip install '.[postgres]'",
-                code="missing_dependency",
-            )
-        from wfc_runtime.store.postgres import Postgres
-
-        return Postgres(rest, client)
-    if re.search(r"^postgres(ql)?:|\bpassword *=", scheme):  # As a file's name, it would put a password on show.
-        raise Refusal("give a Postgres database as a URL: postgresql://USER:PASSWORD@HOST:PORT/NAME", code="usage")
-    if is_url and scheme != "sqlite":
-        raise Refusal(f"wfc cannot store runs in {scheme}; give a file's path or a postgresql:// URL", code="usage")
-    from wfc_runtime.store.sqlite import Sqlite
-
-    return Sqlite(Path(rest.removeprefix("/") if is_url else location).expanduser().resolve())

@@ -7,18 +7,17 @@ import re
 import select
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import Any, LiteralString
 
 import psycopg
 from procrastinate.exceptions import ProcrastinateException
-from sqlalchemy import Connection, Select, Table, bindparam, create_engine, event, exc, func
-from sqlalchemy.dialects import postgresql
+from sqlalchemy import Connection, create_engine, event, exc
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.engine.journal import StoredRun
+from wfc_runtime.engine.journal import DataRejected, StoredRun, StoreError
 from wfc_runtime.store import queue
-from wfc_runtime.store.database import BUSY_SECONDS, Release, Values
+from wfc_runtime.store.database import BUSY_SECONDS, Release
 from wfc_runtime.system.environment import withhold
 
 # Without these, each side waits for hours on a machine that has vanished. The URL may change the client's.
@@ -33,13 +32,6 @@ SERVER_SETTINGS = {
 }
 SURE_SECONDS = 1  # How long an answer from the server is taken as proof of the locks.
 
-_UPDATE_RUNS = """
-    UPDATE wfc_runs AS run SET status = given.status, parked_at = given.parked_at, state = given.state
-    FROM unnest(%s::text[], %s::float8[], %s::bytea[], %s::text[], %s::int[])
-        AS given (status, parked_at, state, id, epoch)
-    WHERE run.id = given.id AND run.epoch = given.epoch
-    RETURNING run.id
-"""
 _PASSWORD_PARAMETER = re.compile(r"(?<=[?&])(?:ssl)?password=([^&]*)&?")
 
 
@@ -56,26 +48,16 @@ class Postgres:
         self.parameters |= {"application_name": client, "client_encoding": "utf8"}
         withhold(login.partition(":")[2], *_PASSWORD_PARAMETER.findall(place), given.get("password", ""))
         withhold(os.environ.get("PGPASSWORD", ""))
-        self.engine = create_engine(
-            "postgresql+psycopg://", creator=self._connect, paramstyle="format", max_overflow=-1
-        )
+        self.engine = create_engine("postgresql+psycopg://", creator=self._connect, max_overflow=-1)
         event.listen(self.engine, "checkout", _replace_if_ended)
         self._session: psycopg.Connection[Any] | None = None  # Holds all of this process's locks.
         self._locked: set[str] = set()  # The server would grant a session the same lock twice.
         self._sure_until = 0.0
         self._mutex = threading.Lock()
 
-    def insert(self, table: Table) -> Any:
-        """Its parameters are whole columns, so any number of rows takes one round trip."""
-        columns = [func.unnest(bindparam(column.name, type_=postgresql.ARRAY(column.type))) for column in table.c]
-        return postgresql.insert(table).from_select(table.c.keys(), Select(*columns))
-
-    def insert_rows(self, cursor: Any, statement: str, rows: Sequence[Values]) -> None:
-        cursor.execute(statement.replace("%s", "%b"), list(map(list, zip(*rows, strict=True))))
-
-    def update_runs(self, cursor: Any, rows: Sequence[Values]) -> set[str]:
-        self.insert_rows(cursor, _UPDATE_RUNS, rows)
-        return {row[3] for row in rows} - {run_id for (run_id,) in cursor.fetchall()}
+    def classify(self, error: BaseException) -> type[StoreError]:
+        is_about_data = psycopg.DataError | psycopg.IntegrityError | psycopg.errors.ProgramLimitExceeded
+        return DataRejected if isinstance(error, is_about_data) else StoreError
 
     @contextlib.contextmanager
     def migrating(self) -> Iterator[Connection]:
@@ -121,6 +103,17 @@ class Postgres:
         return queue.is_served(connection, record.home)
 
     def forget(self, run_id: str) -> None:
+        pass
+
+    # The server looks after its own disk.
+
+    def shrink(self) -> None:
+        pass
+
+    def keep_reserve(self) -> None:
+        pass
+
+    def release_reserve(self) -> None:
         pass
 
     def close(self) -> None:

@@ -11,10 +11,11 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from procrastinate import App, SyncPsycopgConnector
-from sqlalchemy import Connection, column, delete, func, insert, select, table, tuple_
+from sqlalchemy import Connection, column, func, table, tuple_
+from sqlmodel import col, delete, insert, select
 
 from wfc_runtime.engine.journal import StoredRun
-from wfc_runtime.store.tables import runs, workers
+from wfc_runtime.store.tables import RunRow, WorkerRow
 
 TASK = "wfc.drive"
 LONGEST_DELAY = 365 * 86400  # A run that is woken too early is only handed over again.
@@ -22,7 +23,7 @@ LONGEST_DELAY = 365 * 86400  # A run that is woken too early is only handed over
 _jobs = table("procrastinate_jobs", column("queueing_lock"))
 _heartbeats = table("procrastinate_workers", column("id"), column("last_heartbeat"))
 _connections = table("pg_stat_activity", column("pid"), column("application_name"))
-_is_registered = select(_heartbeats).where(_heartbeats.c.id == workers.c.id).exists()
+_is_registered = select(_heartbeats.c.id).where(_heartbeats.c.id == col(WorkerRow.id)).exists()
 
 
 def name_for(workspace: str) -> str:
@@ -57,33 +58,39 @@ def dequeue(connection: Connection, run_id: str) -> datetime:
 
 def runs_without_a_job(connection: Connection) -> Sequence[str]:
     """Those that were handed over and have lost theirs. Jobs are deleted as they end, so any job counts."""
-    has_job = select(_jobs).where(_jobs.c.queueing_lock == runs.c.id).exists()
-    return connection.scalars(select(runs.c.id).where(runs.c.parked_at.is_not(None), ~has_job)).all()
+    has_job = select(_jobs.c.queueing_lock).where(_jobs.c.queueing_lock == col(RunRow.id)).exists()
+    return connection.scalars(select(col(RunRow.id)).where(col(RunRow.parked_at).is_not(None), ~has_job)).all()
 
 
 def enlist(connection: Connection, worker_id: int, client: str, workspaces: Iterable[str], timeout: float) -> None:
     rows = [{"id": worker_id, "queue": name_for(each), "client": client, "timeout": timeout} for each in workspaces]
-    connection.execute(insert(workers), rows)
+    connection.execute(insert(WorkerRow), rows)
 
 
 def is_enlisted(connection: Connection, worker_id: int) -> bool:
-    return bool(connection.scalar(select(select(workers).where(workers.c.id == worker_id, _is_registered).exists())))
+    return bool(
+        connection.scalar(select(select(WorkerRow).where(col(WorkerRow.id) == worker_id, _is_registered).exists()))
+    )
 
 
 def is_served(connection: Connection, workspace: str) -> bool:
     silence = func.extract("epoch", func.now() - _heartbeats.c.last_heartbeat)
-    alive = select(workers).join(_heartbeats, _heartbeats.c.id == workers.c.id).where(silence < workers.c.timeout)
-    return bool(connection.scalar(select(alive.where(workers.c.queue == name_for(workspace)).exists())))
+    alive = (
+        select(WorkerRow)
+        .join(_heartbeats, _heartbeats.c.id == col(WorkerRow.id))
+        .where(silence < col(WorkerRow.timeout))
+    )
+    return bool(connection.scalar(select(alive.where(col(WorkerRow.queue) == name_for(workspace)).exists())))
 
 
 def disconnect_unregistered(connection: Connection) -> None:
     """Cut off the workers that Procrastinate has given up on. One that is frozen still has its locks until then."""
     # A row that is locked is being seen to by another worker, which may have frozen in its turn.
-    gone = select(workers.c.client, workers.c.queue).where(~_is_registered).with_for_update(skip_locked=True)
+    gone = select(col(WorkerRow.client), col(WorkerRow.queue)).where(~_is_registered).with_for_update(skip_locked=True)
     if rows := connection.execute(gone).all():
         theirs = _connections.c.application_name.in_({row.client for row in rows})
         connection.execute(select(func.pg_terminate_backend(_connections.c.pid)).where(theirs))
-        connection.execute(delete(workers).where(tuple_(workers.c.client, workers.c.queue).in_(rows)))
+        connection.execute(delete(WorkerRow).where(tuple_(col(WorkerRow.client), col(WorkerRow.queue)).in_(rows)))
 
 
 def _raw(connection: Connection) -> Any:

@@ -1,6 +1,7 @@
 """Runs in a private file on this machine. An OS lock marks each run's owner, and dies with it."""
 
 import contextlib
+import errno
 import fcntl
 import os
 import sqlite3
@@ -8,19 +9,19 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
-from sqlalchemy import Connection, QueuePool, Table, create_engine
-from sqlalchemy.dialects import sqlite
+from sqlalchemy import Connection, QueuePool, create_engine
 
-from wfc_runtime.engine.journal import StoredRun
-from wfc_runtime.store.database import BUSY_SECONDS, Release, Values
+from wfc_runtime.engine.journal import DataRejected, OutOfSpace, StoredRun, StoreError
+from wfc_runtime.store.database import BUSY_SECONDS, Release
 
 START_SECONDS = 30  # For a detached driver to start and take its run.
+RESERVE_BYTES = 1024 * 1024
 
-_UPDATE_RUN = "UPDATE wfc_runs SET status = ?, parked_at = ?, state = ? WHERE id = ? AND epoch = ?"
+_FIRST_PAGES_FREED = 32
+_NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "SQLITE_IOERR_WRITE")
 
 
 class Sqlite:
@@ -34,25 +35,24 @@ class Sqlite:
         self._held: set[int] = set()
         self.engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1)
 
-    def insert(self, table: Table) -> Any:
-        return sqlite.insert(table)
-
-    def insert_rows(self, cursor: Any, statement: str, rows: Sequence[Values]) -> None:
-        cursor.executemany(statement, rows)
-
-    def update_runs(self, cursor: Any, rows: Sequence[Values]) -> set[str]:
-        return {row[3] for row in rows if not cursor.execute(_UPDATE_RUN, row).rowcount}
+    def classify(self, error: BaseException) -> type[StoreError]:
+        if getattr(error, "sqlite_errorname", None) in _NO_ROOM or getattr(error, "errno", None) == errno.ENOSPC:
+            return OutOfSpace
+        return DataRejected if isinstance(error, sqlite3.DataError | sqlite3.IntegrityError) else StoreError
 
     @contextlib.contextmanager
     def migrating(self) -> Iterator[Connection]:
-        import filelock
-
         self._locks.mkdir(mode=0o700, exist_ok=True)
         # Changing the journal mode ignores the busy timeout, so processes have to take turns by other means.
-        with filelock.FileLock(self._locks / "migration"), self.engine.begin() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
+        with open(self._locks / "migration", "w") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            with self.engine.begin() as connection:
+                connection.exec_driver_sql("PRAGMA auto_vacuum = INCREMENTAL")
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+            with contextlib.suppress(sqlite3.Error):  # The next deletion tries again.
+                self.shrink()
 
     def read_one_moment(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN")
@@ -106,6 +106,30 @@ class Sqlite:
     def forget(self, run_id: str) -> None:
         (self._locks / run_id).unlink(missing_ok=True)
 
+    def shrink(self) -> None:
+        with contextlib.closing(self._connect()) as connection:
+            connection.executescript("PRAGMA wal_checkpoint(TRUNCATE)")
+            if connection.execute("PRAGMA auto_vacuum").fetchall() == [(0,)]:  # A file that 0.1.0 made.
+                connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+            # Each round is first written to the log file, in the room that the rounds before it made.
+            pages = _FIRST_PAGES_FREED
+            while connection.execute("PRAGMA freelist_count").fetchall() != [(0,)]:
+                connection.executescript(f"PRAGMA incremental_vacuum({pages}); PRAGMA wal_checkpoint(TRUNCATE)")
+                pages += pages // 2
+
+    def keep_reserve(self) -> None:
+        reserve = self._locks / "reserve"
+        if not reserve.exists():
+            try:
+                self._locks.mkdir(mode=0o700, exist_ok=True)
+                reserve.write_bytes(os.urandom(RESERVE_BYTES))  # A disk that compresses would give zeros no room.
+            except OSError:
+                with contextlib.suppress(OSError):
+                    self.release_reserve()
+
+    def release_reserve(self) -> None:
+        (self._locks / "reserve").unlink(missing_ok=True)
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -116,6 +140,8 @@ class Sqlite:
         with contextlib.suppress(FileExistsError):
             os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
         connection = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False)
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = FAST")  # Wiping whole pages would need as much room as it frees.
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
         connection.execute("PRAGMA wal_autocheckpoint = 128")  # Syncing is slower while the log file is still growing.

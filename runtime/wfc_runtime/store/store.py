@@ -2,33 +2,28 @@
 
 import contextlib
 import functools
-import secrets
-import time
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, cast
 
 import msgspec
-from sqlalchemy import Connection, Row, Select, and_, bindparam, delete, exc, insert, select, update
+from sqlalchemy import Connection, exc
+from sqlmodel import Session, col, or_, select, update
 
 from wfc_compiler.errors import Refusal
-from wfc_compiler.text import one_line
+from wfc_compiler.text import inert, one_line
 from wfc_runtime.core.loaded_plan import LoadedPlan
-from wfc_runtime.core.log import LogEvent
-from wfc_runtime.core.nodes.kinds import AnyExecution
-from wfc_runtime.core.run import Run
-from wfc_runtime.core.state import FINAL, Execution, Line, NodeState, RunState, RunStatus, Settings
-from wfc_runtime.engine.journal import Commit, StoredRun, StoreError
-from wfc_runtime.store import migrations
-from wfc_runtime.store.database import Release, default_location, open_database, opened
-from wfc_runtime.store.tables import dotted, executions, inbox, launches, log, node_states, plans, runs
+from wfc_runtime.core.pauses import INTERRUPTED
+from wfc_runtime.core.state import FINAL, Execution, Iterations, Line, Pause, RunStatus
+from wfc_runtime.engine.journal import Commit, Outcome, OutOfSpace, StoredRun, StoreError
+from wfc_runtime.messages import LogKind
+from wfc_runtime.store import inbox, migrations, reading, rows
+from wfc_runtime.store.database import Release, opened
+from wfc_runtime.store.locations import default_location, open_database
+from wfc_runtime.store.tables import ExecutionRow, LaunchRow, LineRow, PlanRow, RequestRow, RunRow, StopFileRow
 from wfc_runtime.store.writer import Writer
 
-REQUEST_SECONDS = 60  # After this long, whoever posted a request has given up or died.
-
 _DAMAGE: tuple[type[Exception], ...] = (exc.SQLAlchemyError, msgspec.DecodeError, UnicodeDecodeError, zlib.error)
-_decode_execution = msgspec.json.Decoder(AnyExecution).decode
-_decode_event = msgspec.json.Decoder(LogEvent).decode
 
 
 class Listing(msgspec.Struct):
@@ -40,15 +35,11 @@ class Listing(msgspec.Struct):
     created: float
     updated: float
     lines: int  # The size of its log, which grows with every change that can be seen.
-
-
-class _Headline(msgspec.Struct):
-    label: str | None = None
-    clock: float = 0
-    log_size: int = 0
-
-
-_decode_headline = msgspec.json.Decoder(_Headline).decode
+    seconds: float
+    tokens: int
+    cost: float
+    has_caveats: bool  # Known once it rests. Missing artifacts are not looked for.
+    pauses: tuple[Pause, ...]  # Each with the start of its message. A run can have some while it is running.
 
 
 class Store:
@@ -56,13 +47,13 @@ class Store:
         self.database = open_database(location or default_location(), client)
         opened.add(self.database)
         self._failures = (*_DAMAGE, *self.database.errors)
-        self._program = functools.lru_cache(maxsize=64)(self._read_program)
-        with self.transaction() as connection:
-            current = migrations.is_current(connection)
-        if not current:
-            with self._errors(), self.database.migrating() as connection:
-                if not migrations.is_current(connection):
-                    migrations.upgrade(connection)
+        self._plan = functools.lru_cache(maxsize=64)(self._read_plan)
+        try:
+            self._migrate()
+            self.database.keep_reserve()
+        except OutOfSpace:  # Even reading takes a little room, and the way out is to list runs and delete some.
+            self.database.release_reserve()
+            self._migrate()
         self._writer = Writer(self.database)
 
     def close(self) -> None:
@@ -71,50 +62,36 @@ class Store:
 
     # Owning and writing.
 
-    def lock(self, run_id: str) -> Release | None:
-        with self._errors():
-            return self.database.lock(run_id)
+    def lock(self, name: str) -> Release | None:
+        with self.translated_errors():
+            return self.database.lock(name)
 
     def check_locks(self) -> None:
         """Raises `StoreError` if the runs that this process has locked are no longer its own."""
-        with self._errors():
+        with self.translated_errors():
             self.database.check_locks()
 
     def take(self, run_id: str) -> StoredRun:
         """Load a run as its new owner. From here on, writes by any earlier one are rejected."""
-        with self.transaction() as connection:
-            connection.execute(_NEXT_EPOCH, {"run": run_id})
-            return self._load(connection, run_id)
+        with self.session() as session:
+            next_epoch = update(RunRow).where(col(RunRow.id) == run_id).values(epoch=RunRow.epoch + 1)
+            session.connection().execute(next_epoch)
+            return reading.read_run(session, run_id, self._plan, texts=True)
 
     def commit(self, commits: Sequence[Commit]) -> Collection[str]:
         try:
             return self._writer.commit(commits)
         except self._failures as error:
-            raise self._error(error) from None
+            raise self._translate(error) from None
 
-    def delete(self, run_id: str) -> bool:
-        """False, and nothing deleted, unless the run has ended."""
-        with self.transaction() as connection:
-            if not connection.execute(delete(runs).where(runs.c.id == run_id, runs.c.status.in_(FINAL))).rowcount:
-                return False
-            plan = connection.scalar(select(launches.c.plan).where(launches.c.run == run_id))
-            for table in (launches, executions, node_states, log, inbox):
-                connection.execute(delete(table).where(table.c.run == run_id))
-            # Waits for any launch that is relying on the plan, so that the next statement sees it.
-            connection.execute(select(plans.c.digest).where(plans.c.digest == plan).with_for_update())
-            in_use = select(launches.c.run).where(launches.c.plan == plan).exists()
-            connection.execute(delete(plans).where(plans.c.digest == plan, ~in_use))
-        self.database.forget(run_id)
-        return True
-
-    # Reading.
+    # Reading across runs.
 
     def find(self, prefix: str) -> str:
-        found = []
+        found: Sequence[str] = []
         if prefix.isascii() and prefix.isalnum():
-            starts_so = runs.c.id >= prefix.lower(), runs.c.id <= prefix.lower() + "z"
-            with self.transaction() as connection:
-                found = list(connection.scalars(select(runs.c.id).where(*starts_so).limit(5)))
+            starts_so = RunRow.id >= prefix.lower(), RunRow.id <= prefix.lower() + "z"
+            with self.session() as session:
+                found = session.exec(select(RunRow.id).where(*starts_so).limit(5)).all()
         if len(found) > 1:
             raise Refusal(
                 f"several runs start with {prefix!r}, such as {', '.join(found)}; give more of the id", code="ambiguous"
@@ -123,22 +100,36 @@ class Store:
             raise Refusal(
                 f"there is no run {prefix!r} in {self.database.name}; `wfc list` shows the runs", code="unknown_run"
             )
-        return str(found[0])
+        return found[0]
 
-    def listing(self, limit: int | None = None, run_id: str | None = None) -> list[Listing]:
-        """Newest first. A run whose driver has died counts as paused."""
-        query = select(runs).order_by(runs.c.created.desc()).limit(limit)
-        with self.transaction() as connection:
-            rows = connection.execute(query.where(runs.c.id == run_id) if run_id else query).all()
-        listings = []
-        for id_, created, recipe, workspace, status, epoch, parked_at, state in rows:
-            with self._errors():
-                head = _decode_headline(state)
-            if status == "running" and self.is_abandoned(id_, epoch, parked_at):
-                status = "paused"
-            label = head.label or recipe
-            listings.append(Listing(id_, recipe, status, label, workspace, created, head.clock, head.log_size))
-        return listings
+    def listing(
+        self, limit: int | None = None, run_id: str | None = None, *, recipe: str | None = None, search: str = ""
+    ) -> list[Listing]:
+        """Newest first. A run whose driver has died counts as paused. `search` looks in labels and inputs."""
+        query = select(RunRow).order_by(col(RunRow.created).desc()).limit(limit)
+        if run_id is not None:
+            query = query.where(RunRow.id == run_id)
+        if recipe is not None:
+            query = query.where(RunRow.recipe == inert(recipe))
+        if search:
+            searched = (col(RunRow.id), col(RunRow.recipe), col(RunRow.label), col(LaunchRow.inputs))
+            query = query.join(LaunchRow).where(or_(*(c.icontains(inert(search), autoescape=True) for c in searched)))
+        with self.session() as session:
+            found = session.exec(query).all()
+        with self.translated_errors():
+            return [self._listing(row) for row in found]
+
+    def moving_run_with_stop_file(self, paths: Iterable[str], other_than: str) -> tuple[str, str] | None:
+        """A run that uses one of these files and is running or will go on by itself; and that file."""
+        by_digest = {rows.path_digest(path): path for path in paths}
+        query = select(RunRow, StopFileRow.path_digest).join(StopFileRow)
+        query = query.where(col(StopFileRow.path_digest).in_(by_digest), col(RunRow.status).not_in(FINAL))
+        with self.session() as session:
+            found = session.exec(query.where(RunRow.id != other_than)).all()
+        for row, digest in found:
+            if self._has_or_awaits_owner(row.id, row.parked_at):
+                return row.id, by_digest[digest]
+        return None
 
     def awaits_owner(self, parked_at: float | None) -> bool:
         return parked_at is not None and self.database.expects_owner(parked_at)
@@ -152,175 +143,162 @@ class Store:
 
     def is_abandoned(self, run_id: str, epoch: int, parked_at: float | None) -> bool:
         """Whether a run that was read as running has no owner, and none on the way."""
-        if self.awaits_owner(parked_at) or not (release := self.lock(run_id)):
+        if self._has_or_awaits_owner(run_id, parked_at):
             return False
-        release()
         # Its owner may have finished, or handed it over, since it was read.
-        same = runs.c.id == run_id, runs.c.status == "running", runs.c.epoch == epoch, runs.c.parked_at == parked_at
-        with self.transaction() as connection:
-            return connection.scalar(select(runs.c.id).where(*same)) is not None
+        with self.session() as session:
+            row = session.get(RunRow, run_id)
+        return row is not None and (row.status, row.epoch, row.parked_at) == ("running", epoch, parked_at)
 
-    def load(self, run_id: str, *, history: bool = False) -> tuple[StoredRun, list[Execution]]:
+    # Reading one run.
+
+    def load(self, run_id: str, *, history: bool = False, outputs: bool = True) -> tuple[StoredRun, list[Execution]]:
         """A run as of one commit, and with `history` the executions of all its iterations and attempts."""
-        with self.transaction() as connection:
-            self.database.read_one_moment(connection)
-            record = self._load(connection, run_id)
-            return record, _executions(connection, _EXECUTIONS, record.run.plan, run=run_id) if history else []
+        with self.session() as session:
+            self.database.read_one_moment(session.connection())
+            record = reading.read_run(session, run_id, self._plan, texts=outputs)
+            if not history:
+                return record, []
+            earlier = reading.read_executions(session, run_id, record.run.plan, ~col(ExecutionRow.live))
+            if outputs:
+                reading.add_outputs(session, run_id, earlier)
+            return record, [*earlier, *record.run.executions.values()]
+
+    def execution(
+        self, record: StoredRun, node: str, iterations: Iterations, attempt: int | None = None
+    ) -> Execution | None:
+        """By default its last attempt."""
+        plan = record.run.plan
+        place = ExecutionRow.node == plan.numbers[node], ExecutionRow.iterations == rows.dotted(iterations)
+        with self.session() as session:
+            attempts = reading.read_executions(session, record.id, plan, *place)
+            chosen = sorted((each for each in attempts if attempt in (None, each.attempt)), key=_attempt_of)[-1:]
+            reading.add_outputs(session, record.id, chosen)
+        return chosen[0] if chosen else None
 
     def lines(
         self,
         record: StoredRun,
         *,
-        node: str | None = None,
+        nodes: Collection[str] | None = None,
+        iterations: Iterations = (),
+        attempt: int | None = None,
+        without: Collection[LogKind] = (),
         start: int = 0,
         end: int | None = None,
         last: int | None = None,
     ) -> list[Line]:
+        """From line `start` to before `end`, or the `last` so many of those. `iterations` covers those inside it."""
         end = record.run.state.log_size if end is None else end
-        query = select(log).where(log.c.number >= start, log.c.number < end)
-        if node is not None:
-            query = query.where(log.c.node == record.run.plan.numbers[node])
-        return self._lines(record, query.order_by(log.c.number.desc()).limit(last))[::-1]
-
-    def lines_of(self, record: StoredRun, execution: Execution) -> list[Line]:
-        end = record.run.state.log_size if execution.last_line is None else execution.last_line
-        query = select(log).where(
-            log.c.number.between(execution.first_line, end),
-            log.c.node == record.run.plan.numbers[execution.node],
-            log.c.iterations == dotted(execution.iterations),
-        )
-        return self._lines(record, query.order_by(log.c.number))
-
-    def execution(
-        self, record: StoredRun, node: str, iterations: tuple[int, ...], attempt: int | None = None
-    ) -> Execution | None:
-        """By default its last attempt."""
-        plan = record.run.plan
-        query = _EXECUTIONS.where(
-            executions.c.node == plan.numbers[node], executions.c.iterations == dotted(iterations)
-        )
+        conditions: list[Any] = [LineRow.number >= start, LineRow.number < end]
+        if nodes is not None:
+            conditions.append(col(LineRow.node).in_([record.run.plan.numbers[node] for node in nodes]))
+        if iterations:
+            conditions.append((col(LineRow.iterations) + ".").startswith(f"{rows.dotted(iterations)}."))
         if attempt is not None:
-            query = query.where(executions.c.attempt == attempt)
-        with self.transaction() as connection:
-            found = _executions(connection, query.order_by(executions.c.attempt.desc()).limit(1), plan, run=record.id)
-        return found[0] if found else None
+            conditions.append(LineRow.attempt == attempt)
+        if without:
+            conditions.append(col(LineRow.kind).not_in(without))
+        with self.session() as session:
+            return reading.read_lines(session, record, *conditions, last=last)
+
+    def lines_of(self, record: StoredRun, execution: Execution, last: int | None = None) -> list[Line]:
+        end = record.run.state.log_size if execution.last_line is None else execution.last_line
+        conditions = (
+            col(LineRow.number).between(execution.first_line, end),
+            LineRow.node == record.run.plan.numbers[execution.node],
+            LineRow.iterations == rows.dotted(execution.iterations),
+        )
+        with self.session() as session:
+            return reading.read_lines(session, record, *conditions, last=last)
 
     # The inbox.
 
     def post(self, run_id: str, request: bytes) -> int:
-        ticket, now = secrets.randbits(62), time.time()
-        with self.transaction() as connection:
-            connection.execute(insert(inbox).values(ticket=ticket, run=run_id, posted=now, request=request))
-        return ticket
+        with self.session() as session:
+            return inbox.post(session, run_id, request)
 
-    def requests(self) -> Sequence[Row[int, str, bytes]]:
-        """The ticket, run and content of each request that awaits an answer, oldest first."""
-        with self.transaction() as connection:
-            return connection.execute(_OPEN_REQUESTS, {"since": time.time() - REQUEST_SECONDS}).all()
+    def requests(self) -> Sequence[RequestRow]:
+        with self.session() as session:
+            return inbox.open_requests(session)
 
-    def collect(self, ticket: int, *, withdraw: bool = False) -> str | None:
-        """The answer, if there is one yet. An answered or withdrawn request is removed."""
-        mine = inbox.c.ticket == ticket
-        with self.transaction() as connection:
-            if not withdraw and connection.scalar(select(inbox.c.answer).where(mine)) is None:
-                return None
-            # Locks the row against a late answer. DELETE … RETURNING would too, but older systems' SQLite lacks it.
-            connection.execute(update(inbox).where(mine).values(posted=0))
-            answer = connection.scalar(select(inbox.c.answer).where(mine))
-            connection.execute(delete(inbox).where(mine))
-        return None if answer is None else cast(bytes, answer).decode()
+    def collect(self, ticket: int, *, withdraw: bool = False) -> Outcome | None:
+        with self.session() as session:
+            return inbox.collect(session, ticket, withdraw=withdraw)
 
-    def _load(self, connection: Connection, run_id: str) -> StoredRun:
-        if (row := connection.execute(_RUN, {"run": run_id}).first()) is None:
-            raise Refusal(f"the run {run_id} has been deleted", code="unknown_run")
-        program = self._program(row.plan)
-        live = _executions(connection, _LIVE_EXECUTIONS, program, run=run_id)
-        for execution in live:
-            if execution.text_line is not None:
-                text = select(log.c.text).where(log.c.run == run_id, log.c.number == execution.text_line)
-                execution.text = connection.execute(text).scalar_one().decode()
-        remembered = connection.scalars(_NODE_STATES, {"run": run_id})
-        run = Run(
-            program,
-            msgspec.json.decode(row.settings, type=Settings),
-            msgspec.json.decode(row.state, type=RunState),
-            live,
-            [msgspec.json.decode(data, type=NodeState) for data in remembered],
-        )
-        return StoredRun(run_id, row.created, run, row.crew, row.epoch, row.parked_at)
+    # Transactions.
 
-    def _read_program(self, digest: str) -> LoadedPlan:
-        with self.transaction() as connection:
-            data = connection.execute(select(plans.c.data).where(plans.c.digest == digest)).scalar_one()
-        return LoadedPlan.unpack(data)
-
-    def _lines(self, record: StoredRun, query: Select[*tuple[Any, ...]]) -> list[Line]:
-        ids = record.run.plan.ids
-        with self.transaction() as connection:
-            return [
-                Line(
-                    number,
-                    at,
-                    None if node is None else ids[node],
-                    _undotted(iterations),
-                    kind,
-                    text.decode(),
-                    attempt,
-                    None if event is None else _decode_event(event),
-                )
-                for _, number, at, node, iterations, kind, text, attempt, event in connection.execute(
-                    query.where(log.c.run == record.id, log.c.kind != "echo")
-                )
-            ]
+    @contextlib.contextmanager
+    def session(self) -> Iterator[Session]:
+        """One transaction. Its rows can be read after it has ended."""
+        with (
+            self.translated_errors(),
+            Session(self.database.engine, expire_on_commit=False) as session,
+            session.begin(),
+        ):
+            yield session
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[Connection]:
-        with self._errors(), self.database.engine.begin() as connection:
+        with self.translated_errors(), self.database.engine.begin() as connection:
             yield connection
 
     @contextlib.contextmanager
-    def _errors(self) -> Iterator[None]:
+    def translated_errors(self) -> Iterator[None]:
         try:
             yield
         except self._failures as error:
-            raise self._error(error) from None
+            raise self._translate(error) from None
 
-    def _error(self, error: Exception) -> StoreError:
-        cause = error.orig if isinstance(error, exc.DBAPIError) else error
+    def _translate(self, error: Exception) -> StoreError:
+        cause = error.orig if isinstance(error, exc.DBAPIError) and error.orig else error
         said = one_line(str(cause), 400).rstrip(".?")
-        return StoreError(f"cannot use the run database {self.database.name}: {said}. Put that right, or use --db")
+        kind = self.database.classify(cause)
+        way_out = "Make room, as with `wfc delete`," if kind is OutOfSpace else "Put that right,"
+        return kind(f"cannot use the run database {self.database.name}: {said}. {way_out} or use --db")
+
+    def _migrate(self) -> None:
+        with self.transaction() as connection:
+            if migrations.is_current(connection):
+                return
+        with self.translated_errors(), self.database.migrating() as connection:
+            if not migrations.is_current(connection):
+                migrations.upgrade(connection)
+
+    def _read_plan(self, digest: str) -> LoadedPlan:
+        with self.session() as session:
+            return LoadedPlan.unpack(session.get_one(PlanRow, digest).data)
+
+    def _has_or_awaits_owner(self, run_id: str, parked_at: float | None) -> bool:
+        if self.awaits_owner(parked_at) or not (release := self.lock(run_id)):
+            return True
+        release()
+        return False
+
+    def _listing(self, row: RunRow) -> Listing:
+        status = cast(RunStatus, row.status)
+        if row.pauses is None:
+            pauses = rows.brief_pauses(self.load(row.id, outputs=False)[0].run)
+        else:
+            pauses = rows.decode_pauses(row.pauses)
+        if status == "running" and self.is_abandoned(row.id, row.epoch, row.parked_at):
+            status, pauses = "paused", (*pauses, INTERRUPTED)
+        return Listing(
+            row.id,
+            row.recipe,
+            status,
+            row.label or row.recipe,
+            row.workspace,
+            row.created,
+            row.updated,
+            row.lines,
+            row.seconds,
+            row.tokens,
+            row.cost,
+            row.has_caveats,
+            pauses,
+        )
 
 
-# A worker runs these for every job, and building a statement costs more than running it.
-_IS_THE_RUN = runs.c.id == bindparam("run")
-_NEXT_EPOCH = update(runs).where(_IS_THE_RUN).values(epoch=runs.c.epoch + 1)
-_RUN = select(runs, launches).where(_IS_THE_RUN, launches.c.run == runs.c.id)
-_NODE_STATES = select(node_states.c.data).where(node_states.c.run == bindparam("run"))
-_EXECUTIONS = (
-    select(*executions.c["node", "iterations", "attempt", "live", "output_line", "data"], log.c.text)
-    .outerjoin(log, and_(log.c.run == executions.c.run, log.c.number == executions.c.output_line))
-    .where(executions.c.run == bindparam("run"))
-)
-_LIVE_EXECUTIONS = _EXECUTIONS.where(executions.c.live)
-_OPEN_REQUESTS = (
-    select(inbox.c.ticket, inbox.c.run, inbox.c.request)
-    .where(inbox.c.answer.is_(None), inbox.c.posted > bindparam("since"))
-    .order_by(inbox.c.posted)
-)
-
-
-def _executions(
-    connection: Connection, query: Select[*tuple[Any, ...]], plan: LoadedPlan, **parameters: str
-) -> list[Execution]:
-    found: list[Execution] = []
-    for node, iterations, attempt, live, output_line, data, output in connection.execute(query, parameters):
-        execution = _decode_execution(data)
-        execution.node, execution.iterations = plan.ids[node], _undotted(iterations)
-        execution.attempt, execution.live = attempt, live
-        execution.output_line, execution.output = output_line, None if output is None else output.decode()
-        found.append(execution)
-    return found
-
-
-def _undotted(iterations: str) -> tuple[int, ...]:
-    return tuple(map(int, iterations.split("."))) if iterations else ()
+def _attempt_of(execution: Execution) -> int:
+    return execution.attempt

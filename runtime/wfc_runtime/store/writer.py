@@ -1,22 +1,30 @@
-"""The commit path. An ORM session would triple its cost, so it runs statements compiled once from the same tables."""
+"""The commit path, and the one place that goes below SQLModel: a session would triple the cost of a step.
+
+Its statements are built once from the tables, and each takes any number of rows.
+"""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
-import msgspec
-from msgspec.structs import replace
-from sqlalchemy import Connection, Table, false, update
+from sqlalchemy import Column, Connection, Dialect, Table
 
-from wfc_compiler.text import inert
-from wfc_runtime.core.state import Execution
 from wfc_runtime.engine.journal import Commit
+from wfc_runtime.store import inbox, rows
 from wfc_runtime.store.database import Database
-from wfc_runtime.store.tables import dotted, executions, inbox, launches, log, node_states, plans, runs
+from wfc_runtime.store.rows import Values
+from wfc_runtime.store.tables import ExecutionRow, LaunchRow, LineRow, NodeStateRow, PlanRow, Row, RunRow, StopFileRow
 
 IDLE_SECONDS = 0.2  # A connection that has been idle for longer goes back to the pool, which checks it.
 
-_encode = msgspec.json.Encoder().encode
+
+def _table(row: type[Row]) -> Table:
+    return Row.metadata.tables[str(row.__tablename__)]
+
+
+_RUNS = _table(RunRow)
+_PROGRESS = list(_RUNS.c)[_RUNS.c.keys().index("status") :]
 
 
 class Writer:
@@ -24,23 +32,32 @@ class Writer:
         self._database = database
         self._connection: Connection | None = None
         self._last_used = 0.0
-        self._insert_run = self._compile(database.insert(runs))
-        self._insert_line = self._compile(database.insert(log))
-        self._insert_plan = self._upsert(plans, where=false())  # Locks a plan that is there already against deletion.
-        self._put_launch = self._upsert(launches)
-        self._put_execution = self._upsert(executions)
-        self._put_node_state = self._upsert(node_states)
+        self._sql: _Sql = _PostgresSql(database.engine.dialect) if database.shared else _SqliteSql()
+        self._insert_runs = self._insert(RunRow)
+        self._inserts: dict[type[Row], str] = {  # In an order that suits the foreign keys.
+            PlanRow: self._upsert(PlanRow) + " WHERE false",  # Locks a plan that is there already against deletion.
+            LaunchRow: self._upsert(LaunchRow),
+            StopFileRow: self._insert(StopFileRow) + " ON CONFLICT DO NOTHING",
+            ExecutionRow: self._upsert(ExecutionRow),
+            NodeStateRow: self._upsert(NodeStateRow),
+            LineRow: self._insert(LineRow),
+        }
 
     def commit(self, commits: Sequence[Commit]) -> set[str]:
+        """Returns the runs that have passed to a newer owner. If it raises, nothing has changed, in memory either."""
         if time.monotonic() > self._last_used + IDLE_SECONDS:
             self.close()
         connection = self._connection = self._connection or self._database.engine.connect()
         raw = connection.connection.dbapi_connection
         assert raw is not None
+        parked_at = [self._parked_at(commit) for commit in commits]
         try:
             cursor = raw.cursor()
-            lost = self._write_runs(connection, cursor, commits)
-            self._write_rows(connection, cursor, [commit for commit in commits if commit.record.id not in lost])
+            lost = self._write_runs(cursor, commits, parked_at)
+            self._write_rows(cursor, [commit for commit in commits if commit.record.id not in lost])
+            for commit, when in zip(commits, parked_at, strict=True):
+                if commit.record.id not in lost:
+                    self._tell_others(connection, commit, when)
             if connection.in_transaction():
                 connection.commit()
             else:
@@ -51,8 +68,8 @@ class Writer:
             connection.close()
             raise
         self._last_used = time.monotonic()
-        for commit in commits:
-            commit.record.epoch = commit.record.epoch or 1
+        for commit, when in zip(commits, parked_at, strict=True):
+            commit.record.epoch, commit.record.parked_at = commit.record.epoch or 1, when
         return lost
 
     def close(self) -> None:
@@ -60,78 +77,113 @@ class Writer:
             self._connection.close()
             self._connection = None
 
-    def _write_runs(self, connection: Connection, cursor: Any, commits: Sequence[Commit]) -> set[str]:
-        """Returns the runs that have passed to a newer owner."""
-        database = self._database
-        new_rows, changed_rows, moving = [], [], []
-        for commit in commits:
-            record, state = commit.record, commit.record.run.state
-            if commit.hand_over is not None:
-                record.parked_at = state.clock
-                moving.append(commit)
-            elif record.parked_at is not None and not (database.shared and record.run.has_more_to_do()):
-                record.parked_at = None
-                moving.append(commit)
-            if record.epoch:
-                changed_rows.append((state.status, record.parked_at, _encode(state), record.id, record.epoch))
-            else:
-                names = inert(record.run.plan.recipe.name), inert(record.run.settings.roots[0])
-                new_rows.append((record.id, record.created, *names, state.status, 1, record.parked_at, _encode(state)))
-        if new_rows:
-            database.insert_rows(cursor, self._insert_run, new_rows)
-        lost = database.update_runs(cursor, changed_rows) if changed_rows else set()
-        for commit in moving:
-            if commit.record.id in lost:
-                continue
-            if commit.hand_over is None:
-                database.take_back(connection, commit.record)
-            else:
-                database.hand_over(connection, commit.record, commit.hand_over)
-        return lost
+    def _parked_at(self, commit: Commit) -> float | None:
+        record = commit.record
+        if commit.hand_over is not None:
+            return float(record.run.state.clock)
+        stays_with_workers = self._database.shared and record.run.has_more_to_do()
+        return record.parked_at if stays_with_workers else None
 
-    def _write_rows(self, connection: Connection, cursor: Any, commits: Sequence[Commit]) -> None:
-        execution_rows, state_rows, line_rows, launch_rows, plan_rows = [], [], [], [], {}
+    def _write_runs(self, cursor: Any, commits: Sequence[Commit], parked_at: Sequence[float | None]) -> set[str]:
+        new, changed = [], []
+        for commit, when in zip(commits, parked_at, strict=True):
+            record = commit.record
+            if record.epoch:
+                changed.append((*rows.progress(record.run, when), record.id, record.epoch))
+            else:
+                new.append(rows.new_run(record) + rows.progress(record.run, when))
+        if new:
+            self._sql.execute(cursor, self._insert_runs, new)
+        return self._sql.update_runs(cursor, changed) if changed else set()
+
+    def _write_rows(self, cursor: Any, commits: Sequence[Commit]) -> None:
+        batches: defaultdict[type[Row], list[Values]] = defaultdict(list)
         for commit in commits:
             record, changes = commit.record, commit.changes
             run_id, plan = record.id, record.run.plan
-            numbers: dict[Any, int] = plan.numbers
-            for (node, iterations, attempt), execution in changes.executions.items():
-                key = run_id, dotted(iterations), numbers[node], attempt
-                execution_rows.append((*key, execution.live, execution.output_line, _encode_execution(execution)))
-            for (node, item), kept in changes.node_states.items():
-                state_rows.append((run_id, numbers[node], dotted(item), _encode(kept)))
-            for line in changes.lines:
-                where = numbers.get(line.node), dotted(line.iterations)
-                said = line.kind, line.text.encode(), line.attempt, line.event and _encode(line.event)
-                line_rows.append((run_id, line.number, line.time, *where, *said))
             if commit.relaunched:
-                plan_rows[plan.digest] = plan.packed
-                launch_rows.append((run_id, plan.digest, _encode(record.run.settings), record.crew))
-            for ticket, answer in commit.answers:
-                connection.execute(update(inbox).where(inbox.c.ticket == ticket).values(answer=answer.encode()))
-        for statement, rows in (
-            (self._insert_plan, sorted(plan_rows.items())),
-            (self._put_launch, launch_rows),
-            (self._put_execution, execution_rows),
-            (self._put_node_state, state_rows),
-            (self._insert_line, line_rows),
-        ):
-            if rows:
-                self._database.insert_rows(cursor, statement, rows)
+                batches[PlanRow].append((plan.digest, plan.packed))
+                batches[LaunchRow].append(rows.launch(record))
+            for path in commit.stop_files:
+                batches[StopFileRow].append((run_id, rows.path_digest(path)))
+            for execution in changes.executions.values():
+                batches[ExecutionRow].append(rows.execution(run_id, plan, execution))
+            for state in changes.node_states.values():
+                batches[NodeStateRow].append(rows.node_state(run_id, plan, state))
+            for line in changes.lines:
+                batches[LineRow].append(rows.line(run_id, plan, line, changes.parts.get(line.number)))
+        if PlanRow in batches:  # Each once, and in one order, so that two processes cannot wait for each other.
+            batches[PlanRow] = sorted(set(batches[PlanRow]))
+        for table, statement in self._inserts.items():
+            if table in batches:
+                self._sql.execute(cursor, statement, batches[table])
 
-    def _upsert(self, table: Table, **options: Any) -> str:
-        insert = self._database.insert(table)
-        changed = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
-        key = table.primary_key.columns
-        return self._compile(insert.on_conflict_do_update(index_elements=key, set_=changed, **options))
+    def _tell_others(self, connection: Connection, commit: Commit, parked_at: float | None) -> None:
+        for ticket, answer in commit.answers:
+            inbox.answer(connection, ticket, answer)
+        if commit.hand_over is not None:
+            self._database.hand_over(connection, commit.record, commit.hand_over)
+        elif commit.record.parked_at is not None and parked_at is None:
+            self._database.take_back(connection, commit.record)
 
-    def _compile(self, statement: Any) -> str:
-        """SQL whose parameters come in the order of the table's columns."""
-        return str(statement.compile(dialect=self._database.engine.dialect))
+    def _insert(self, row: type[Row]) -> str:
+        table = _table(row)
+        return f"INSERT INTO {table.name} ({_names(list(table.c))}) {self._sql.source(list(table.c))}"
+
+    def _upsert(self, row: type[Row]) -> str:
+        table = _table(row)
+        changes = ", ".join(f'"{each.name}" = excluded."{each.name}"' for each in table.c if not each.primary_key)
+        return f"{self._insert(row)} ON CONFLICT ({_names(list(table.primary_key))}) DO UPDATE SET {changes}"
 
 
-def _encode_execution(execution: Execution) -> bytes:
-    """Less what the row's columns and the log hold."""
-    return _encode(
-        replace(execution, node="", iterations=(), attempt=1, live=True, text=None, output=None, output_line=None)
-    )
+def _names(columns: Sequence[Column[Any]]) -> str:
+    return ", ".join(f'"{column.name}"' for column in columns)
+
+
+class _Sql(Protocol):
+    def source(self, columns: Sequence[Column[Any]]) -> str:
+        """The part of an INSERT that takes its rows from `execute`."""
+
+    def execute(self, cursor: Any, statement: str, values: Sequence[Values]) -> None: ...
+
+    def update_runs(self, cursor: Any, values: Sequence[Values]) -> set[str]:
+        """Each row is a run's progress, id and epoch. Returns the ids that have no match."""
+
+
+class _SqliteSql:
+    def __init__(self) -> None:
+        changes = ", ".join(f'"{column.name}" = ?' for column in _PROGRESS)
+        self._update = f"UPDATE {_RUNS.name} SET {changes} WHERE id = ? AND epoch = ?"
+
+    def source(self, columns: Sequence[Column[Any]]) -> str:
+        return f"VALUES ({', '.join('?' * len(columns))})"
+
+    def execute(self, cursor: Any, statement: str, values: Sequence[Values]) -> None:
+        cursor.executemany(statement, values)
+
+    def update_runs(self, cursor: Any, values: Sequence[Values]) -> set[str]:
+        return {row[-2] for row in values if not cursor.execute(self._update, row).rowcount}
+
+
+class _PostgresSql:
+    """Its parameters are whole columns, so any number of rows takes one round trip."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        given = [*_PROGRESS, _RUNS.c.id, _RUNS.c.epoch]
+        changes = ", ".join(f'"{column.name}" = given."{column.name}"' for column in _PROGRESS)
+        self._update = (
+            f"UPDATE {_RUNS.name} AS run SET {changes} FROM ({self.source(given)}) AS given ({_names(given)}) "
+            "WHERE run.id = given.id AND run.epoch = given.epoch RETURNING run.id"
+        )
+
+    def source(self, columns: Sequence[Column[Any]]) -> str:
+        types = (column.type.compile(self._dialect).partition(" COLLATE")[0] for column in columns)
+        return f"SELECT * FROM unnest({', '.join(f'%b::{name}[]' for name in types)})"
+
+    def execute(self, cursor: Any, statement: str, values: Sequence[Values]) -> None:
+        cursor.execute(statement, [list(column) for column in zip(*values, strict=True)])
+
+    def update_runs(self, cursor: Any, values: Sequence[Values]) -> set[str]:
+        self.execute(cursor, self._update, values)
+        return {row[-2] for row in values} - {run_id for (run_id,) in cursor.fetchall()}

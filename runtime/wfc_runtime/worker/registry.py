@@ -13,7 +13,7 @@ from procrastinate.manager import JobManager, NotificationCallback
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
 from wfc_runtime.engine.journal import StoreError
-from wfc_runtime.store import queue
+from wfc_runtime.store import migrations, queue
 from wfc_runtime.store.store import Store
 
 
@@ -69,6 +69,7 @@ class WorkerRegistry(JobManager):
         try:
             await super().update_heartbeat(worker_id)
             with self._store.transaction() as connection:
+                migrations.require_known(connection)
                 if not queue.is_enlisted(connection, worker_id):
                     raise StoreError("this worker was silent for so long that the others gave up on it")
             await self._clear_away_the_stalled()

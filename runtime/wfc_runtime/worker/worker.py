@@ -16,7 +16,7 @@ from psycopg_pool import AsyncConnectionPool
 from wfc_compiler.errors import Refusal
 from wfc_runtime.engine.driver import Driver
 from wfc_runtime.engine.host import Host
-from wfc_runtime.engine.journal import StoreError
+from wfc_runtime.engine.journal import NewerDatabase, StoreError
 from wfc_runtime.service.owner import Owner
 from wfc_runtime.store import queue
 from wfc_runtime.store.database import Release
@@ -52,9 +52,13 @@ class Worker(Struct, frozen=True, kw_only=True):
                 await first_of(stop.wait(), asyncio.sleep(RECONNECT_SECONDS))
                 if stop.is_set():
                     return
-                with contextlib.suppress(StoreError):
+                try:
                     shift = _Shift(self, shift.registry.worker_id or shift.registry.predecessor)
                     break
+                except NewerDatabase:
+                    raise
+                except StoreError:
+                    continue
 
 
 class _Shift:

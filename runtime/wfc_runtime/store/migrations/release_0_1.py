@@ -23,7 +23,9 @@ _COUNTED_CAVEATS = ("capped", "waived", "timed_out")
 
 
 class Node(NamedTuple):
+    id: str
     kind: str
+    agent: str | None  # For a watch, its handler.
     loops: tuple[int, ...]  # The numbers of the repeats around it.
 
 
@@ -36,7 +38,12 @@ def nodes_of(plan: Json) -> list[Node]:
     """By number, from a plan of format 1."""
     numbers = {node: number for number, node in enumerate(plan["places"])}
     return [
-        Node(node["type"], tuple(numbers[loop] for loop in plan["places"][node["id"]].get("loops", ())))
+        Node(
+            node["id"],
+            node["type"],
+            node.get("agent") or node.get("handler"),
+            tuple(numbers[loop] for loop in plan["places"][node["id"]].get("loops", ())),
+        )
         for node in _descendants(plan["recipe"])
     ]
 
@@ -45,7 +52,7 @@ def convert_entries(nodes: Sequence[Node], entries: Mapping[Key, Json]) -> dict[
     """All of one run's. 0.1.0 kept only the last attempt of a node, which becomes its first."""
     converted = {}
     for (number, iterations), entry in entries.items():
-        kind, loops = nodes[number]
+        kind, loops = nodes[number].kind, nodes[number].loops
         data = {"type": kind} | {field: entry[field] for field in _FIELDS[kind] if entry.get(field) is not None}
         if kind == "parallel" and entry.get("count"):
             data["forked"] = True

@@ -1,0 +1,46 @@
+"""Controls on their way to the process that owns a run, and its answers."""
+
+import secrets
+import time
+from collections.abc import Sequence
+
+import msgspec
+from sqlalchemy import Connection
+from sqlmodel import Session, col, delete, select, update
+
+from wfc_runtime.engine.journal import Outcome
+from wfc_runtime.store.tables import RequestRow
+
+REQUEST_SECONDS = 60  # After this long, whoever posted a request has given up or died.
+
+
+def post(session: Session, run_id: str, request: bytes) -> int:
+    """Returns the ticket by which to collect the answer."""
+    ticket = secrets.randbits(62)
+    session.add(RequestRow(ticket=ticket, run=run_id, posted=time.time(), request=request, answer=None))
+    return ticket
+
+
+def open_requests(session: Session) -> Sequence[RequestRow]:
+    """Oldest first."""
+    is_open = col(RequestRow.answer).is_(None), RequestRow.posted > time.time() - REQUEST_SECONDS
+    return session.exec(select(RequestRow).where(*is_open).order_by(col(RequestRow.posted))).all()
+
+
+def answer(connection: Connection, ticket: int, outcome: Outcome) -> None:
+    """Part of the commit that holds the request's effect."""
+    is_the_request = col(RequestRow.ticket) == ticket
+    connection.execute(update(RequestRow).where(is_the_request).values(answer=msgspec.json.encode(outcome)))
+
+
+def collect(session: Session, ticket: int, *, withdraw: bool) -> Outcome | None:
+    """The answer, if there is one yet. An answered or withdrawn request is removed."""
+    is_the_request = col(RequestRow.ticket) == ticket
+    its_answer = select(RequestRow.answer).where(is_the_request)
+    if not withdraw and session.exec(its_answer).first() is None:
+        return None
+    # Locks the row against a late answer. DELETE … RETURNING would too, but older systems' SQLite lacks it.
+    session.exec(update(RequestRow).where(is_the_request).values(posted=0))
+    found = session.exec(its_answer).first()
+    session.exec(delete(RequestRow).where(is_the_request))
+    return None if found is None else msgspec.json.decode(found, type=Outcome)

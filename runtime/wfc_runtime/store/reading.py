@@ -1,0 +1,90 @@
+"""Reads one run back: its state, its executions and its log."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import msgspec
+from sqlmodel import Session, col, select
+
+from wfc_compiler.errors import Refusal
+from wfc_runtime.core.loaded_plan import LoadedPlan
+from wfc_runtime.core.run import Run
+from wfc_runtime.core.state import Execution, Line, NodeState, RunState, Settings
+from wfc_runtime.engine.journal import NewerDatabase, StoredRun
+from wfc_runtime.store import rows
+from wfc_runtime.store.tables import RUN_FORMAT, ExecutionRow, LaunchRow, LineRow, NodeStateRow, RunRow
+
+_NUMBERS_A_QUERY = 500
+
+
+def read_run(session: Session, run_id: str, plan_of: Callable[[str], LoadedPlan], *, texts: bool) -> StoredRun:
+    found = session.exec(select(RunRow, LaunchRow).join(LaunchRow).where(RunRow.id == run_id)).first()
+    if found is None:
+        raise Refusal(f"the run {run_id} has been deleted", code="unknown_run")
+    row, launch = found
+    if row.format != RUN_FORMAT:
+        raise NewerDatabase(f"format {row.format}")
+    plan = plan_of(launch.plan)
+    live = read_executions(session, run_id, plan, col(ExecutionRow.live))
+    if texts:
+        add_outputs(session, run_id, live)
+        prompts = read_texts(session, run_id, (each.text_line for each in live))
+        for execution in live:
+            execution.text = None if execution.text_line is None else prompts[execution.text_line]
+    states = session.exec(select(NodeStateRow.data).where(NodeStateRow.run == run_id))
+    run = Run(
+        plan,
+        msgspec.json.decode(launch.settings, type=Settings),
+        msgspec.json.decode(row.state, type=RunState),
+        live,
+        [msgspec.json.decode(data, type=NodeState) for data in states],
+    )
+    return StoredRun(run_id, row.created, run, launch.agents, row.epoch, row.parked_at)
+
+
+def read_executions(session: Session, run_id: str, plan: LoadedPlan, *conditions: Any) -> list[Execution]:
+    """Without their texts."""
+    found = session.exec(select(ExecutionRow).where(ExecutionRow.run == run_id, *conditions))
+    return [rows.execution_from(row, plan) for row in found]
+
+
+def add_outputs(session: Session, run_id: str, executions: Sequence[Execution]) -> None:
+    outputs = read_texts(session, run_id, (each.output_line for each in executions))
+    for execution in executions:
+        execution.output = None if execution.output_line is None else outputs.get(execution.output_line)
+
+
+def read_lines(session: Session, record: StoredRun, *conditions: Any, last: int | None = None) -> list[Line]:
+    query = select(LineRow).where(LineRow.run == record.id, LineRow.kind != "echo", *conditions)
+    found = session.exec(query.order_by(col(LineRow.number).desc()).limit(last)).all()
+    quoting = {row.number: row.parts for row in found if row.parts is not None}
+    joined = _join_parts(session, record.id, quoting)
+    return [rows.line_from(row, record.run.plan, joined.get(row.number) or row.text.decode()) for row in found[::-1]]
+
+
+def read_texts(session: Session, run_id: str, numbers: Iterable[int | None]) -> dict[int, str]:
+    """The text of each of these lines of the log."""
+    wanted = sorted({number for number in numbers if number is not None})
+    texts, quoting = {}, {}
+    for start in range(0, len(wanted), _NUMBERS_A_QUERY):
+        query = select(LineRow.number, LineRow.parts, LineRow.text).where(
+            LineRow.run == run_id, col(LineRow.number).in_(wanted[start : start + _NUMBERS_A_QUERY])
+        )
+        # A row at a time, so that large outputs are never all held both as bytes and as text.
+        for number, parts, text in session.connection().execute(query):
+            if parts is None:
+                texts[number] = text.decode()
+            else:
+                quoting[number] = parts
+    return texts | _join_parts(session, run_id, quoting)
+
+
+def _join_parts(session: Session, run_id: str, quoting: dict[int, bytes]) -> dict[int, str]:
+    if not quoting:
+        return {}
+    lines = {number: rows.decode_parts(parts) for number, parts in quoting.items()}
+    quoted = read_texts(session, run_id, (part for parts in lines.values() for part in parts if isinstance(part, int)))
+    return {
+        number: "".join(quoted[part] if isinstance(part, int) else part for part in parts)
+        for number, parts in lines.items()
+    }
