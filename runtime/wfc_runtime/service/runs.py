@@ -216,9 +216,11 @@ class Runs:
             for pause in pauses_of(run)
             if pause.reason == reason and (ref is None or (ref.id == pause.node and ref.covers(pause.iterations)))
         ]
-        if answer.question is None and len(asked) == 1:
-            return replace(answer, question=asked[0].question)
-        return answer
+        if len(asked) != 1:
+            return answer
+        if isinstance(answer, Permit) and answer.access is None:
+            answer = replace(answer, access=asked[0].access)
+        return replace(answer, question=asked[0].question) if answer.question is None else answer
 
     async def _send_to_owner(self, run_id: str, request: Request, ticket: int, drive: bool) -> None:
         give_up = time.monotonic() + ANSWER_SECONDS
