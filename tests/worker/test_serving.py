@@ -169,7 +169,7 @@ def test_a_coding_agent_is_capped_and_goes_on_from_the_transcript_when_its_sessi
     script = scratch.home / "script.json"
     turns = [("say", "Half done."), asking("make test"), asking("make deploy")], [("say", "All done.")]
     script.write_text(json.dumps({"turns": turns, "load": "fail"}))
-    command = [sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "agents/fake_agent.py"), str(script)]
+    command = [sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "support/fake_agent.py"), str(script)]
     scratch.write("wfc.toml", f"[backends.mine]\ncommand = {json.dumps(command)}")
     team.hire("--allow", "shell:make test")
 
