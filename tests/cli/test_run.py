@@ -83,7 +83,7 @@ def test_text_from_a_step_never_acts_on_the_terminal(stage):
 def test_a_pipe_gets_plain_lines_and_the_log_reads_back(stage):
     done = stage.wfc("run", stage.recipe(repeat("r", step("a", "say one\nsay two"), times=2, at_cap="continue"), B))
     progress = [line.split(" ", 1)[1] for line in done.stderr.splitlines()[1:5]]
-    assert progress == ["r running", "a #1 running", "a #1 completed", "a #2 running"]
+    assert progress == ["r running", "a#1 running", "a#1 completed", "a#2 running"]
     run_id = stage.calls()[0]["run_id"]
     assert stage.wfc("logs", run_id, "a").stdout.count("output:\n    one\n    two\n") == 2
     tail = stage.wfc("logs", run_id, "--limit", "1")

@@ -78,7 +78,7 @@ async def test_notes_questions_and_every_control(stage):
         [question] = (await chat.rest(run))["pauses"]
         assert (question["node"], question["message"]) == ("ask", "Which?")
         assert "answered already" in await chat.refusal("send_message", run=run, text="x", turn=question["turn"] + 1)
-        await chat.call("send_message", run=run, text="this", node="ask", turn=question["turn"])
+        await chat.call("send_message", run=run, text="this", question=question["question"])
         assert (await chat.rest(run))["pauses"][0]["reason"] == "max_iterations"
         await chat.call("resume_workflow", run=run, complete_loop=True)
         assert "not fixed yet" in (await chat.rest(run))["errors"][0]["error"]
@@ -161,7 +161,7 @@ async def test_no_argument_grants_trust_or_reaches_beyond_the_workspace(stage, t
     async with chat_with(stage, trust=False) as chat:
         tools = (await chat.client.list_tools()).tools
         arguments = {name for tool in tools for name in tool.input_schema["properties"]}
-        reading, steering = {"offset", "iterations", "seconds"}, {"turn", "extend", "complete_loop"}
+        reading, steering = {"offset", "iterations", "seconds"}, {"turn", "question", "extend", "complete_loop"}
         assert arguments == {"recipe", "text", "inputs", "label", "run", "node"} | reading | steering
         assert "not trusted" in await chat.refusal("run_workflow", recipe="own", trust=True)
         assert "not trusted" in await chat.refusal("run_workflow", text=json.dumps(recipe(step("a"))))

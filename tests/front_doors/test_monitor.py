@@ -110,7 +110,7 @@ async def test_a_failure_is_retried_and_a_deleted_run_says_so(stage):
         stage.scratch.write("fixed", "")
         await pilot.press("t")
         await shows(pilot, "check completed")
-        stage.runs.delete(stage.reaches(run, "completed").id)
+        await stage.runs.delete(stage.reaches(run, "completed").id)
         await shows(pilot, "there is no run")
         await pilot.press("down", "l", "escape", "escape")
         await shows(pilot, "No runs yet")

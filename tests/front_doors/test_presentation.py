@@ -32,18 +32,18 @@ async def test_an_answer_to_one_question_cannot_answer_the_next(stage):
     run = stage.run(step("a", "asker", "Which?"))
     first = offer(stage, run, "reply").key
     with pytest.raises(Refusal, match="write a message"):
-        await offers.accept(stage.runs, run, offers.Acceptance(first, text=" \n"))
-    await offers.accept(stage.runs, run, offers.Acceptance(first, text="Which?"))
+        await offers.accept(stage.runs, run, offers.Acceptance(first, text=" \n"), "here")
+    await offers.accept(stage.runs, run, offers.Acceptance(first, text="Which?"), "here")
     assert stage.reaches(run, "paused").pauses[0].message == "Which?"
     with pytest.raises(Refusal, match="moved on"):
-        await offers.accept(stage.runs, run, offers.Acceptance(first, text="again"))
+        await offers.accept(stage.runs, run, offers.Acceptance(first, text="again"), "here")
 
 
 async def test_a_spent_budget_is_offered_doubled(stage):
     run = stage.run(step("a"), step("b"), limits={"max_turns": 1})
     resume = offer(stage, run, "resume")
     assert resume.label == "Resume with max_turns 2"
-    await offers.accept(stage.runs, run, offers.Acceptance(resume.key))
+    await offers.accept(stage.runs, run, offers.Acceptance(resume.key), "here")
     assert stage.reaches(run, "completed").summary.steps == 2
 
 

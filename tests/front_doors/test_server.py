@@ -131,7 +131,7 @@ def test_earlier_iterations_and_long_timelines_are_paged(stage, site):
     assert "round 7." in fetch(f"{page}?node=a%237").text
     assert "round 120." in fetch(f"{page}?node=a%23nonsense").text
     for query, first, count in (("", 1, 100), ("?page=2", 101, 20), ("?page=-3", 1, 100)):
-        rows = re.findall(r'class="name">a #(\d+)', fetch(f"{page}/timeline{query}").text)
+        rows = re.findall(r'class="name">a#(\d+)', fetch(f"{page}/timeline{query}").text)
         assert rows == [str(number) for number in range(first, first + count)]
     assert "hit its cap" in fetch(f"{page}/summary").text
 

@@ -20,6 +20,7 @@ from wfc_runtime.service.runs import Runs
 RUNS_SHOWN = 30
 MAX_LIMIT = 1_000_000
 FOLLOW_SECONDS = 0.2
+NODE_HELP = "Only this node and what is in it. ID#2.1 is one iteration, and ID#2.1@3 one attempt."
 
 
 def list_runs(
@@ -61,15 +62,24 @@ def list_runs(
     return None
 
 
-def status(run: RunId, db: Database = None, as_json: Json = False) -> None:
-    """Show a run's tree and summary, and what it waits for. --json has every iteration and output.
+def status(
+    run: RunId,
+    node: Annotated[str | None, typer.Argument(metavar="NODE", help=NODE_HELP)] = None,
+    db: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Show a run's tree and summary, and what it waits for. --json has every iteration, attempt and output.
 
     \b
-    Example:
+    Examples:
       wfc status 3f2a
+      wfc status 3f2a review#2.1
     """
     with Runs(db) as runs:
-        report.print_run(runs, run, as_json)
+        if node is None:
+            report.print_run(runs, run, as_json)
+        else:
+            report.print_node(runs, run, node, as_json)
 
 
 def wait(run: RunId, db: Database = None, as_json: Json = False) -> None:

@@ -2,11 +2,12 @@
 
 import sys
 
+from msgspec.structs import replace
 from rich.console import Console
 from rich.text import Text
 
 from wfc.cli.output import print_json, print_result
-from wfc.presentation.run_text import closing, heading, tree
+from wfc.presentation import highlights, run_text, tree, wording
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import RunView
 
@@ -14,12 +15,31 @@ EXIT_CODES = {"completed": 0, "running": 0, "failed": 1, "paused": 3, "aborted":
 
 
 def print_run(runs: Runs, run_id: str, as_json: bool) -> RunView:
-    view = runs.view(run_id, history=as_json, files=True)
+    view = runs.view(run_id, history=True, files=True)
     if as_json:
         print_json(view)
     else:
-        print_text(Text("\n").join([heading(view), *tree(view, view.nodes), *closing(view)]))
+        print_text(
+            Text("\n").join(
+                [run_text.heading(view), *run_text.tree(highlights.overview(view)), *run_text.closing(view)]
+            )
+        )
     return view
+
+
+def print_node(runs: Runs, run_id: str, name: str, as_json: bool) -> None:
+    """One node, with all that is in it."""
+    view = runs.view(run_id, history=True, files=as_json)
+    ref, node = tree.select(view, name)
+    nodes = tree.inside(view, node, ref)
+    if as_json:
+        wanted = {(each.id, each.iterations) for each in nodes}
+        earlier = [each for each in view.earlier_attempts if (each.id, each.iterations) in wanted and each is not node]
+        print_json(replace(view, nodes=nodes, earlier_attempts=earlier))
+    else:
+        rows = run_text.tree(tree.shown(nodes, ref))
+        title = Text(f"\n{wording.place(node.id, max(node.iterations, ref.iterations, key=len))}", "bold")
+        print_text(Text("\n").join([run_text.heading(view), title, *rows, *run_text.details(view, node, ref)]))
 
 
 def print_text(text: Text) -> None:

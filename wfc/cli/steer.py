@@ -14,6 +14,7 @@ from wfc_compiler.syntax.source import read_source
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.core.state import FINAL
 from wfc_runtime.engine.requests import Revise
+from wfc_runtime.service.requester import requester
 from wfc_runtime.service.runs import Runs
 
 
@@ -132,7 +133,8 @@ def cancel(run: RunId, db: Database = None, as_json: Json = False) -> None:
     Example:
       wfc cancel 3f2a
     """
-    asyncio.run(_tell(run, Cancel(), db, as_json, "The run is aborted. To try again: wfc retry {}"))
+    control = Cancel(by=requester("with `wfc cancel`"))
+    asyncio.run(_tell(run, control, db, as_json, "The run is aborted. To try again: wfc retry {}"))
 
 
 def revise(
@@ -174,7 +176,9 @@ def _drive(
 async def _tell(run: str, control: PauseRun | Cancel | Revise, db: str | None, as_json: bool, done: str) -> None:
     async with Runs(db) as runs:
         before = runs.headline(run)
-        run_id = await (runs.cancel(run) if isinstance(control, Cancel) else runs.send(run, control))
+        run_id = await runs.send(run, control)
+        if isinstance(control, Cancel):
+            await runs.wait(run_id)  # Until its processes are gone.
         for line in runs.log(run_id, start=before.lines):
             if line.node is None and line.kind == "note":  # Such as the compiler's warnings on a revision.
                 print_note(line.text)

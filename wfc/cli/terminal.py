@@ -80,9 +80,9 @@ class Terminal:
             return
         # A tree taller than the screen is shown from just above where the work is.
         room = max(self._live.console.height - 3, 1)
-        active = next((i for i, node in enumerate(view.nodes) if node.status == "running" and node.agent), 0)
+        active = next((i for i, node in enumerate(view.nodes) if node.status == "running" and node.is_leaf), 0)
         first = max(0, min(active - room // 3, len(view.nodes) - room))
-        lines = [run_text.heading(view), *run_text.tree(view, view.nodes[first : first + room])]
+        lines = [run_text.heading(view), *run_text.tree(view.nodes[first : first + room])]
         for line in lines:
             line.no_wrap, line.overflow = True, "ellipsis"
         self._live.update(Group(*lines), refresh=True)
@@ -98,9 +98,11 @@ class Terminal:
         async def ask() -> None:
             if pause.access:
                 if given := await self._ask_access(str(pause.node), pause.access):
-                    return controls.append(Permit("allow" if given[0] else "deny", pause.node, given[1], pause.access))
+                    return controls.append(
+                        Permit("allow" if given[0] else "deny", pause.node, given[1], question=pause.question)
+                    )
             elif text := await self._ask(f"{pause.node} asks:", pause.message, "Your reply (Enter to leave it paused)"):
-                return controls.append(Reply(text, pause.node, pause.turn))
+                return controls.append(Reply(text, pause.node, question=pause.question))
             return self._passed_over.append(pause)
 
         async def answered_elsewhere() -> None:

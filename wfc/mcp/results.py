@@ -6,7 +6,9 @@ from typing import Any
 import msgspec
 
 from wfc.presentation import highlights, wording
-from wfc_runtime.service.view import NodeView, PauseView, RunView
+from wfc_runtime.core.node_ref import NodeRef
+from wfc_runtime.service.node_view import NodeView
+from wfc_runtime.service.view import PauseView, RunView
 
 EXCERPT = 300
 MESSAGE = 2000
@@ -15,7 +17,7 @@ NODES = 100
 PAGE = 12_000
 
 WAYS_ON = {
-    "need_input": "send_message, with this node and turn",
+    "need_input": "send_message, with this `question`",
     "max_iterations": "resume_workflow, with extend or complete_loop",
     "stale_file": "resume_workflow to keep looping, or with complete_loop to accept the file",
 }
@@ -44,14 +46,14 @@ def page(text: str, offset: int) -> str:
 def standing(view: RunView) -> dict[str, object]:
     """Where the run is, what it needs, and once it has ended, what it came to."""
     summary, last = view.summary, highlights.result(view)
-    working = [node for node in view.nodes if node.status == "running" and node.type in ("step", "watch")]
     return {
         "run": view.id,
         "label": clip(view.label, EXCERPT),
         "status": view.status,
         "pausing": view.pausing or None,
         "totals": wording.totals(view),
-        "working_on": first(wording.place(node.id, node.iterations) for node in working),
+        "working_on": first(str(node.ref) for node in highlights.working(view)),
+        "cancelled": summary.cancelled and wording.cancellation(summary.cancelled),
         "held_up_by": view.notes,
         "pauses": first(map(_pause, view.pauses)),
         "errors": first({"node": node.id, "error": clip(node.error, MESSAGE)} for node in highlights.failures(view)),
@@ -74,8 +76,30 @@ def _node(node: NodeView) -> dict[str, Any]:
         iterations=list(node.iterations),
         status=node.status,
         about=wording.about(node) or node.type,
+        time=wording.elapsed(node) or None,
+        spent=wording.spent(node.usage) or None,
         output=clip(node.output, EXCERPT),
     )
+
+
+def iterations(loop: NodeView) -> list[object]:
+    """Those that did not complete come first."""
+    return first(
+        _filled(
+            node=str(NodeRef(loop.id, (*loop.iterations, each.number))),
+            item=clip(each.item, EXCERPT),
+            status=each.status,
+            time=wording.elapsed(each),
+            spent=wording.spent(each.usage) or None,
+            error=clip(each.error, EXCERPT),
+        )
+        for each in sorted(loop.by_iteration, key=lambda each: each.status == "completed")
+    )
+
+
+def attempts(nodes: Sequence[NodeView]) -> list[object]:
+    rows = (_filled(attempt=each.attempt, status=each.status, error=clip(each.error, EXCERPT)) for each in nodes)
+    return first(rows) if len(nodes) > 1 else []
 
 
 def _pause(pause: PauseView) -> dict[str, Any]:
@@ -84,7 +108,9 @@ def _pause(pause: PauseView) -> dict[str, Any]:
         node=pause.node,
         reason=pause.reason,
         message=clip(pause.message, MESSAGE),
+        iterations=list(pause.iterations),
         turn=pause.turn,
+        question=pause.question if pause.reason == "need_input" else None,
         next=ONLY_THE_USER + "; ".join(pause.commands) if persons else WAYS_ON.get(pause.reason, "resume_workflow"),
     )
 

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from wfc.mcp import results
 from wfc.mcp.provenance import Provenance
-from wfc.presentation import transcript, wording
+from wfc.presentation import highlights, transcript, tree, wording
 from wfc_compiler.analysis.pipeline import Analysis, analyse
 from wfc_compiler.diagnostics.report import render_text
 from wfc_compiler.errors import Refusal
@@ -23,11 +23,12 @@ from wfc_compiler.syntax.source import Source
 from wfc_runtime.agents.agent_file import read_agent_file, read_prompt
 from wfc_runtime.agents.agent_set import AgentSet
 from wfc_runtime.agents.catalog import BUNDLED_AGENTS, load_catalog
-from wfc_runtime.core.events import PauseRun, Reply, Resume, Retry
+from wfc_runtime.core.events import Cancel, PauseRun, Reply, Resume, Retry
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.log import StatusChanged
 from wfc_runtime.engine.requests import AnyControl, Revise
 from wfc_runtime.service.launch import Options, Target, find_target, prepare_run
+from wfc_runtime.service.requester import requester
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import RunView
 from wfc_runtime.store.store import Listing
@@ -37,6 +38,7 @@ from wfc_runtime.workspace.roots import confine
 
 RunId = Annotated[str, Field(description="A run's id.")]
 Node = Annotated[str, Field(description="A node's id. Leave it out if only one can be meant.")]
+Part = Annotated[str, Field(description="A node's id. ID#2.1 is one iteration, and ID#2.1@3 one attempt.")]
 Recipe = Annotated[str, Field(description="A name from list_recipes, or a recipe's or plan's file in the workspace.")]
 Inline = Annotated[str, Field(description="A whole recipe, as YAML or JSON, in place of `recipe`.")]
 Offset = Annotated[int, Field(ge=0, description="The `next_offset` of the part before.")]
@@ -121,10 +123,21 @@ class Tools:
             runs=results.first({"run": r.id, "label": r.label, "status": r.status} for r in own) or "none"
         )
 
-    async def inspect_workflow(self, run: RunId) -> str:
-        """Where a run stands: each node's status, what the run waits for, its artifacts and the files that it wrote."""
-        view = self._view(run, files=True)
-        return results.dump(**results.standing(view), nodes=results.tree(view.nodes))
+    async def inspect_workflow(self, run: RunId, node: Part = "") -> str:
+        """Where a run stands: each node's status, time and cost, what the run waits for, and the files that it wrote.
+
+        With `node`, only that node: what is in it, its iterations or items, and its attempts.
+        """
+        view = self._view(run, history=True, files=not node)
+        if not node:
+            return results.dump(**results.standing(view), nodes=results.tree(highlights.overview(view)))
+        ref, found = tree.select(view, node)
+        return results.dump(
+            nodes=results.tree(tree.shown(tree.inside(view, found, ref), ref)),
+            error=results.clip(found.error, results.MESSAGE),
+            iterations=results.iterations(found),
+            attempts=results.attempts(tree.attempts(view, found)),
+        )
 
     async def wait_for_workflow(
         self, run: RunId, seconds: Annotated[float, Field(ge=0, le=3600, description="The longest to wait.")] = 45
@@ -150,14 +163,12 @@ class Tools:
         earlier = max(len(notes) - NOTES_SHOWN, 0) or None
         return results.dump(**results.standing(self._view(run_id)), notes=notes[-NOTES_SHOWN:], earlier_notes=earlier)
 
-    async def read_output(self, run: RunId, node: str, offset: Offset = 0) -> str:
-        """A step's or watch's latest output in full, a part at a time."""
-        for each in self._view(run).nodes:
-            if each.id == node and each.output is not None:
-                return results.page(each.output, offset)
-        raise Refusal(
-            f"the run has no node {node!r} with an output; inspect_workflow lists the nodes", code="unknown_node"
-        )
+    async def read_output(self, run: RunId, node: Part, offset: Offset = 0) -> str:
+        """A node's output in full, a part at a time."""
+        _, found = tree.select(self._view(run, history=True), node)
+        if found.output is None:
+            raise Refusal(f"{found.ref} has no output; inspect_workflow lists the nodes", code="unknown_node")
+        return results.page(found.output, offset)
 
     async def read_transcript(
         self,
@@ -175,10 +186,11 @@ class Tools:
         run: RunId,
         text: Annotated[str, Field(min_length=1)],
         node: Node = "",
-        turn: Annotated[int, Field(ge=0, description="The `turn` of the question that this answers.")] = 0,
+        question: Annotated[int, Field(ge=0, description="The `question` of the pause that this answers.")] = 0,
+        turn: Annotated[int, Field(ge=0, description="Its `turn`, if you do not give `question`.")] = 0,
     ) -> str:
         """Answer a step's question, or give a running step guidance for its next turn."""
-        return await self._send(run, Reply(text, node or None, turn or None))
+        return await self._send(run, Reply(text, node or None, turn or None, question or None))
 
     async def pause_workflow(self, run: RunId) -> str:
         """Let running turns finish, and start nothing more."""
@@ -196,7 +208,7 @@ class Tools:
 
     async def cancel_workflow(self, run: RunId) -> str:
         """End all of a run's processes now. Files that it changed stay changed."""
-        await self._runs.cancel(self._view(run).id)
+        await self._runs.wait(await self._runs.send(self._view(run).id, Cancel(by=requester("through a chat (MCP)"))))
         return results.dump(**results.standing(self._view(run)))
 
     async def retry_workflow(self, run: RunId, node: Annotated[str, Field(description="Only this one.")] = "") -> str:
@@ -223,8 +235,8 @@ class Tools:
         confine(recipe, self._roots)
         return recipe
 
-    def _view(self, run: str, *, files: bool = False) -> RunView:
-        view = self._runs.view(run, files=files)
+    def _view(self, run: str, *, history: bool = False, files: bool = False) -> RunView:
+        view = self._runs.view(run, history=history, files=files)
         if self._roots[0] not in (view.project, view.workspace):
             raise Refusal(f"the run {view.id} belongs to another workspace", code="not_permitted")
         return view

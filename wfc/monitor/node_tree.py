@@ -1,30 +1,39 @@
 """The pane that lists a run's nodes."""
 
-import time
-
 from rich.text import Text
 
 from wfc.monitor.rows import Rows, columns
 from wfc.presentation import tree, wording
 from wfc_compiler.text import one_line
 from wfc_runtime.core.node_ref import NodeRef
-from wfc_runtime.service.view import NodeView, RunView
+from wfc_runtime.service.node_view import NodeView
+from wfc_runtime.service.view import RunView
 
 
 class NodeTree(Rows[NodeView | None]):
     """The first row, None, stands for the run as a whole."""
 
-    def __init__(self, view: RunView) -> None:
+    def __init__(self) -> None:
         super().__init__(self._draw_row, "tree")
-        self._view = view
-        self._about_width = 0
+        self._focus: NodeRef | None = None
+        self._about_width = self._cost_width = 0
 
-    def show_run(self, view: RunView, selected: NodeRef | None) -> None:
-        """The loops around the selected node show its iterations."""
-        nodes = [branch.node for branch in tree.walk(tree.outline(view.nodes, selected))]
-        self._view = view
+    @property
+    def focused_ref(self) -> NodeRef | None:
+        """The selected node, as it was asked for if the cursor has not left it."""
+        node = self.selected
+        if node and self._focus and self._focus.id == node.id:
+            return self._focus
+        return node.ref if node else None
+
+    def show_run(self, view: RunView, focus: NodeRef | None) -> None:
+        """Selects `focus`. The loops around it show its iterations."""
+        found = tree.find(view, focus) if focus else None
+        nodes = [found if found and node.id == found.id else node for node in tree.shown(view.nodes, focus)]
+        self._focus = focus
         self._about_width = max((len(wording.about(node)) + 1 for node in nodes), default=1)
-        rows = (row for row, node in enumerate(nodes, 1) if selected and node.id == selected.id)
+        self._cost_width = max((len(wording.cost(node.usage)) + 1 for node in nodes), default=1)
+        rows = (row for row, node in enumerate(nodes, 1) if focus and node.id == focus.id)
         self.show([None, *nodes], next(rows, 0))
         self.styles.height = len(nodes) + 1
 
@@ -37,5 +46,6 @@ class NodeTree(Rows[NodeView | None]):
             (f"{'  ' * node.depth}{wording.MARKS[node.status]} {one_line(node.id, 60)}", 0, colour),
             (node.status, 9, colour),
             (wording.about(node), min(self._about_width, width * 35 // 100), "dim"),
-            (f"{wording.elapsed(node, self._view, time.time()):>7}", 8, "dim"),
+            (f"{wording.elapsed(node):>7}", 7, "dim"),
+            (wording.cost(node.usage), self._cost_width, "dim"),
         )

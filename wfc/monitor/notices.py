@@ -6,7 +6,8 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from wfc.presentation import highlights, wording
-from wfc_compiler.text import inert, one_line
+from wfc_compiler.text import inert
+from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.service.view import RunView
 
 CHARACTERS_SHOWN = 4000
@@ -21,17 +22,15 @@ class Notices(VerticalScroll):
     def compose(self) -> ComposeResult:
         yield self._static
 
-    def show_run(self, view: RunView, selected: str | None) -> None:
+    def show_run(self, view: RunView, selected: NodeRef | None) -> None:
         """The selected node's comes last, where a pane that is too small for them all stands."""
-        notices: list[tuple[str | None, Text]] = [(None, _notice("Waiting", None, n, "yellow")) for n in view.notes]
-        for pause in view.pauses:
-            notices.append(
-                (pause.node, _notice(wording.PAUSE_TITLES[pause.reason], pause.node, pause.message, "yellow"))
-            )
-        for node in highlights.failures(view):
-            notices.append((node.id, _notice(node.status.capitalize(), node.id, node.error or "", "red")))
-        notices.sort(key=lambda each: each[0] == selected)
-        self.show(Text("\n").join(text for _, text in notices))
+        notices: list[tuple[NodeRef | None, str, str, str]] = [(None, "Waiting", note, "yellow") for note in view.notes]
+        if view.summary.cancelled:
+            notices.append((None, wording.cancellation(view.summary.cancelled), "", "magenta"))
+        notices += [(pause.ref, wording.PAUSE_TITLES[pause.reason], pause.message, "yellow") for pause in view.pauses]
+        notices += [(node.ref, node.status.capitalize(), node.error or "", "red") for node in highlights.failures(view)]
+        notices.sort(key=lambda notice: notice[0] == selected)
+        self.show(Text("\n").join(_notice(*notice) for notice in notices))
 
     def show(self, text: Text) -> None:
         self.display = bool(text)
@@ -41,7 +40,7 @@ class Notices(VerticalScroll):
             self.anchor()  # A long message ends with its question.
 
 
-def _notice(title: str, node: str | None, words: str, colour: str) -> Text:
-    where = "" if node is None else f" · {one_line(node, 60)}"
+def _notice(ref: NodeRef | None, title: str, words: str, colour: str) -> Text:
+    where = "" if ref is None else f" · {wording.place(ref.id, ref.iterations)}"
     body = inert(wording.excerpt(words, CHARACTERS_SHOWN)).strip("\n")
-    return Text.assemble((f"{title}{where}", f"bold {colour}"), "\n", body)
+    return Text.assemble((f"{title}{where}", f"bold {colour}"), f"\n{body}" if body else "")

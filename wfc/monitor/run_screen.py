@@ -22,10 +22,11 @@ from wfc.presentation.offers import Acceptance, Offer, accept, offers_for
 from wfc.presentation.transcript import as_text
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
-from wfc_runtime.core.node_ref import NodeRef, parse_ref
+from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.state import Line
+from wfc_runtime.service.node_view import NodeView
 from wfc_runtime.service.runs import Runs
-from wfc_runtime.service.view import NodeView, RunView
+from wfc_runtime.service.view import RunView
 from wfc_runtime.store.store import Listing
 
 POLL_SECONDS = 0.1
@@ -49,8 +50,8 @@ class RunScreen(Screen[None]):
         Binding("c", "offer('complete')", "Complete loop"),
         Binding("ctrl+x", "offer('cancel')", "Cancel", priority=True),
         Binding("f", "follow", "Follow"),
-        Binding("[", "neighbour(-1)", "Earlier"),
-        Binding("]", "neighbour(1)", "Later"),
+        Binding("[", "neighbour(False)", "Earlier"),
+        Binding("]", "neighbour(True)", "Later"),
         Binding("l", "log", "Log"),
         Binding("g", "go_to", "Go to"),
         Binding("escape", "back", "Back"),
@@ -64,7 +65,7 @@ class RunScreen(Screen[None]):
         self._offers: list[Offer] = []
         self._following = True  # The cursor goes where the run is, until a person moves it.
         self._second = 0
-        self._tree = NodeTree(self._view)
+        self._tree = NodeTree()
         self._transcript = Transcript()
         self._notices = Notices()
         self._composer = Composer()
@@ -96,8 +97,8 @@ class RunScreen(Screen[None]):
                 return self._composer.offer is not None
             case "follow", _:
                 return not self._following
-            case "neighbour", (int(steps),):
-                return self._neighbour(steps) is not None
+            case "neighbour", (bool(later),):
+                return self._neighbour(later) is not None
         return True
 
     def action_offer(self, kind: str) -> None:
@@ -118,18 +119,17 @@ class RunScreen(Screen[None]):
         self._following = True
         self._show()
 
-    def action_neighbour(self, steps: int) -> None:
-        if node := self._neighbour(steps):
-            self._select(tree.ref_of(node))
+    def action_neighbour(self, later: bool) -> None:
+        if node := self._neighbour(later):
+            self._select(node.ref)
 
     @work
     async def action_go_to(self) -> None:
         if text := await self.app.push_screen_wait(Ask("Which node? Such as review, review#2.1 or review#2.1@2")):
-            ref = parse_ref(text, {node.id for node in self._view.nodes})
-            if tree.find(self._view.nodes, ref):
-                self._select(ref)
-            else:
-                self._refuse(f"the run has no {text}")
+            try:
+                self._select(tree.select(self._view, text)[0])
+            except Refusal as refusal:
+                self._refuse(str(refusal))
 
     def action_log(self) -> None:
         lines = as_text(self._log_of(self._tree.selected)).splitlines()
@@ -152,7 +152,7 @@ class RunScreen(Screen[None]):
     @work
     async def _accept(self, given: Acceptance) -> None:
         try:
-            done = await accept(self._runs, self._view.id, given)
+            done = await accept(self._runs, self._view.id, given, "in the monitor")
         except Refusal as refusal:
             self._refuse(str(refusal))
             return
@@ -185,25 +185,30 @@ class RunScreen(Screen[None]):
         self._show_selection()
 
     def _show(self) -> None:
-        view, chosen = self._view, self._tree.selected
+        view, chosen = self._view, self._tree.focused_ref
         self._offers = offers_for(view)
         if self._following and not self._composer.is_in_use:
-            chosen = None if view.status == "completed" else highlights.centre(view)
-        self._tree.show_run(view, tree.ref_of(chosen) if chosen else None)
+            centre = highlights.centre(view)
+            chosen = centre.ref if centre and view.status != "completed" else None
+        self._tree.show_run(view, chosen)
         self.query_one("#heading", Static).update(run_text.heading(view))
         self._show_selection()
 
     def _show_selection(self) -> None:
         node = self._tree.selected
-        if node:
-            self._transcript.border_title = Text(wording.place(node.id, node.iterations))
+        if node and not node.is_leaf:
+            self._transcript.border_title = Text(one_line(str(node.ref)))
+            details = run_text.details(self._view, node, node.ref)
+            self._transcript.show_summary(Text("\n").join([*run_text.tree([node]), *details]))
+        elif node:
+            self._transcript.border_title = Text(one_line(str(node.ref)))
             lines = self._log_of(node)
             self._transcript.show_lines(lines[-LINES_FETCHED:], has_earlier=len(lines) > LINES_FETCHED)
         else:
             self._transcript.border_title = "Summary"
             self._transcript.show_summary(_summary(self._view))
         if self._headline:
-            self._notices.show_run(self._view, node.id if node else None)
+            self._notices.show_run(self._view, node.ref if node else None)
         self._composer.address(self._for_selection("reply", "steer"), self._offers, len(node.queued) if node else 0)
         self.refresh_bindings()
 
@@ -214,13 +219,13 @@ class RunScreen(Screen[None]):
         except Refusal:  # The run was deleted or revised just now, which the next poll shows.
             return []
 
-    def _neighbour(self, steps: int) -> NodeView | None:
+    def _neighbour(self, later: bool) -> NodeView | None:
         node = self._tree.selected
-        return tree.neighbour(self._view.nodes, node, steps) if node else None
+        return tree.neighbour(self._view, node, later=later) if node else None
 
     def _for_selection(self, *kinds: str) -> Offer | None:
         node = self._tree.selected
-        return next((o for o in self._offers if o.kind in kinds and node and o.node == node.id), None)
+        return next((o for o in self._offers if o.kind in kinds and node and o.ref == node.ref), None)
 
 
 def _summary(view: RunView) -> Text:

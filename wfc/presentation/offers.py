@@ -10,7 +10,10 @@ from msgspec.structs import replace
 from wfc.presentation import wording
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
+from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.state import FINAL
+from wfc_runtime.engine.requests import AnyControl
+from wfc_runtime.service.requester import requester
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import PauseView, RunView
 
@@ -37,18 +40,18 @@ class Offer(Struct, frozen=True):
     kind: Kind
     label: str
     control: PauseRun | Cancel | Resume | Reply | Permit | Retry
-    node: str | None = None
-    pause: PauseView | None = None  # The one that it answers.
-    iterations: tuple[int, ...] = ()
+    ref: NodeRef | None = None  # The node that it is for,
+    pause: PauseView | None = None  # and the pause that it answers.
 
     @property
     def key(self) -> str:
-        """Differs for each question and request, so that a press meant for one cannot answer the next."""
-        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:16]
+        """Differs for each question and execution, so that a press meant for one cannot reach the next."""
+        identity = (self.kind, self.control, self.pause and self.pause.reason)
+        return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:16]
 
     @property
     def place(self) -> str:
-        return wording.place(self.node, self.iterations)
+        return wording.place(self.ref.id, self.ref.iterations) if self.ref else "The run"
 
     @property
     def when_gone(self) -> str:
@@ -66,60 +69,67 @@ class Acceptance(Struct, frozen=True):
 
 def offers_for(view: RunView) -> list[Offer]:
     """Those for the whole run come before those for one node."""
-    if view.status == "completed":
-        return []
     if view.status in FINAL:
-        unsuccessful = [node.id for node in view.nodes if node.status in ("failed", "aborted")]
-        return [Offer("retry", "Retry", Retry()), *(Offer("retry", "Retry this", Retry(n), n) for n in unsuccessful)]
+        return _retries(view) if view.next else []
     found = [Offer("cancel", "Cancel", Cancel())]
     if view.status == "running":
         found.append(Offer("resume", "Keep going", Resume()) if view.pausing else Offer("pause", "Pause", PauseRun()))
     found += [offer for pause in view.pauses for offer in _ways_on(pause)]
-    asking = {pause.node for pause in view.pauses if pause.reason == "need_input"}
+    asking = {pause.ref for pause in view.pauses if pause.reason == "need_input"}
     for node in view.nodes:
-        if node.type == "step" and node.status in ("running", "paused") and node.id not in asking:
-            found.append(Offer("steer", "Send", Reply("", node.id), node.id, None, node.iterations))
+        if node.type == "step" and node.status in ("running", "paused") and node.ref not in asking:
+            attempt = NodeRef(node.id, node.iterations, node.attempt)
+            found.append(Offer("steer", "Send", Reply("", str(attempt)), node.ref))
     return found
 
 
-async def accept(runs: Runs, run: str, given: Acceptance) -> str:
-    """Carry out an offer, and say what came of it."""
+async def accept(runs: Runs, run: str, given: Acceptance, door: str) -> str:
+    """Carry out an offer, and say what came of it. `door` says where it was pressed, such as "on the page"."""
     if not (offer := next((each for each in offers_for(runs.view(run)) if each.key == given.offer), None)):
         raise Refusal("the run has moved on since that was shown, so nothing was sent", code="already_answered")
-    control = offer.control
-    if isinstance(control, Reply):
-        if not given.text.strip():
-            raise Refusal("write a message first", code="usage")
-        control = replace(control, text=given.text)
-    elif offer.kind == "extend":
-        control = Resume(offer.node, extend=given.count)
-    await runs.send(run, control, detach=True)
+    await runs.send(run, _filled_in(offer, given, door), detach=True)
     return DONE[offer.kind]
 
 
+def _filled_in(offer: Offer, given: Acceptance, door: str) -> AnyControl:
+    match offer.control:
+        case Reply() if not given.text.strip():
+            raise Refusal("write a message first", code="usage")
+        case Reply() as reply:
+            return replace(reply, text=given.text)
+        case Resume(extend=int()) as resume:
+            return replace(resume, extend=given.count)
+        case Cancel():
+            return Cancel(by=requester(door))
+    return offer.control
+
+
+def _retries(view: RunView) -> list[Offer]:
+    refs = [node.ref for node in view.nodes if node.status in ("failed", "aborted")]
+    single = [Offer("retry", "Retry this", Retry(str(ref)), ref) for ref in refs if str(ref) in view.retryable]
+    return [Offer("retry", "Retry", Retry()), *single]
+
+
 def _ways_on(pause: PauseView) -> list[Offer]:
-    node = pause.node
-    complete = Resume(node, complete_loop=True)
+    node, question = None if pause.ref is None else str(pause.ref), pause.question
+    resume = Resume(node, limits=pause.limits or {}, question=question)
+    complete = replace(resume, complete_loop=True)
+    ways: list[tuple[Kind, str, Resume | Reply | Permit]]
     match pause.reason:
         case "need_input":
-            return [Offer("reply", "Send answer", Reply("", node, pause.turn), node, pause)]
+            ways = [("reply", "Send answer", Reply("", node, question=question))]
         case "permission":
-            return [
-                Offer("allow", "Allow", Permit("allow", node, False, pause.access), node, pause),
-                Offer("always", "Allow for this run", Permit("allow", node, True, pause.access), node, pause),
-                Offer("deny", "Deny", Permit("deny", node, False, pause.access), node, pause),
+            allow = Permit("allow", node, question=question)
+            ways = [
+                ("allow", "Allow", allow),
+                ("always", "Allow for this run", replace(allow, always=True)),
+                ("deny", "Deny", replace(allow, verdict="deny")),
             ]
         case "max_iterations":
-            return [
-                Offer("extend", "Extend", Resume(node, extend=1), node, pause),
-                Offer("complete", "Go on past the loop", complete, node, pause),
-            ]
+            ways = [("extend", "Extend", replace(resume, extend=1)), ("complete", "Go on past the loop", complete)]
         case "stale_file":
-            return [
-                Offer("resume", "Keep looping", Resume(node), node, pause),
-                Offer("complete", "Accept the file", complete, node, pause),
-            ]
-    label = "Resume"
-    for name, value in (pause.limits or {}).items():
-        label += f" with {name} {value:.12g}" if value else f" with no {name}"
-    return [Offer("resume", label, Resume(node, limits=pause.limits or {}), node, pause)]
+            ways = [("resume", "Keep looping", resume), ("complete", "Accept the file", complete)]
+        case _:
+            limits = [f"with {name} {new:.12g}" if new else f"with no {name}" for name, new in resume.limits.items()]
+            ways = [("resume", " ".join(["Resume", *limits]), resume)]
+    return [Offer(kind, label, control, pause.ref, pause) for kind, label, control in ways]

@@ -1,37 +1,70 @@
 """A run as styled text, for the command and the monitor: its tree, its summary, and the way on."""
 
-import time
+import shlex
 from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from wfc.presentation import highlights, wording
+from wfc.presentation.tree import attempts
 from wfc.presentation.wording import COLOURS, MARKS
 from wfc_compiler.text import inert, one_line
-from wfc_runtime.service.view import NodeView, RunView
+from wfc_runtime.core.node_ref import NodeRef
+from wfc_runtime.service.node_view import IterationView, NodeView
+from wfc_runtime.service.view import RunView
 
 FILES_SHOWN = 20
+ITERATIONS_SHOWN = 50
 OUTPUT_LINES_SHOWN = 40
 
 
 def heading(view: RunView) -> Text:
-    outcome = view.summary.outcome
-    title = (one_line(view.label, 80), "bold")
-    return Text.assemble(title, f"  {view.id}  ", (outcome, COLOURS[outcome]), (f"  {wording.totals(view)}", "dim"))
+    outcome = "pausing" if view.pausing else view.summary.outcome
+    status = (outcome, COLOURS[view.summary.outcome])
+    return Text.assemble(
+        (one_line(view.label, 80), "bold"), f"  {view.id}  ", status, (f"  {wording.totals(view)}", "dim")
+    )
 
 
-def tree(view: RunView, nodes: Sequence[NodeView]) -> Iterator[Text]:
-    now = time.time()
-    names = ["  " * node.depth + f"{MARKS[node.status]} {one_line(node.id, 48)}" for node in nodes]
-    abouts = [wording.about(node) for node in nodes]
-    name_width, about_width = (max(map(cell_len, column), default=0) for column in (names, abouts))
-    for node, name, about in zip(nodes, names, abouts, strict=True):
-        details = f"{set_cell_size(about, about_width)}  {wording.elapsed(node, view, now)}"
-        if node.usage:
-            details += f"  {wording.spent(node.usage)}"
+def tree(nodes: Sequence[NodeView]) -> Iterator[Text]:
+    top = min((node.depth for node in nodes), default=0)
+    return _table([("  " * (node.depth - top), one_line(node.id, 48), wording.about(node), node) for node in nodes])
+
+
+def iterations(loop: NodeView, wanted: Sequence[IterationView]) -> Iterator[Text]:
+    """A row for each. Of very many, those that did not complete come first."""
+    shown = sorted(wanted, key=lambda each: each.status == "completed")[:ITERATIONS_SHOWN]
+    shown.sort(key=lambda each: each.number)
+    names = (wording.place(loop.id, (*loop.iterations, each.number)) for each in shown)
+    rows = _table([("", name, one_line(each.item or "", 40), each) for name, each in zip(names, shown, strict=True)])
+    for row, each in zip(rows, shown, strict=True):
+        yield row + Text(f"  {one_line(each.error)}", "red") if each.error else row
+    if more := len(wanted) - len(shown):
+        yield Text(f"  … and {more:,} more; --json has them all", "dim")
+
+
+def details(view: RunView, node: NodeView, ref: NodeRef) -> Iterator[Text]:
+    """What there is to say of one node beyond its row."""
+    if asked := [each for each in node.by_iteration if ref.covers((*node.iterations, each.number))]:
+        yield from (Text("\nIterations", "bold"), *iterations(node, asked))
+    if len(tries := attempts(view, node)) > 1:
+        yield Text("\nAttempts", "bold")
+        place = wording.place(node.id, node.iterations)
+        yield from _table([("", f"{place}@{each.attempt}", one_line(each.error or "", 60), each) for each in tries])
+    yield from _section("Error", [node.error] if node.error else [], "red")
+    yield from _output(view, node, "Output")
+
+
+def _table(rows: Sequence[tuple[str, str, str, NodeView | IterationView]]) -> Iterator[Text]:
+    """Each row has an indent, a name, a few words, and what has the status and the figures."""
+    names = [f"{indent}{MARKS[part.status]} {name}" for indent, name, _, part in rows]
+    name_width = max(map(cell_len, names), default=0)
+    words_width = max((cell_len(words) for _, _, words, _ in rows), default=0)
+    for name, (_, _, words, part) in zip(names, rows, strict=True):
+        figures = f"{set_cell_size(words, words_width)}  {wording.elapsed(part):>7}  {wording.spent(part.usage)}"
         line = Text.assemble(
-            (f"  {set_cell_size(name, name_width)}  {node.status:9}  ", COLOURS[node.status]), (details, "dim")
+            (f"  {set_cell_size(name, name_width)}  {part.status:9}  ", COLOURS[part.status]), (figures, "dim")
         )
         line.rstrip()
         yield line
@@ -39,14 +72,15 @@ def tree(view: RunView, nodes: Sequence[NodeView]) -> Iterator[Text]:
 
 def way_on(view: RunView) -> Iterator[Text]:
     """Why the run stopped, and the commands that go on from there."""
-    for node in view.nodes:
+    if view.summary.cancelled:
+        yield Text(f"\n{wording.cancellation(view.summary.cancelled)}", "magenta")
+    for node in highlights.overview(view):
         if node.error:
-            yield Text.assemble(
-                "\n", (f"{wording.place(node.id, node.iterations)} {node.status}: ", "red"), block(node.error)
-            )
+            title = f"{wording.place(node.id, node.iterations)} {node.status}: "
+            yield Text.assemble("\n", (title, "red"), block(node.error))
     yield from (Text(f"\n{block(note)}", "yellow") for note in view.notes)
     for pause in view.pauses:
-        who = "paused" if pause.node is None else f"{one_line(pause.node, 60)} is paused"
+        who = "paused" if pause.node is None else f"{wording.place(pause.node, pause.iterations)} is paused"
         yield Text.assemble("\n", (f"{who} ({pause.reason}): ", "yellow"), block(pause.message))
         yield from (Text(f"  {inert(command)}", "bold") for command in pause.commands)
     yield from (Text.assemble("\nTo try again:\n", (f"  {inert(command)}", "bold")) for command in view.next)
@@ -55,10 +89,7 @@ def way_on(view: RunView) -> Iterator[Text]:
 def closing(view: RunView) -> Iterator[Text]:
     summary = view.summary
     if last := highlights.result(view):
-        lines = inert(str(last.output)[: 500 * OUTPUT_LINES_SHOWN]).strip("\n").split("\n")
-        if len(lines) > OUTPUT_LINES_SHOWN or len(str(last.output)) > 500 * OUTPUT_LINES_SHOWN:
-            lines[OUTPUT_LINES_SHOWN:] = [f"… `wfc logs {view.id}` has the rest"]
-        yield from _section(f"Output of {one_line(last.id, 60)}", lines)
+        yield from _output(view, last, f"Output of {wording.place(last.id, last.iterations)}")
     missing = dict.fromkeys(summary.missing_artifacts, " (missing)")
     yield from _section(
         "Artifacts", [f"{name}: {path}{missing.get(name, '')}" for name, path in view.artifacts.items()]
@@ -74,6 +105,14 @@ def closing(view: RunView) -> Iterator[Text]:
     yield from _section(f"Files written in {view.workspace}", files)
     yield from _section("Caveats", summary.caveats, "yellow")
     yield from way_on(view)
+
+
+def _output(view: RunView, node: NodeView, title: str) -> Iterator[Text]:
+    output, size = node.output or "", 500 * OUTPUT_LINES_SHOWN
+    lines = inert(output[:size]).strip("\n").split("\n") if output else []
+    if len(lines) > OUTPUT_LINES_SHOWN or len(output) > size:
+        lines[OUTPUT_LINES_SHOWN:] = [f"… `wfc logs {view.id} {shlex.quote(str(node.ref))}` has the rest"]
+    return _section(title, lines)
 
 
 def _section(title: str, lines: Sequence[str], style: str = "bold") -> Iterator[Text]:

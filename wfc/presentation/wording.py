@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from wfc_compiler.text import one_line
 
 if TYPE_CHECKING:  # `wfc validate` imports this module, and must not wait for the runtime.
-    from wfc_runtime.core.state import Line, PauseReason
+    from wfc_runtime.core.state import Cancellation, Line, PauseReason
     from wfc_runtime.messages import Usage
-    from wfc_runtime.service.view import NodeView, RunView
+    from wfc_runtime.service.node_view import IterationView, NodeView
+    from wfc_runtime.service.view import RunView
 
 MARKS = {
     "pending": "·",
@@ -58,35 +59,35 @@ def duration(seconds: float) -> str:
     return f"{hours}h {minute:02}m" if hours else f"{minutes}m {second:02}s" if minutes else f"{second}s"
 
 
-def elapsed(node: NodeView, run: RunView, now: float) -> str:
-    if node.started is None:
-        return ""
-    return duration((node.ended or (now if run.status == "running" else run.updated)) - node.started)
+def elapsed(part: NodeView | IterationView) -> str:
+    return "" if part.seconds is None else duration(part.seconds)
 
 
 def about(node: NodeView) -> str:
     """Who does the node's work, or how it is arranged."""
     if node.type == "repeat":
-        return f"iteration {node.iteration} of {node.cap}" if node.iteration else f"up to {node.cap} times"
-    if node.type == "parallel":
-        return f"join {node.join}"
-    return one_line(
-        " ".join(filter(None, ("watch" if node.type == "watch" else None, node.agent, node.model, node.effort))), 60
-    )
+        words = f"iteration {node.iteration} of {node.cap}" if node.iteration else f"up to {node.cap} times"
+    elif node.type == "parallel":
+        words = f"join {node.join}"
+    else:
+        kind = None if node.type in ("step", "sequence") else node.type
+        words = one_line(" ".join(filter(None, (kind, node.agent, node.model, node.effort))), 60)
+    attempt = f"attempt {node.attempt}" if node.attempt > 1 and node.is_leaf else None
+    return ", ".join(filter(None, (words, attempt, "reused" if node.reused and node.is_leaf else None)))
 
 
 def place(node: str | None, iterations: tuple[int, ...]) -> str:
-    """Such as `review #2.1`."""
+    """Such as `review#2.1`, as commands take it."""
     name = "run" if node is None else one_line(node, 60)
-    return f"{name} #{'.'.join(map(str, iterations))}" if iterations else name
+    return f"{name}#{'.'.join(map(str, iterations))}" if iterations else name
 
 
 def speaker(line: Line) -> str:
-    return place(line.node, line.iterations)
+    return place(line.node, line.iterations) + (f"@{line.attempt}" if line.attempt > 1 else "")
 
 
 def stamp(line: Line) -> str:
-    """Such as `14:05:09 review #2`."""
+    """Such as `14:05:09 review#2`."""
     return f"{time.strftime('%H:%M:%S', time.localtime(line.time))} {speaker(line)}"
 
 
@@ -94,11 +95,27 @@ def no_shell_rule(agents: Sequence[str]) -> str:
     return f"No rule says which commands {', '.join(agents)} may run, so the run will stop to ask."
 
 
-def spent(usage: Usage) -> str:
-    parts = [f"{usage.tokens:,} tokens"] if usage.tokens else []
-    if usage.cost:
-        parts.append(f"{'at least ' if usage.unpriced else ''}${usage.cost:,.{2 if usage.cost >= 0.01 else 4}f}")
-    elif usage.unpriced:
+def cancellation(cancelled: Cancellation) -> str:
+    by = f" by {one_line(cancelled.by)}" if cancelled.by else ""
+    return f"Cancelled{by}, at {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(cancelled.at))}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.{4 if 0 < amount < 0.01 else 2}f}"
+
+
+def cost(usage: Usage | None) -> str:
+    """Short, for a column."""
+    if usage and usage.cost:
+        return dollars(usage.cost) + ("+" if usage.unpriced else "")
+    return "?" if usage and usage.unpriced else ""
+
+
+def spent(usage: Usage | None) -> str:
+    parts = [f"{usage.tokens:,} tokens"] if usage and usage.tokens else []
+    if usage and usage.cost:
+        parts.append(f"{'at least ' if usage.unpriced else ''}{dollars(usage.cost)}")
+    elif usage and usage.unpriced:
         parts.append("cost unknown")
     return ", ".join(parts)
 

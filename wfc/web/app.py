@@ -11,7 +11,7 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from wfc.presentation import offers, transcript
+from wfc.presentation import offers, transcript, tree
 from wfc.web.guard import Guard
 from wfc.web.pages import Context, Query, artifacts, launch, run_list, timeline, workflow
 from wfc.web.pages.launch import Launcher
@@ -78,7 +78,7 @@ class _Site:
 
     async def control(self, request: Request) -> Response:
         given = await _read(request, offers.Acceptance)
-        return PlainTextResponse(await offers.accept(self._runs, request.path_params["run"], given))
+        return PlainTextResponse(await offers.accept(self._runs, request.path_params["run"], given, "on the page"))
 
     async def raw_file(self, request: Request) -> Response:
         return FileResponse(self._file(request), media_type="text/plain")
@@ -90,7 +90,12 @@ class _Site:
         return FileResponse(path, media_type=media_type, filename=path.name)
 
     async def raw_log(self, request: Request) -> Response:
-        lines = self._runs.log(request.path_params["run"], request.query_params.get("node"))
+        run, name = request.path_params["run"], request.query_params.get("node")
+        if name is None:
+            lines = self._runs.log(run)
+        else:
+            _, node = tree.select(self._runs.view(run, history=True), name)
+            lines = self._runs.transcript(run, node.id, node.iterations)
         return PlainTextResponse(transcript.as_text(lines))
 
     async def problem(self, request: Request, error: Refusal | HTTPException) -> Response:

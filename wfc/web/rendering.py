@@ -11,10 +11,11 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from wfc.presentation import highlights, tree, wording
+from wfc.presentation import highlights, wording
 from wfc.presentation.patches import patch_lines
 from wfc.web.pages import Context
 from wfc_compiler.text import inert, one_line
+from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.store.store import Listing
 
 
@@ -28,9 +29,9 @@ class Renderer:
             trim_blocks=True,
             lstrip_blocks=True,
             # Escaping stops markup. This stops the characters that would reorder a command as it is shown.
-            finalize=lambda value: inert(value) if type(value) is str else value,
+            finalize=lambda value: inert(str(value)) if type(value) in (str, NodeRef) else value,
         )
-        self._templates.globals |= {"wording": wording, "highlights": highlights, "tree": tree}
+        self._templates.globals |= {"wording": wording, "highlights": highlights, "NodeRef": NodeRef}
         self._templates.globals |= {"link": self.link, "patch_lines": patch_lines}
         self._templates.filters |= {"one_line": one_line, "clock": _clock, "home": wording.from_home}
 

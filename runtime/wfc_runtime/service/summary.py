@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from wfc_compiler import ir
 from wfc_compiler.text import one_line
+from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.run import Run
-from wfc_runtime.core.state import CaveatKind, LoopExecution, NodeState, Verdict
+from wfc_runtime.core.state import Cancellation, Caveat, CaveatKind, LoopExecution, NodeState, Verdict
 from wfc_runtime.messages import Usage
 
 
@@ -23,11 +24,12 @@ class Summary(Struct):
     missing_artifacts: list[str]
     verdicts: dict[str, Verdict]  # What each node last read from its stop file.
     changed_files: tuple[str, ...] | None  # None while running, and outside a git repository.
-    seconds: float
+    seconds: float  # Spent running.
     usage: Usage
+    cancelled: Cancellation | None = None
 
 
-def summarise(run: Run) -> Summary:
+def summarise(run: Run, now: float) -> Summary:
     state = run.state
     states = sorted(run.node_states.values(), key=lambda kept: (run.plan.numbers[kept.node], kept.item))
     # A dry run's scratch folder is gone, and a shared run's workspace may be on other machines only.
@@ -47,28 +49,34 @@ def summarise(run: Run) -> Summary:
         missing_artifacts=missing,
         verdicts={kept.node: kept.verdict for kept in states if kept.verdict},
         changed_files=state.changed_files,
-        seconds=state.seconds,
+        seconds=state.seconds + now - state.clock,
         usage=state.usage,
+        cancelled=state.cancelled,
     )
 
 
 def _caveats(run: Run, kept: NodeState) -> Iterator[str]:
     node = run.plan.nodes[kept.node]
     for caveat in kept.caveats:
+        where = _where(node.id, caveat)
         match caveat.kind:
             case "capped" if isinstance(node, ir.Repeat) and node.on_max_iterations == "continue":
-                yield f"the loop {node.id!r} hit its cap without meeting its condition{_times(caveat.times)}"
+                yield f"the loop {node.id!r} hit its cap without meeting its condition{where}"
             case "waived":
-                yield f"the loop {node.id!r} was completed by hand, not by its condition{_times(caveat.times)}"
+                yield f"the loop {node.id!r} was completed by hand, not by its condition{where}"
             case "timed_out":
-                yield f"the watch {node.id!r} timed out{_times(caveat.times)}"
+                yield f"the watch {node.id!r} timed out{where}"
             case "unread":
-                yield f"a reply to {node.id!r} went unread: {one_line(caveat.detail, 80)}"
+                yield f"a reply to {node.id!r} went unread{where}: {one_line(caveat.detail, 80)}"
 
 
 def _nodes_with(states: Iterable[NodeState], kind: CaveatKind) -> list[str]:
     return list(dict.fromkeys(kept.node for kept in states for caveat in kept.caveats if caveat.kind == kind))
 
 
-def _times(count: int) -> str:
-    return f", {count} times" if count > 1 else ""
+def _where(node: str, caveat: Caveat) -> str:
+    """Such as `, 2 times (rounds#2, rounds#5)`."""
+    times = f", {caveat.times} times" if caveat.times > 1 else ""
+    places = [str(NodeRef(node, iterations)) for iterations in dict.fromkeys(caveat.places) if iterations]
+    more = ", …" if caveat.times > len(caveat.places) else ""
+    return f"{times} ({', '.join(places)}{more})" if places else times

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from wfc.presentation.tree import Branch, is_leaf, walk
-from wfc_runtime.service.view import NodeView
+from wfc.presentation.tree import Branch, walk
+from wfc_runtime.service.node_view import NodeView
 
 MOST_LEAVES_UNFOLDED = 12
 COLUMNS = 3
@@ -45,4 +45,4 @@ def _draws_the_eye(node: NodeView, selected: str) -> bool:
 
 
 def _leaves(branches: Sequence[Branch]) -> int:
-    return sum(is_leaf(branch.node) for branch in walk(branches))
+    return sum(branch.node.is_leaf for branch in walk(branches))

@@ -1,0 +1,153 @@
+"""A run's nodes as the front doors show them."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from wfc_compiler import ir
+from wfc_compiler.machine.states import Status
+from wfc_runtime.core.node_ref import NodeRef
+from wfc_runtime.core.nodes.repeat import RepeatExecution
+from wfc_runtime.core.nodes.step import StepExecution, model_and_effort
+from wfc_runtime.core.run import Run
+from wfc_runtime.core.state import FINAL, Execution, Iterations
+from wfc_runtime.messages import Usage
+from wfc_runtime.service.totals import add_up, working_spans
+
+LEAF_TYPES = ("step", "watch", "run", "approval")
+
+
+class IterationView(Struct):
+    """One iteration of a loop, with the time and usage of all that ran in it."""
+
+    number: int
+    status: Status
+    seconds: float = 0
+    usage: Usage | None = None
+    item: str | None = None  # For a forEach.
+    error: str | None = None
+
+
+class NodeView(Struct):
+    id: str
+    type: str
+    iterations: tuple[int, ...]
+    status: Status
+    depth: int  # 0 at the top level.
+    signal: ir.Signal | None = None
+    output: str | None = None
+    error: str | None = None
+    started: float | None = None
+    ended: float | None = None
+    agent: str | None = None  # For a watch, its handler.
+    model: str | None = None
+    effort: str | None = None
+    usage: Usage | None = None  # With history, a container has the sum of all in it, earlier attempts included.
+    iteration: int | None = None  # For a loop: the one it is in,
+    cap: int | None = None  # and the last that it may run.
+    join: str | None = None
+    queued: tuple[str, ...] = ()  # Replies that the step has not read yet.
+    attempt: int = 1
+    superseded: bool = False  # A later attempt has taken its place.
+    reused: bool = False  # A rerun took it from an earlier run.
+    seconds: float | None = None  # At work, which leaves out its waits.
+    waits: tuple[tuple[float, float | None], ...] = ()  # From when to when it waited for a person.
+    by_iteration: tuple[IterationView, ...] = ()  # For a loop, with history.
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.type in LEAF_TYPES
+
+    @property
+    def ref(self) -> NodeRef:
+        return NodeRef(self.id, self.iterations, self.attempt if self.superseded else None)
+
+
+class NodeViews:
+    """With no `history`, a loop shows only its current iteration."""
+
+    def __init__(self, run: Run, history: Iterable[Execution] | None, now: float) -> None:
+        self._run, self._now = run, now
+        self._latest: dict[tuple[str, Iterations], Execution] = {}
+        executions = sorted(history or (), key=lambda execution: (execution.first_line, execution.attempt))
+        for execution in executions:
+            if execution.attempt >= run.first_attempt(execution.node, execution.iterations):
+                self._latest[execution.node, execution.iterations] = execution
+        earlier = [each for each in executions if self._latest.get((each.node, each.iterations)) is not each]
+        self._latest |= run.executions
+        self._depths = {node: len(run.plan.ancestors(node)) - 1 for node in run.plan.nodes}
+        leaves = {node.id for node in run.plan.nodes.values() if ir.kind_of(node) in LEAF_TYPES}
+        self._has_history = history is not None
+        self._totals = add_up(run.plan, (each for each in executions if each.node in leaves), now)
+
+        self.earlier_attempts = [self._view(run.plan.nodes[each.node], each.iterations, each) for each in earlier]
+        for view in self.earlier_attempts:
+            view.superseded = True
+        self.nodes: list[NodeView] = []
+        self._add_all(ir.children_of(run.plan.recipe), (), over=run.state.status in FINAL)
+
+    def _add_all(self, nodes: Sequence[ir.Node], iterations: Iterations, over: bool) -> set[Status]:
+        return {self._add(node, iterations, over) for node in nodes}
+
+    def _add(self, node: ir.Node, iterations: Iterations, over: bool) -> Status:
+        """`over` is true if a node that has not started never will."""
+        execution = self._latest.get((node.id, iterations))
+        view = self._view(node, iterations, execution)
+        self.nodes.append(view)
+        if execution is None and over:
+            view.status = "skipped"
+        over = over or view.ended is not None
+        inside: set[Status] = set()
+        if view.iteration is not None:
+            inside = self._add_iterations(node, view, over)
+        elif not view.is_leaf:
+            inside = self._add_all(ir.children_of(node), iterations, over)
+        if total := self._totals.get((node.id, iterations)):
+            view.seconds, view.usage = total.seconds, total.usage
+        nothing_moves = self._run.state.status == "paused" or ("paused" in inside and "running" not in inside)
+        if view.status == "running" and nothing_moves:
+            view.status = "paused"
+        return view.status
+
+    def _add_iterations(self, node: ir.Node, loop: NodeView, over: bool) -> set[Status]:
+        body, last = ir.children_of(node), max(loop.iteration or 0, 1)
+        if not (self._has_history and loop.iteration):
+            return self._add_all(body, (*loop.iterations, last), over)
+        found = []
+        for number in range(1, last + 1):
+            iterations = (*loop.iterations, number)
+            inside = self._add_all(body, iterations, over or number < last)
+            total = self._totals[node.id, iterations]
+            found.append(IterationView(number, _status_of(inside), total.seconds, total.usage))
+        loop.by_iteration = tuple(found)
+        return inside
+
+    def _view(self, node: ir.Node, iterations: Iterations, execution: Execution | None) -> NodeView:
+        view = NodeView(node.id, ir.kind_of(node), iterations, "pending", self._depths[node.id])
+        match node:
+            case ir.Step():
+                view.agent = node.agent
+                view.model, view.effort = model_and_effort(self._run, node)
+            case ir.Watch():
+                view.agent = node.handler
+            case ir.Repeat():
+                view.iteration, view.cap = 0, node.max_iterations
+            case ir.Parallel():
+                view.join = node.join_policy
+        if execution is not None:
+            view.attempt, view.status, view.reused = execution.attempt, execution.status, execution.reused
+            view.started, view.ended, view.waits = execution.started, execution.ended, execution.waits
+            view.seconds = sum(end - start for start, end in working_spans(execution, self._now))
+            view.output, view.usage = execution.output, execution.usage
+            view.error = execution.error if execution.status in ("failed", "aborted") else None
+        if isinstance(execution, StepExecution):
+            view.signal, view.queued = execution.signal, execution.replies
+        if isinstance(execution, RepeatExecution) and view.cap is not None:
+            view.iteration, view.cap = execution.count, view.cap + execution.extra
+        return view
+
+
+def _status_of(inside: set[Status]) -> Status:
+    """An iteration's, from those of its nodes."""
+    ranked: tuple[Status, ...] = ("running", "paused", "failed", "aborted", "pending")
+    return next((status for status in ranked if status in inside), "completed")
