@@ -1,7 +1,7 @@
 """The state machines of a recipe, as `transitions` tables. Written by `wfc compile`; edit the recipe instead.
 
-`build()` gives the root region's machine, and `build(BRANCH_ID)` that of one branch of a parallel. To step through
-one, pass a `model` that has the guards and actions named below as methods.
+`build()` gives the root region's machine, and `build(BRANCH_ID)` that of one branch. To step through one, pass a
+`model` that has the guards and actions named below as methods.
 """
 
 # ruff: noqa: E501
@@ -10,141 +10,110 @@ from transitions import Machine
 
 RECIPE = "review-loop"
 
+# For each region, the tables that each of its nodes is made of, and the edges between its nodes.
 REGIONS = {
     "": {
-        "initial": "start",
-        "states": [
-            "start", "cancelled",
-            {"name": "plan:running", "on_enter": "start_turn"}, "plan:failed", "plan:ready", "plan:waiting", "plan:after", {"name": "plan:backoff", "on_enter": "set_backoff"}, "plan:suspended", "plan:asking", "plan:stopping", "plan:aborted", "plan:halted",
-            {"name": "code:running", "on_enter": "start_turn"}, "code:failed", "code:ready", "code:waiting", "code:after", {"name": "code:backoff", "on_enter": "set_backoff"}, "code:suspended", "code:asking", "code:stopping", "code:aborted", "code:halted",
-            {"name": "review:running", "on_enter": "start_turn"}, "review:failed", "review:ready", "review:waiting", "review:after", {"name": "review:backoff", "on_enter": "set_backoff"}, "review:suspended", "review:asking", "review:stopping", "review:aborted", "review:halted",
-            {"name": "loop:checking", "on_enter": "start_check"}, "loop:after", "loop:failed", "loop:again", "loop:capped", "loop:aborted", "loop:shelved", "loop:stale", "loop:halted",
-            "done",
-        ],
-        "transitions": [
-            {"source": "start", "trigger": "cancel", "dest": "cancelled"},
-            {"source": "cancelled", "trigger": "retry", "dest": "start"},
+        "nodes": {
+            "plan": ["step by signal", "step", "leaf", "node"],
+            "loop": ["repeat", "repeat until", "repeat until a file", "pause at the cap", "node"],
+            "code": ["step by signal", "step", "leaf", "node"],
+            "review": ["step by signal", "step", "leaf", "node"],
+        },
+        "wiring": [
             {"source": "start", "trigger": "proceed", "dest": "plan:running", "conditions": ["may_take_turn"], "unless": ["held"]},
-            # "plan"
-            {"source": "plan:running", "trigger": "finished", "dest": "plan:failed", "conditions": ["signalled_error"]},
-            {"source": "plan:running", "trigger": "finished", "dest": "plan:ready", "conditions": ["has_reply"]},
-            {"source": "plan:running", "trigger": "finished", "dest": "plan:waiting", "conditions": ["wants_input"]},
-            {"source": "plan:running", "trigger": "finished", "dest": "plan:after", "before": ["publish"]},
-            {"source": "plan:running", "trigger": "faulted", "dest": "plan:backoff", "conditions": ["has_attempts_left"]},
-            {"source": "plan:running", "trigger": "faulted", "dest": "plan:failed"},
-            {"source": "plan:running", "trigger": "failed", "dest": "plan:failed"},
-            {"source": "plan:running", "trigger": "suspended", "dest": "plan:suspended"},
-            {"source": "plan:running", "trigger": "asked", "dest": "plan:asking"},
-            {"source": "plan:running", "trigger": "recover", "dest": "plan:ready"},
-            {"source": "plan:running", "trigger": "cancel", "dest": "plan:stopping", "before": ["stop_work"]},
-            {"source": "plan:waiting", "trigger": "replied", "dest": "plan:ready"},
-            {"source": "plan:backoff", "trigger": "due", "dest": "plan:ready"},
-            {"source": "plan:suspended", "trigger": "due", "dest": "plan:ready"},
-            {"source": "plan:suspended", "trigger": "resume", "dest": "plan:ready"},
-            {"source": "plan:ready", "trigger": "proceed", "dest": "plan:running", "conditions": ["may_take_turn"]},
-            {"source": "plan:waiting", "trigger": "cancel", "dest": "plan:aborted"},
-            {"source": "plan:backoff", "trigger": "cancel", "dest": "plan:aborted"},
-            {"source": "plan:suspended", "trigger": "cancel", "dest": "plan:aborted"},
-            {"source": "plan:asking", "trigger": "answered", "dest": "plan:ready"},
-            {"source": "plan:ready", "trigger": "cancel", "dest": "plan:aborted"},
-            {"source": "plan:asking", "trigger": "cancel", "dest": "plan:aborted"},
-            {"source": "plan:stopping", "trigger": "cancel", "dest": "plan:stopping"},
-            {"source": "plan:stopping", "trigger": "stopped", "dest": "plan:aborted"},
-            {"source": "plan:stopping", "trigger": "recover", "dest": "plan:aborted"},
-            {"source": "plan:failed", "trigger": "retry", "dest": "plan:ready", "before": ["reset"]},
-            {"source": "plan:aborted", "trigger": "retry", "dest": "plan:ready", "before": ["reset"]},
-            {"source": "plan:after", "trigger": "cancel", "dest": "plan:halted"},
-            {"source": "plan:halted", "trigger": "retry", "dest": "plan:after"},
             {"source": "plan:after", "trigger": "proceed", "dest": "code:running", "conditions": ["may_take_turn"], "unless": ["held"]},
-            # "code"
-            {"source": "code:running", "trigger": "finished", "dest": "code:failed", "conditions": ["signalled_error"]},
-            {"source": "code:running", "trigger": "finished", "dest": "code:ready", "conditions": ["has_reply"]},
-            {"source": "code:running", "trigger": "finished", "dest": "code:waiting", "conditions": ["wants_input"]},
-            {"source": "code:running", "trigger": "finished", "dest": "code:after", "before": ["publish"]},
-            {"source": "code:running", "trigger": "faulted", "dest": "code:backoff", "conditions": ["has_attempts_left"]},
-            {"source": "code:running", "trigger": "faulted", "dest": "code:failed"},
-            {"source": "code:running", "trigger": "failed", "dest": "code:failed"},
-            {"source": "code:running", "trigger": "suspended", "dest": "code:suspended"},
-            {"source": "code:running", "trigger": "asked", "dest": "code:asking"},
-            {"source": "code:running", "trigger": "recover", "dest": "code:ready"},
-            {"source": "code:running", "trigger": "cancel", "dest": "code:stopping", "before": ["stop_work"]},
-            {"source": "code:waiting", "trigger": "replied", "dest": "code:ready"},
-            {"source": "code:backoff", "trigger": "due", "dest": "code:ready"},
-            {"source": "code:suspended", "trigger": "due", "dest": "code:ready"},
-            {"source": "code:suspended", "trigger": "resume", "dest": "code:ready"},
-            {"source": "code:ready", "trigger": "proceed", "dest": "code:running", "conditions": ["may_take_turn"]},
-            {"source": "code:waiting", "trigger": "cancel", "dest": "code:aborted"},
-            {"source": "code:backoff", "trigger": "cancel", "dest": "code:aborted"},
-            {"source": "code:suspended", "trigger": "cancel", "dest": "code:aborted"},
-            {"source": "code:asking", "trigger": "answered", "dest": "code:ready"},
-            {"source": "code:ready", "trigger": "cancel", "dest": "code:aborted"},
-            {"source": "code:asking", "trigger": "cancel", "dest": "code:aborted"},
-            {"source": "code:stopping", "trigger": "cancel", "dest": "code:stopping"},
-            {"source": "code:stopping", "trigger": "stopped", "dest": "code:aborted"},
-            {"source": "code:stopping", "trigger": "recover", "dest": "code:aborted"},
-            {"source": "code:failed", "trigger": "retry", "dest": "code:ready", "before": ["reset"]},
-            {"source": "code:aborted", "trigger": "retry", "dest": "code:ready", "before": ["reset"]},
-            {"source": "code:after", "trigger": "cancel", "dest": "code:halted"},
-            {"source": "code:halted", "trigger": "retry", "dest": "code:after"},
             {"source": "code:after", "trigger": "proceed", "dest": "review:running", "conditions": ["may_take_turn"], "unless": ["held"]},
-            # "review"
-            {"source": "review:running", "trigger": "finished", "dest": "review:failed", "conditions": ["signalled_error"]},
-            {"source": "review:running", "trigger": "finished", "dest": "review:ready", "conditions": ["has_reply"]},
-            {"source": "review:running", "trigger": "finished", "dest": "review:waiting", "conditions": ["wants_input"]},
-            {"source": "review:running", "trigger": "finished", "dest": "review:after", "before": ["publish"]},
-            {"source": "review:running", "trigger": "faulted", "dest": "review:backoff", "conditions": ["has_attempts_left"]},
-            {"source": "review:running", "trigger": "faulted", "dest": "review:failed"},
-            {"source": "review:running", "trigger": "failed", "dest": "review:failed"},
-            {"source": "review:running", "trigger": "suspended", "dest": "review:suspended"},
-            {"source": "review:running", "trigger": "asked", "dest": "review:asking"},
-            {"source": "review:running", "trigger": "recover", "dest": "review:ready"},
-            {"source": "review:running", "trigger": "cancel", "dest": "review:stopping", "before": ["stop_work"]},
-            {"source": "review:waiting", "trigger": "replied", "dest": "review:ready"},
-            {"source": "review:backoff", "trigger": "due", "dest": "review:ready"},
-            {"source": "review:suspended", "trigger": "due", "dest": "review:ready"},
-            {"source": "review:suspended", "trigger": "resume", "dest": "review:ready"},
-            {"source": "review:ready", "trigger": "proceed", "dest": "review:running", "conditions": ["may_take_turn"]},
-            {"source": "review:waiting", "trigger": "cancel", "dest": "review:aborted"},
-            {"source": "review:backoff", "trigger": "cancel", "dest": "review:aborted"},
-            {"source": "review:suspended", "trigger": "cancel", "dest": "review:aborted"},
-            {"source": "review:asking", "trigger": "answered", "dest": "review:ready"},
-            {"source": "review:ready", "trigger": "cancel", "dest": "review:aborted"},
-            {"source": "review:asking", "trigger": "cancel", "dest": "review:aborted"},
-            {"source": "review:stopping", "trigger": "cancel", "dest": "review:stopping"},
-            {"source": "review:stopping", "trigger": "stopped", "dest": "review:aborted"},
-            {"source": "review:stopping", "trigger": "recover", "dest": "review:aborted"},
-            {"source": "review:failed", "trigger": "retry", "dest": "review:ready", "before": ["reset"]},
-            {"source": "review:aborted", "trigger": "retry", "dest": "review:ready", "before": ["reset"]},
-            {"source": "review:after", "trigger": "cancel", "dest": "review:halted"},
-            {"source": "review:halted", "trigger": "retry", "dest": "review:after"},
             {"source": "review:after", "trigger": "proceed", "dest": "loop:checking"},
-            # "loop"
-            {"source": "loop:checking", "trigger": "matched", "dest": "loop:after", "before": ["meet_condition"]},
-            {"source": "loop:checking", "trigger": "failed", "dest": "loop:failed"},
-            {"source": "loop:failed", "trigger": "retry", "dest": "loop:checking"},
-            {"source": "loop:checking", "trigger": "unmatched", "dest": "loop:again", "conditions": ["below_cap"]},
-            {"source": "loop:checking", "trigger": "unmatched", "dest": "loop:capped", "before": ["reach_cap"]},
-            {"source": "loop:checking", "trigger": "recover", "dest": "loop:checking"},
-            {"source": "loop:checking", "trigger": "cancel", "dest": "loop:aborted"},
-            {"source": "loop:aborted", "trigger": "retry", "dest": "loop:checking"},
-            {"source": "loop:again", "trigger": "cancel", "dest": "loop:shelved"},
-            {"source": "loop:shelved", "trigger": "retry", "dest": "loop:again"},
-            {"source": "loop:checking", "trigger": "stale", "dest": "loop:stale"},
-            {"source": "loop:stale", "trigger": "resume", "dest": "loop:again", "conditions": ["below_cap"]},
-            {"source": "loop:stale", "trigger": "resume", "dest": "loop:capped", "before": ["reach_cap"]},
-            {"source": "loop:stale", "trigger": "complete", "dest": "loop:after", "before": ["waive_condition"]},
-            {"source": "loop:stale", "trigger": "cancel", "dest": "loop:aborted"},
-            {"source": "loop:capped", "trigger": "extend", "dest": "loop:again"},
-            {"source": "loop:capped", "trigger": "complete", "dest": "loop:after", "before": ["waive_condition"]},
-            {"source": "loop:capped", "trigger": "cancel", "dest": "loop:aborted"},
-            {"source": "loop:after", "trigger": "cancel", "dest": "loop:halted"},
-            {"source": "loop:halted", "trigger": "retry", "dest": "loop:after"},
             {"source": "loop:again", "trigger": "proceed", "dest": "code:running", "conditions": ["may_take_turn"], "unless": ["held"], "before": ["next_iteration"]},
             {"source": "loop:after", "trigger": "proceed", "dest": "done"},
         ],
     },
 }
 
+# The transitions within a node. For the node `a`, the phase `running` is the state `a:running`.
+TABLES = {
+    "region": [
+        {"source": "start", "trigger": "cancel", "dest": "cancelled"},
+        {"source": "cancelled", "trigger": "retry", "dest": "start"},
+    ],
+    "leaf": [
+        {"source": "asking", "trigger": "answered", "dest": "ready"},
+        {"source": "ready", "trigger": "cancel", "dest": "aborted"},
+        {"source": "asking", "trigger": "cancel", "dest": "aborted"},
+        {"source": "stopping", "trigger": "cancel", "dest": "stopping"},
+        {"source": "stopping", "trigger": "stopped", "dest": "aborted"},
+        {"source": "stopping", "trigger": "recover", "dest": "aborted"},
+        {"source": "failed", "trigger": "retry", "dest": "ready", "before": ["reset"]},
+        {"source": "aborted", "trigger": "retry", "dest": "ready", "before": ["reset"]},
+    ],
+    "node": [
+        {"source": "after", "trigger": "cancel", "dest": "halted"},
+        {"source": "halted", "trigger": "retry", "dest": "after"},
+    ],
+    "pause at the cap": [
+        {"source": "checking", "trigger": "unmatched", "dest": "capped", "before": ["reach_cap"]},
+        {"source": "stale", "trigger": "resume", "dest": "capped", "before": ["reach_cap"]},
+        {"source": "capped", "trigger": "extend", "dest": "again"},
+        {"source": "capped", "trigger": "complete", "dest": "after", "before": ["waive_condition"]},
+        {"source": "capped", "trigger": "cancel", "dest": "aborted"},
+    ],
+    "repeat": [
+        {"source": "checking", "trigger": "unmatched", "dest": "again", "conditions": ["below_cap"]},
+        {"source": "checking", "trigger": "recover", "dest": "checking"},
+        {"source": "checking", "trigger": "cancel", "dest": "aborted"},
+        {"source": "aborted", "trigger": "retry", "dest": "checking"},
+        {"source": "again", "trigger": "cancel", "dest": "shelved"},
+        {"source": "shelved", "trigger": "retry", "dest": "again"},
+    ],
+    "repeat until": [
+        {"source": "checking", "trigger": "matched", "dest": "after", "before": ["meet_condition"]},
+        {"source": "checking", "trigger": "failed", "dest": "failed"},
+        {"source": "failed", "trigger": "retry", "dest": "checking"},
+    ],
+    "repeat until a file": [
+        {"source": "checking", "trigger": "stale", "dest": "stale"},
+        {"source": "stale", "trigger": "resume", "dest": "again", "conditions": ["below_cap"]},
+        {"source": "stale", "trigger": "complete", "dest": "after", "before": ["waive_condition"]},
+        {"source": "stale", "trigger": "cancel", "dest": "aborted"},
+    ],
+    "step": [
+        {"source": "running", "trigger": "faulted", "dest": "backoff", "conditions": ["has_attempts_left"]},
+        {"source": "running", "trigger": "faulted", "dest": "failed"},
+        {"source": "running", "trigger": "failed", "dest": "failed"},
+        {"source": "running", "trigger": "suspended", "dest": "suspended"},
+        {"source": "running", "trigger": "asked", "dest": "asking"},
+        {"source": "running", "trigger": "recover", "dest": "ready"},
+        {"source": "running", "trigger": "cancel", "dest": "stopping", "before": ["stop_work"]},
+        {"source": "waiting", "trigger": "replied", "dest": "ready"},
+        {"source": "backoff", "trigger": "due", "dest": "ready"},
+        {"source": "suspended", "trigger": "due", "dest": "ready"},
+        {"source": "suspended", "trigger": "resume", "dest": "ready"},
+        {"source": "ready", "trigger": "proceed", "dest": "running", "conditions": ["may_take_turn"]},
+        {"source": "waiting", "trigger": "cancel", "dest": "aborted"},
+        {"source": "backoff", "trigger": "cancel", "dest": "aborted"},
+        {"source": "suspended", "trigger": "cancel", "dest": "aborted"},
+    ],
+    "step by signal": [
+        {"source": "running", "trigger": "finished", "dest": "failed", "conditions": ["signalled_error"]},
+        {"source": "running", "trigger": "finished", "dest": "ready", "conditions": ["has_reply"]},
+        {"source": "running", "trigger": "finished", "dest": "waiting", "conditions": ["wants_input"]},
+        {"source": "running", "trigger": "finished", "dest": "after", "before": ["publish"]},
+    ],
+}
+
+ON_ENTER = {
+    "running": "start_turn",
+    "checking": "start_check",
+    "backoff": "set_backoff",
+}
+
 
 def build(region="", model=Machine.self_literal):
-    return Machine(model, **REGIONS[region], auto_transitions=False)
+    edges = list(TABLES["region"])
+    for node, tables in REGIONS[region]["nodes"].items():
+        for table in tables:
+            edges += [row | {"source": f"{node}:{row['source']}", "dest": f"{node}:{row['dest']}"} for row in TABLES[table]]
+    edges += REGIONS[region]["wiring"]
+    names = dict.fromkeys(name for edge in edges for name in (edge["source"], edge["dest"]))
+    states = [{"name": name, "on_enter": ON_ENTER.get(name.rpartition(":")[2])} for name in names]
+    return Machine(model, states=states, transitions=edges, initial="start", auto_transitions=False)

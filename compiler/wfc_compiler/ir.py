@@ -1,155 +1,100 @@
-"""A recipe as typed, frozen data.
+"""A recipe as typed, frozen data: every kind of node, gathered into one closed union.
 
 Nothing here knows where in a file it came from, so a plan, which embeds it, is the same however the file was laid out.
+Code that treats kinds differently matches on `Node` and ends in `assert_never`, so that mypy names what a new kind
+still lacks.
 """
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, cast, get_args
 
 import msgspec
 
-Signal = Literal["success", "need_input", "error"]
-CapPolicy = Literal["abort", "continue", "pause"]
-JoinPolicy = Literal["all", "allSettled", "any"]
+from wfc_compiler.nodes.approval import Approval
+from wfc_compiler.nodes.base import BaseNode
+from wfc_compiler.nodes.conditions import Condition, Contains, FileCheck, Signal
+from wfc_compiler.nodes.fields import kind_of
+from wfc_compiler.nodes.for_each import ForEach
+from wfc_compiler.nodes.include import Include
+from wfc_compiler.nodes.parallel import Parallel
+from wfc_compiler.nodes.recipe import Recipe
+from wfc_compiler.nodes.repeat import Repeat
+from wfc_compiler.nodes.run import RunNode
+from wfc_compiler.nodes.sequence import Sequence
+from wfc_compiler.nodes.step import Step
+from wfc_compiler.nodes.switch import Switch
+from wfc_compiler.nodes.try_ import Try
+from wfc_compiler.nodes.watch import Watch
+from wfc_compiler.values.expressions import (
+    Artifact,
+    Expression,
+    Input,
+    Item,
+    NodeValue,
+    Output,
+    Previous,
+    Reference,
+    RunValue,
+    Template,
+)
+from wfc_compiler.values.types import ValueType
 
+__all__ = [
+    "KINDS", "Approval", "Artifact", "BaseNode", "Condition", "Container", "Contains", "Expression", "FileCheck",
+    "ForEach", "Include", "Input", "Item", "Leaf", "Node", "NodeValue", "Output", "Parallel", "Previous", "Recipe",
+    "Reference", "Repeat", "RunNode", "RunValue", "Sequence", "Signal", "Step", "Switch", "Template", "Try",
+    "ValueType", "Watch", "as_node", "children_of", "condition_of", "descendants", "has_output", "kind_of",
+    "previous_siblings", "recipe_from_data",
+]  # fmt: skip
 
-class Data(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """Plain data that can be stored in a plan."""
-
-
-class Input(Data, frozen=True, tag="input"):
-    """`{{NAME}}`, for a declared input. Any other bare name is literal text."""
-
-    name: str
-
-
-class Output(Data, frozen=True, tag="output"):
-    """`{{ID.output}}` or `{{steps.ID.output}}`."""
-
-    node: str
-
-
-class Previous(Data, frozen=True, tag="previous"):
-    """`{{previous.output}}`."""
-
-
-class Artifact(Data, frozen=True, tag="artifact"):
-    """`{{artifacts.NAME}}`."""
-
-    name: str
-
-
-Reference = Input | Output | Previous | Artifact
-Template = tuple[str | Reference, ...]
-
-
-class FileCheck(Data, frozen=True):
-    path: Template
-    keys: tuple[str, ...]  # The parsed jsonPath; empty for the whole document.
-    any_of: tuple[Any, ...]
-
-
-class Contains(Data, frozen=True):
-    reference: Reference
-    text: str
-
-
-class Condition(Data, frozen=True):
-    """A `stopCondition`, `stopWhen` or `completion`. It holds when any one field matches."""
-
-    text: str | None = None
-    signal: Signal | None = None
-    file: FileCheck | None = None
-    contains: Contains | None = None
-    terminal: str | None = None
-
-
-class Step(Data, frozen=True, tag="step"):
-    id: str
-    agent: str
-    prompt: Template
-    artifacts: dict[str, Template] = {}
-    capture_output: bool = True
-    completion: Condition | None = None
-    model: str | None = None  # None inherits, as `auto` does.
-    effort: str | None = None
-
-
-class Watch(Data, frozen=True, tag="watch"):
-    id: str
-    handler: str
-    templates: dict[str, Template] = {}  # The config's top-level strings.
-    data: dict[str, Any] = {}  # The rest of the config.
-    idle_timeout: int | float | None = None
-
-
-class Sequence(Data, frozen=True, tag="sequence"):
-    id: str
-    children: tuple["Node", ...]
-
-
-class Repeat(Data, frozen=True, tag="repeat"):
-    id: str
-    children: tuple["Node", ...]
-    max_iterations: int
-    on_max_iterations: CapPolicy
-    until: Condition | None = None
-
-
-class Parallel(Data, frozen=True, tag="parallel"):
-    id: str
-    children: tuple["Node", ...]
-    join_policy: JoinPolicy
-
-
-Leaf = Step | Watch
-Container = Sequence | Repeat | Parallel
+Leaf = Step | Watch | RunNode | Approval
+Container = Sequence | Repeat | Parallel | Switch | ForEach | Try | Include
 Node = Leaf | Container
 
-
-class Recipe(Data, frozen=True):
-    name: str
-    children: tuple[Node, ...]
-    description: str = ""
-    inputs: dict[str, str] = {}
-    model: str | None = None
-    effort: str | None = None
+KINDS: dict[str, type[Node]] = {kind.__struct_config__.tag: kind for kind in get_args(Node)}
 
 
-def kind_of(node: Node) -> str:
-    """The node's `type`, as a recipe spells it."""
-    return str(node.__struct_config__.tag)
+def as_node(node: BaseNode) -> Node:
+    """A container's child, as a member of the union."""
+    return cast(Node, node)
 
 
-def children_of(node: Node | Recipe) -> tuple[Node, ...]:
-    return () if isinstance(node, Leaf) else node.children
+def children_of(node: BaseNode | Recipe) -> tuple[Node, ...]:
+    return tuple([as_node(child) for block in node.blocks() for child in block])
 
 
-def descendants(node: Node | Recipe) -> Iterator[Node]:
+def descendants(node: BaseNode | Recipe) -> Iterator[Node]:
     """Everything beneath `node`, in declaration order."""
     for child in children_of(node):
         yield child
         yield from descendants(child)
 
 
-def has_output(node: Node) -> bool:
-    return isinstance(node, Watch) or (isinstance(node, Step) and node.capture_output)
+def has_output(node: BaseNode) -> bool:
+    return "output" in node.values()
 
 
-def previous_of(node: Node, parent: Container | Recipe) -> Node | None:
-    """What `{{previous.output}}` means in `node`: its nearest earlier sibling that has output."""
-    if isinstance(parent, Parallel):
-        return None
-    nearest = None
-    for sibling in parent.children:
-        if sibling is node:
-            break
-        if has_output(sibling):
-            nearest = sibling
-    return nearest
+def condition_of(node: BaseNode) -> Condition | None:
+    return node.condition()
 
 
-def condition_of(node: Node) -> Condition | None:
-    if isinstance(node, Step):
-        return node.completion
-    return node.until if isinstance(node, Repeat) else None
+def previous_siblings(parent: BaseNode | Recipe) -> dict[str, str]:
+    """What `previous.output` means in each child that has one: its nearest earlier sibling with output."""
+    previous = {}
+    for block in parent.blocks():
+        nearest = None
+        for child in block:
+            if nearest is not None:
+                previous[child.id] = nearest
+            if has_output(child):
+                nearest = child.id
+    return previous
+
+
+def recipe_from_data(data: Any) -> Recipe:
+    """The reverse of `msgspec.to_builtins`. Raises `msgspec.ValidationError`."""
+    return msgspec.convert(data, Recipe, dec_hook=_node_from_data)
+
+
+def _node_from_data(_: type, data: Any) -> Any:
+    return msgspec.convert(data, Node, dec_hook=_node_from_data)

@@ -1,4 +1,4 @@
-"""Lark grammars: JSON, templates, `stopWhen` and `jsonPath`."""
+"""Lark grammars: JSON, templates, expressions, `stopWhen` and `jsonPath`."""
 
 import sys
 from functools import cache
@@ -10,7 +10,7 @@ from lark import Lark, Transformer
 
 @cache
 def parser(
-    grammar: Literal["json", "template", "stop_when", "json_path"], builder: type[Transformer[Any, Any]]
+    grammar: Literal["json", "template", "expression", "stop_when", "json_path"], builder: type[Transformer[Any, Any]]
 ) -> Lark:
     """A parser that calls `builder` as it goes, and so makes no tree. Each is built when it is first needed."""
     text = Path(__file__).with_name(f"{grammar}.lark").read_text(encoding="utf-8")

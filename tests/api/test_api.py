@@ -28,7 +28,7 @@ def test_importing_wfc_or_its_pytest_plugin_loads_nothing_else():
 
 
 def test_a_file_a_plan_and_data_compile_alike(tmp_path):
-    from wfc_compiler.machine.plan import dump_plan
+    from wfc_compiler.machine.plan_file import dump_plan
 
     (tmp_path / "a.workflow.json").write_text(json.dumps(TWO))
     workflow = wfc.compile(TWO)

@@ -10,7 +10,7 @@ from tests.support.scratch import until
 from wfc.cli.drafting import MAX_TURNS
 from wfc.cli.new import new
 from wfc_compiler.errors import Refusal
-from wfc_runtime.workspace.discovery import BUNDLED_RECIPES
+from wfc_runtime.workspace.recipe_files import BUNDLED_RECIPES
 
 CLEAN = """\
 name: fix-lint  # A comment.

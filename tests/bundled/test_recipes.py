@@ -2,8 +2,9 @@ import pytest
 
 from wfc_compiler import ir
 from wfc_runtime.agents.catalog import BUNDLED_AGENTS
-from wfc_runtime.workspace.discovery import BUNDLED_RECIPES, find_recipe, recipes_in
+from wfc_runtime.workspace.discovery import find_recipe
 from wfc_runtime.workspace.project import Project
+from wfc_runtime.workspace.recipe_files import BUNDLED_RECIPES, recipes_in
 
 INPUTS = {
     "autoresearch": ["objective", "measure"],

@@ -1,4 +1,3 @@
-import json
 import os
 import shlex
 import subprocess
@@ -11,19 +10,15 @@ from tests.support.stage import is_alive, reasons
 A, B = step("a", "say one"), step("b", "say two")
 
 
-def test_a_plan_runs_without_its_recipe_and_follows_an_edited_edge(stage):
+def test_a_plan_runs_without_its_recipe(stage):
     file = stage.recipe(step("a", "{{task}}"), B, step("c", "{{a.output}}"), inputs={"task": "prompt"})
     assert stage.wfc("compile", file).returncode == 0
     (stage.root / file).unlink()
     path = stage.root / "generated/sample.plan.json"
-    plan = json.loads(path.read_text())
-    (edge,) = (e for e in plan["machines"][0]["edges"] if (e["source"], e["trigger"]) == ("a:after", "proceed"))
-    edge["dest"] = "c:running"
-    path.write_text(json.dumps(plan))
 
     run = stage.json("run", "--task", "say -h é {{b.output}}", path, "--label", "mine")
-    assert [node["status"] for node in run["nodes"]] == ["completed", "skipped", "completed"]
-    assert stage.order() == "a c" and "\n-h é {{b.output}}\n" in stage.calls("c")[0]["text"]
+    assert [node["status"] for node in run["nodes"]] == ["completed"] * 3
+    assert stage.order() == "a b c" and "\n-h é {{b.output}}\n" in stage.calls("c")[0]["text"]
     assert stage.json("status", run["id"][:5]) == run
     assert [(r["id"], r["recipe"], r["label"]) for r in stage.json("list")["runs"]] == [(run["id"], "sample", "mine")]
 

@@ -3,7 +3,6 @@
 import json
 
 import jsonschema
-import msgspec
 import pytest
 import yaml
 from hypothesis import given, settings
@@ -20,8 +19,9 @@ from wfc_compiler.analysis.sessions import count_sessions
 from wfc_compiler.diagnostics.report import render_github, render_text
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.lower import lower
+from wfc_compiler.machine.plan import decode_plan, encode_plan, make_plan
+from wfc_compiler.recipe_format import json_schema
 from wfc_compiler.schema import shape_rules
-from wfc_compiler.schema.recipe_format import json_schema
 from wfc_compiler.syntax.source import Source
 
 SCHEMA = jsonschema.Draft7Validator(json_schema())
@@ -178,7 +178,7 @@ def test_the_least_and_most_sessions(nodes, sessions):
 def test_ir_survives_storage_and_is_the_same_from_json_and_yaml(data, extra):
     data["steps"].append(watch("last", config={"extra": [extra]}))
     whole = analysed(data).require()
-    check_recipe(msgspec.json.decode(msgspec.json.encode(whole), type=ir.Recipe))
+    check_recipe(decode_plan(encode_plan(make_plan(whole))).recipe)
     assert analysed(yaml.safe_dump(data, default_style='"', sort_keys=False), name="r.yaml").require() == whole
 
 

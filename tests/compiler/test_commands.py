@@ -14,6 +14,7 @@ from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop
 from tests.support.scratch import TOOLS, need
 from wfc.cli.app import app
 from wfc_compiler.errors import Refusal
+from wfc_compiler.machine.plan_file import load_plan
 
 FOLDER = ".kiro/workflows"
 EARLY = """\
@@ -123,8 +124,8 @@ def test_check_shows_what_is_missing_changed_and_left_over(wfc, scratch):
     assert done.exit_code == 1 and files() == before
     assert done.stdout.splitlines() == [
         "generated/a.plan.json: out of date",
-        '    - "work"',
-        '    + "rest"',
+        '    - "prompt": ["work"]}',
+        '    + "prompt": ["rest"]}',
         "generated/d.plan.json: missing",
         "generated/d_machine.py: missing",
         "generated/b.plan.json: its recipe is gone",
@@ -185,16 +186,14 @@ def test_graph(wfc, scratch, snapshot, format):
     assert wfc("graph", file, "--format", format).stdout == snapshot
 
 
-def test_graph_draws_a_plans_own_edges(wfc, scratch):
+def test_graph_draws_every_edge_of_a_plan(wfc, scratch):
     wfc("compile", scratch.write("r.workflow.json", recipe(coder("a"), coder("b"))))
-    plan = json.loads(Path("generated/r.plan.json").read_text())
-    edges = plan["machines"][0]["edges"]
-    next(edge for edge in edges if edge["dest"] == "b:running")["dest"] = "done"
-    drawn = wfc("graph", scratch.write("r.plan.json", plan), "--machines", "--format", "dot").stdout
+    edges = load_plan(Path("generated/r.plan.json").read_bytes(), "r").machines[0].edges
+    drawn = wfc("graph", "generated/r.plan.json", "--machines", "--format", "dot").stdout
     names = dict(re.findall(r'(n\d+) \[label="([^"]*)", shape', drawn))
     arrows = {(names[source], names[dest]) for source, dest in re.findall(r"(n\d+) -> (n\d+)", drawn)}
-    assert arrows == {(edge["source"], edge["dest"]) for edge in edges} and ("a:after", "done") in arrows
-    assert "a:running" not in wfc("graph", "r.plan.json", "--node", "b", "--format", "dot").stdout
+    assert arrows == {(edge.source, edge.dest) for edge in edges} and ("a:after", "b:running") in arrows
+    assert "a:running" not in wfc("graph", "generated/r.plan.json", "--node", "b", "--format", "dot").stdout
 
 
 def test_the_pre_commit_hooks_run(wfc, scratch):

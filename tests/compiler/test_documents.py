@@ -11,7 +11,8 @@ from tests.support.analysis import analysed, codes, reported
 from tests.support.recipes import recipe, sequence, step
 from tests.support.strategies import JSON_VALUES
 from wfc_compiler.analysis.pipeline import analyse
-from wfc_compiler.syntax.documents import limits, read_document
+from wfc_compiler.syntax import limits
+from wfc_compiler.syntax.documents import read_document
 from wfc_compiler.syntax.source import MAX_BYTES, Source, read_source
 
 DATA = recipe(step("é", "Café 中文 😀\nline two\n"), step("b", "Café 中文 😀\nline two\n"))

@@ -7,7 +7,6 @@ from tests.support.random_recipes import random_recipe
 from wfc_compiler.analysis.pipeline import analyse_data
 from wfc_compiler.machine.plan import make_plan
 from wfc_compiler.machine.states import ENDED, GATES, PHASES
-from wfc_runtime.core.region import Region
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +52,3 @@ def test_each_state_takes_the_triggers_that_its_phase_can_get(machines):
                 assert "cancel" in triggers[state.name], state
                 assert ("proceed" in triggers[state.name]) == (state.phase in GATES)
                 assert not PHASES[state.phase].busy or triggers[state.name] & {"recover", "due"}, state
-
-
-def test_every_guard_and_action_is_a_method_of_the_region(machines):
-    edges = [edge for machine in machines for edge in machine.edges]
-    names = {name for edge in edges for name in (*edge.conditions, *edge.unless, *edge.before)}
-    names |= {phase.on_enter for phase in PHASES.values() if phase.on_enter}
-    assert len(names) > 25 and [name for name in names if not hasattr(Region, name)] == []

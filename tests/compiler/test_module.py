@@ -1,4 +1,6 @@
+import difflib
 import importlib.util
+import pkgutil
 import random
 
 import pytest
@@ -6,9 +8,13 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from tests.support.random_recipes import random_recipe
 from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
+from wfc_compiler import nodes as node_modules
 from wfc_compiler.analysis.pipeline import analyse_data
 from wfc_compiler.emit.module import module_name, render_module
-from wfc_compiler.machine.plan import dump_plan, load_plan, make_plan
+from wfc_compiler.machine.plan import make_plan
+from wfc_compiler.machine.plan_file import dump_plan, load_plan, spell_row
+from wfc_compiler.machine.states import tables_of
+from wfc_compiler.nodes.rows import Table
 from wfc_runtime.core.loaded_plan import LoadedPlan
 
 A, B = step("a"), step("b")
@@ -44,6 +50,12 @@ def plan_of(data):
     return make_plan(analyse_data(data).require())
 
 
+def declared_tables():
+    for module in pkgutil.iter_modules(node_modules.__path__):
+        for value in vars(importlib.import_module(f"{node_modules.__name__}.{module.name}")).values():
+            yield from (t for t in (value.values() if isinstance(value, dict) else [value]) if isinstance(t, Table))
+
+
 def imported(plan, folder):
     path = folder / module_name("sample")
     path.write_text(render_module(plan), encoding="utf-8")
@@ -53,19 +65,59 @@ def imported(plan, folder):
     return module
 
 
-def contents(machine):
-    states = {name: [call for call in state.on_enter if call != "arrive"] for name, state in machine.states.items()}
+def contents(machine, reachable):
+    states = {name: [call for call in machine.states[name].on_enter if call != "arrive"] for name in reachable}
     edges = {
         (source, trigger): [(t.dest, [(c.func, c.target) for c in t.conditions], t.before) for t in transitions]
         for trigger, event in machine.events.items()
         for source, transitions in event.transitions.items()
+        if source in reachable
     }
     return machine.initial, states, edges
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_generated_machine(shape, snapshot):
-    assert render_module(plan_of(recipe(*SHAPES[shape]))) == snapshot.use_extension(TextFile)
+def columns(row):
+    source, trigger, dest, *words = spell_row(row)
+    return f"  {source:<20}{trigger:<12}{dest:<20}{' '.join(words)}".rstrip()
+
+
+def test_each_table_of_rows(snapshot):
+    machines = [machine for nodes in SHAPES.values() for machine in plan_of(recipe(*nodes)).machines]
+    used = tables_of(machines)
+    assert {table.name for table in used} == {table.name for table in declared_tables()}, "a table has no shape here"
+    assert len({table.name for table in declared_tables()}) == len(set(declared_tables())), "two tables share a name"
+    text = "\n\n".join("\n".join([table.name, *map(columns, table.rows)]) for table in used)
+    assert text + "\n" == snapshot.use_extension(TextFile)
+
+
+def test_the_wiring_of_each_shape(snapshot):
+    lines = []
+    for shape, nodes in SHAPES.items():
+        for machine in plan_of(recipe(*nodes)).machines:
+            lines.append(f"{shape}, in the region {machine.region}" if machine.region else f"\n{shape}")
+            lines += [f"  {node} = {', '.join(t.name for t in tables)}" for node, tables in machine.tables.items()]
+            lines += map(columns, machine.wiring)
+    assert "\n".join(lines).lstrip() + "\n" == snapshot.use_extension(TextFile)
+
+
+def changed_lines(before, after):
+    """What a pull request would show, in the plan and the module together."""
+    old, new = (
+        f"{dump_plan(plan).decode()}{render_module(plan)}".splitlines() for plan in map(plan_of, (before, after))
+    )
+    return [line for line in difflib.ndiff(old, new) if line[0] in "+-"]
+
+
+def test_changing_a_prompt_changes_only_that_prompt():
+    before, after = (recipe(A, repeat("r", step("b", text), at_cap="pause")) for text in ("Go", "{{a.output}} now"))
+    assert [line.split(":")[0].split() for line in changed_lines(before, after)] == [
+        ["-", '"prompt"'],
+        ["+", '"prompt"'],
+    ]
+
+
+def test_adding_a_step_changes_about_a_dozen_lines():
+    assert len(changed_lines(recipe(A, B), recipe(A, step("new"), B))) <= 12
 
 
 @pytest.mark.parametrize("seed", [None, *range(15)])
@@ -75,7 +127,8 @@ def test_the_module_and_the_plan_hold_the_same_machines(seed, tmp_path):
     module, program = imported(plan, tmp_path), LoadedPlan(load_plan(dump_plan(plan), "plan"))
     assert (module.RECIPE, list(module.REGIONS)) == (plan.recipe.name, list(program.tables))
     for region in program.tables:
-        assert contents(module.build(region, model=None)) == contents(program.machine(region))
+        machine = program.machine(region)
+        assert contents(module.build(region, model=None), machine.states) == contents(machine, machine.states)
 
 
 def test_the_module_can_be_stepped_through(tmp_path):

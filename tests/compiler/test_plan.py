@@ -1,39 +1,25 @@
 import json
+from pathlib import Path
 
 import pytest
 
-from tests.support.recipes import parallel, recipe, repeat, step
+from tests.support.recipes import recipe, repeat, step
 from wfc_compiler.analysis.pipeline import analyse_data
 from wfc_compiler.errors import Refusal
-from wfc_compiler.machine.plan import dump_plan, load_plan, make_plan
+from wfc_compiler.machine.plan import FORMAT, decode_plan, encode_plan, make_plan
+from wfc_compiler.machine.plan_file import dump_plan, load_plan
 
 PLAN = make_plan(analyse_data(recipe(step("a"), repeat("loop", step("b", "é {{a.output}}"), at_cap="pause"))).require())
 
 
-def edges(plan):
-    return plan["machines"][0]["edges"]
-
-
-def first(plan, source, trigger):
-    return next(edge for edge in edges(plan) if (edge["source"], edge["trigger"]) == (source, trigger))
-
-
 DAMAGE = {
-    "needs a newer wfc": lambda plan: plan.update(format=2, more=1),
-    "missing required field `machines`": lambda plan: plan.pop("machines"),
-    "no state of its region": lambda plan: first(plan, "a:after", "proceed").update(dest="nowhere"),
-    "lacks an edge for 'cancel'": lambda plan: edges(plan).remove(first(plan, "a:running", "cancel")),
-    "takes no edge for 'jump'": lambda plan: edges(plan).append({"source": "start", "trigger": "jump", "dest": "done"}),
-    "cannot use 'os.system'": lambda plan: first(plan, "a:after", "proceed").update(before=["os.system"]),
-    "cannot use 'below_cap'": lambda plan: first(plan, "a:after", "proceed").update(unless=["below_cap"]),
-    "'b:asking', with nothing to await": lambda plan: first(plan, "a:after", "proceed").update(dest="b:asking"),
-    "'a:stopping', with nothing to await": lambda plan: first(plan, "a:running", "failed").update(dest="a:stopping"),
-    "do not belong to its recipe": lambda plan: plan["places"]["b"].update(loops=[]),
+    "needs a newer wfc": lambda plan: plan.update(format=FORMAT + 1, recipe={"of": "another shape"}),
+    "its machines do not match": lambda plan: plan["machines"][0]["wiring"][1].__setitem__(2, "done"),
+    "machines do not match its recipe": lambda plan: plan["recipe"]["children"][1].update(on_max_iterations="abort"),
+    "its tables do not match": lambda plan: plan["tables"]["step"].pop(),
+    "machines do not": lambda plan: plan.pop("machines"),
     "nobody": lambda plan: plan["recipe"]["children"][0].update(prompt=[{"type": "output", "node": "nobody"}]),
-    "without doing any work": lambda plan: (
-        first(plan, "loop:after", "proceed").update(dest="a:after")
-        or first(plan, "a:after", "proceed").update(dest="loop:after")
-    ),
+    "unknown field `promt`": lambda plan: plan["recipe"]["children"][1]["children"][0].update(promt=[]),
 }
 
 
@@ -51,23 +37,13 @@ def test_a_damaged_plan_is_refused_with_the_cause(cause):
     assert cause in str(refusal.value)
 
 
-@pytest.mark.parametrize(
-    ("source", "trigger", "dest"),
-    [("p:joining", "branch", "start"), ("a:running", "failed", "a:running"), ("r:checking", "unmatched", "r:checking")],
-)
-def test_an_edge_that_could_spin_is_refused(source, trigger, dest):
-    plan = json.loads(
-        dump_plan(make_plan(analyse_data(recipe(parallel("p", "all"), repeat("r", step("a")))).require()))
-    )
-    first(plan, source, trigger)["dest"] = dest
-    with pytest.raises(Refusal, match="without doing any work"):
-        load_plan(json.dumps(plan).encode(), "p")
-
-
-def test_an_edge_may_lead_back_to_work():
-    plan = json.loads(dump_plan(PLAN))
-    first(plan, "loop:after", "proceed")["dest"] = "a:running"
-    assert load_plan(json.dumps(plan).encode(), "p").machines != PLAN.machines
+@pytest.mark.parametrize("read", [decode_plan, lambda data: load_plan(data, "p")])
+def test_a_plan_of_format_1_is_lowered_again_whatever_its_edges_say(read):
+    old = json.loads((Path(__file__).parents[1] / "releases/0.1.0/kept.plan.json").read_bytes())
+    old["machines"][0]["edges"][-1]["dest"] = "start"
+    plan = read(json.dumps(old).encode())
+    assert json.loads(dump_plan(plan))["recipe"] == old["recipe"]
+    assert plan == make_plan(plan.recipe) == decode_plan(encode_plan(plan))
 
 
 @pytest.mark.parametrize("data", [b"", b"[]", b"\xff", b"[" * 100_000, dump_plan(PLAN)[:-20]], ids=range(5))

@@ -9,7 +9,7 @@ from tests.support.analysis import CONTEXT, analysed, codes, reported
 from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
 from wfc_compiler.analysis.pipeline import Context
 from wfc_compiler.analysis.rules import RULES
-from wfc_compiler.emit.reference import TABLES, analyse_example, field_table, rule_reference
+from wfc_compiler.emit.reference import analyse_example, documented_records, field_table, rule_reference
 
 DOCS = Path(__file__).parents[2] / "docs"
 A, B = step("a"), step("b")
@@ -37,14 +37,18 @@ def without(node, key):
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 def test_a_rules_example_trips_it_alone_and_its_fix_is_clean(rule):
-    assert [found.code for found in analyse_example(rule.example).diagnostics] == [rule.code]
-    assert analyse_example(rule.example.replace(*rule.fix)).diagnostics == ()
+    assert [found.code for found in analyse_example(rule, rule.example).diagnostics] == [rule.code]
+    assert analyse_example(rule, rule.example.replace(*rule.fix)).diagnostics == ()
     assert re.fullmatch(r"[a-z]+(-[a-z]+)+", rule.code)
 
 
 ONE_MISTAKE = [
     ("invalid-value", '"setp"', [B | {"type": "setp"}, step("c", "{{b.output}}")]),
-    ("invalid-value", '"include"', [{"type": "include", "id": "i", "recipe": "r"}, step("c", "{{i.output}}")]),
+    ("missing-field", '"type"', [{"type": "include", "id": "i"}, step("c", "{{i/a.output}}")]),
+    ("wfc-only", '"run"', [{"type": "run", "id": "i", "command": "r"}, step("c", "{{i.output}}")]),
+    ("wfc-only", '"result"', [step("b", result={"ok": "boolean"})]),
+    ("wfc-only", '"isolate"', [parallel("p", "all", B) | {"isolate": True}]),
+    ("unknown-key", '"retries"', [step("b", retries=2)]),
     ("missing-field", '"Type"', [without(B, "type") | {"Type": "Step"}, step("c", "{{previous.output}}")]),
     ("missing-field", '"ID"', [without(B, "id") | {"ID": "b"}, step("c", "{{b.output}}")]),
     ("missing-field", '"containstext"', [until({"containstext": "DONE"})]),
@@ -308,12 +312,14 @@ def test_the_rule_reference_is_current():
     assert current == rule_reference() + "\n", "run: wfc explain --markdown > docs/rules.md"
 
 
-@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("name", sorted(documented_records("kiro").keys() - {"type", "include"}))
 def test_the_field_tables_are_current(name):
-    table = field_table(TABLES[name])
+    table = field_table(documented_records("kiro")[name])
     assert f"\n\n{table}\n\n" in (DOCS / "recipes.md").read_text(encoding="utf-8"), f"docs/recipes.md needs:\n{table}"
 
 
 def test_the_format_references_recipes_are_clean():
     examples = re.findall(r"```yaml\n(name:.*?)```", (DOCS / "recipes.md").read_text(encoding="utf-8"), re.DOTALL)
-    assert examples and [analyse_example(text).diagnostics for text in examples] == [()] * len(examples)
+    assert examples and [analyse_example(RULES["wrong-type"], text).diagnostics for text in examples] == [()] * len(
+        examples
+    )

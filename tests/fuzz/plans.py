@@ -9,7 +9,8 @@ from tests.support.random_recipes import random_recipe
 from tests.support.strategies import slots_of
 from wfc_compiler.analysis.pipeline import analyse_data
 from wfc_compiler.errors import Refusal
-from wfc_compiler.machine.plan import dump_plan, load_plan, make_plan
+from wfc_compiler.machine.plan import make_plan
+from wfc_compiler.machine.plan_file import dump_plan, load_plan
 from wfc_runtime.core import events
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.loaded_plan import LoadedPlan
@@ -47,29 +48,14 @@ def plan_file(data):
         return options[number % len(options)]
 
     plan = json.loads(sound_plan(pick(range(64))))
-    edit = pick([edit_edge, edit_edge, edit_anything])
     for _ in range(pick([1, 2, 3])):
-        edit(plan, pick)
+        edit_anything(plan, pick)
     for content in (data, json.dumps(plan).encode()):
         try:
             loaded = load_plan(content, "plan")
         except Refusal:
             continue
         drive(loaded, pick)
-
-
-def edit_edge(plan, pick):
-    """As a person might, which mostly leaves a plan that loads."""
-    machine = pick(plan["machines"])
-    edge = pick(machine["edges"])
-    field = pick(["dest", "dest", "dest", "conditions", "unless", "before", "order"])
-    if field == "dest":
-        edge["dest"] = pick(machine["states"])["name"]
-    elif field == "order":
-        machine["edges"].remove(edge)
-        machine["edges"].insert(0, edge)
-    else:
-        edge[field] = pick(machine["edges"]).get(field, [])
 
 
 def edit_anything(plan, pick):

@@ -11,11 +11,11 @@ from tests.support.random_recipes import random_recipe
 from tests.support.recipes import recipe, repeat, step, stop_file, watch
 from wfc_compiler.analysis.pipeline import analyse, analyse_data
 from wfc_compiler.diagnostics import report
-from wfc_compiler.machine.plan import dump_plan, load_plan, make_plan
-from wfc_compiler.syntax.documents import json_reader, yaml_reader  # noqa: F401 (imported now, to be instrumented)
-from wfc_compiler.syntax.expressions import find_placeholders
+from wfc_compiler.machine.plan import make_plan
+from wfc_compiler.machine.plan_file import dump_plan, load_plan
 from wfc_compiler.syntax.source import Source
-from wfc_runtime.workspace.discovery import BUNDLED_RECIPES
+from wfc_compiler.syntax.templates import find_placeholders
+from wfc_runtime.workspace.recipe_files import BUNDLED_RECIPES
 
 WORDS = [
     *("{{", "}}", ".output", "steps.", "previous", "artifacts.", " contains ", ".terminal", "$.", "..", "[0]", "task"),

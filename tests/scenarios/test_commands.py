@@ -10,7 +10,7 @@ import yaml
 
 from tests.support.recipes import recipe, step, watch
 from wfc_compiler.errors import Refusal
-from wfc_runtime.workspace.discovery import BUNDLED_RECIPES, recipes_in
+from wfc_runtime.workspace.recipe_files import BUNDLED_RECIPES, recipes_in
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CASES = """\

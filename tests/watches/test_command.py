@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import recipes
 from wfc_compiler.errors import Refusal
-from wfc_compiler.schema import recipe_format
+from wfc_compiler.nodes import watch as watch_node
 from wfc_runtime.messages import Failed, Polled, Suspended
 from wfc_runtime.system import processes
 from wfc_runtime.watches import handler_for
@@ -122,7 +122,7 @@ def test_every_spawn_needs_admission(command_watch, scratch, verdict):
     assert watch.admitted == [command, command] and (scratch.root / "polls").read_text() == "x\n"
 
 
-@pytest.mark.parametrize("name", recipe_format.HANDLERS)
+@pytest.mark.parametrize("name", watch_node.HANDLERS)
 def test_every_handler_that_compiles_can_poll(name):
     assert inspect.iscoroutinefunction(handler_for(name).poll)
 

@@ -29,7 +29,7 @@ class Workflow:
         target.program.prepare()
         self.plan: Plan = target.program.plan
         self.name: str = self.plan.recipe.name
-        self.inputs: Mapping[str, str] = self.plan.recipe.inputs  # Each with its hint.
+        self.inputs: Mapping[str, str] = self.plan.recipe.input_hints  # Each with its hint.
         self.nodes: Mapping[str, ir.Node] = target.program.nodes  # By id, in declaration order.
 
     def __repr__(self) -> str:

@@ -18,11 +18,13 @@ from wfc_compiler.analysis.sessions import count_sessions
 from wfc_compiler.diagnostics.report import json_document
 from wfc_compiler.emit.module import module_name, render_module
 from wfc_compiler.errors import Refusal
-from wfc_compiler.machine.plan import dump_plan, make_plan
+from wfc_compiler.machine.plan import make_plan
+from wfc_compiler.machine.plan_file import dump_plan
 from wfc_compiler.text import one_line
 from wfc_runtime.system.files import read_plain_file
-from wfc_runtime.workspace.discovery import PLAN_SUFFIX, Found, select_recipes, shown
+from wfc_runtime.workspace.discovery import Found, select_recipes, shown
 from wfc_runtime.workspace.project import Project
+from wfc_runtime.workspace.recipe_files import PLAN_SUFFIX
 
 CHANGES_SHOWN = 4  # Lines removed, and as many added, for each file that is out of date.
 

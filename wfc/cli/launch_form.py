@@ -36,7 +36,7 @@ def _asking() -> Iterator[None]:
 @_asking()
 def ask_inputs(recipe: ir.Recipe, given: dict[str, str]) -> dict[str, str]:
     check_inputs(recipe, dict.fromkeys(recipe.inputs, "") | given)  # A misspelt one is refused before any question.
-    missing = {name: hint for name, hint in recipe.inputs.items() if name not in given}
+    missing = {name: hint for name, hint in recipe.input_hints.items() if name not in given}
     return given | {name: typer.prompt(one_line(f"{name} ({hint})"), err=True) for name, hint in missing.items()}
 
 

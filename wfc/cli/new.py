@@ -19,11 +19,12 @@ from wfc_compiler.diagnostics.report import json_document, render_text
 from wfc_compiler.diagnostics.rule import did_you_mean, quote
 from wfc_compiler.errors import Refusal
 from wfc_compiler.syntax.documents import read_document
-from wfc_compiler.syntax.expressions import spell
 from wfc_compiler.syntax.source import Source
 from wfc_compiler.text import one_line
-from wfc_runtime.workspace.discovery import BUNDLED_RECIPES, RECIPES_FOLDER, SUFFIXES, list_recipes, recipes_in, shown
+from wfc_compiler.values.spelling import spell
+from wfc_runtime.workspace.discovery import list_recipes, shown
 from wfc_runtime.workspace.project import Project
+from wfc_runtime.workspace.recipe_files import BUNDLED_RECIPES, RECIPES_FOLDER, SUFFIXES, recipes_in
 
 MAX_NAME = 50
 

@@ -34,7 +34,7 @@ def _describe(found: Found) -> dict[str, Any]:
         "path": shown(found.path),
         "valid": recipe is not None,
         "description": recipe.description if recipe else "",
-        "inputs": recipe.inputs if recipe else {},
+        "inputs": recipe.input_hints if recipe else {},
         "notes": found.notes,
     }
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from wfc.cli.output import print_json
-from wfc_compiler.schema.recipe_format import json_schema
+from wfc_compiler.recipe_format import json_schema
 
 
 def schema(

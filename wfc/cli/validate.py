@@ -13,8 +13,9 @@ import typer
 from wfc.cli.options import AddDirs, Json, Workspace
 from wfc.cli.output import print_json, print_note, print_result, write
 from wfc.presentation.wording import counted
-from wfc_compiler.analysis.rules import RULES, why_not_ignorable
+from wfc_compiler.analysis.rules import RULES
 from wfc_compiler.diagnostics.report import Diagnostic, json_document, render_github, render_text, sarif_document
+from wfc_compiler.diagnostics.rule import why_not_ignorable
 from wfc_runtime.workspace.discovery import Found, select_recipes
 from wfc_runtime.workspace.project import Project
 
@@ -62,7 +63,7 @@ def validate(
 def gather(project: Project, found: Sequence[Found]) -> tuple[list[Diagnostic], list[str]]:
     """The recipes' diagnostics, and notes on how they were found and checked. The notes are printed too."""
     notes = [note for recipe in found for note in recipe.notes]
-    problems = filter(None, map(why_not_ignorable, project.context.ignored))
+    problems = filter(None, (why_not_ignorable(code, RULES) for code in project.context.ignored))
     notes += [f"in [checks] of wfc.toml, {message}; {help}" for message, help in problems]
     for note in notes:
         print_note(f"note: {note}")

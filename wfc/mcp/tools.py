@@ -18,7 +18,7 @@ from wfc_compiler.analysis.pipeline import Analysis, analyse
 from wfc_compiler.diagnostics.report import render_text
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import make_plan
-from wfc_compiler.schema.recipe_format import json_schema
+from wfc_compiler.recipe_format import json_schema
 from wfc_compiler.syntax.source import Source
 from wfc_runtime.agents.agent_file import read_agent_file, read_prompt
 from wfc_runtime.agents.agent_set import AgentSet
@@ -59,7 +59,7 @@ class Tools:
         for found in list_recipes(self._project()):
             about: dict[str, object] = {"error": "not valid; validate_workflow says why"}
             if recipe := found.analysis.recipe:
-                about = {"description": results.clip(recipe.description, results.EXCERPT), "inputs": recipe.inputs}
+                about = {"description": results.clip(recipe.description, results.EXCERPT), "inputs": recipe.input_hints}
             listed.append({"name": found.name, "origin": found.origin, **about})
         return results.dump(recipes=listed)
 

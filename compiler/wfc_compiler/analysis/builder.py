@@ -3,161 +3,241 @@
 Whatever is missing has been reported already. It gets a harmless stand-in, so that the checks can still see the rest.
 """
 
+from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from wfc_compiler import ir
-from wfc_compiler.analysis.outline import Context, Outline, Place, Role, Use
-from wfc_compiler.schema.records import ignored_codes
-from wfc_compiler.schema.shapes import Reading
-from wfc_compiler.syntax.documents import limits
+from wfc_compiler.analysis.declared_types import read_type
+from wfc_compiler.analysis.files import BAD_INCLUDE, BAD_PROMPT_FILE, Files, Unusable, expanded_size
+from wfc_compiler.analysis.names import Names
+from wfc_compiler.analysis.outline import Outline, Place
+from wfc_compiler.analysis.strings import StringParser, Written
+from wfc_compiler.diagnostics.rule import Rule, quote
+from wfc_compiler.nodes.base import Block
+from wfc_compiler.nodes.fields import NODES
+from wfc_compiler.nodes.reader import Role
+from wfc_compiler.recipe_format import recipe_format
+from wfc_compiler.schema.records import Record, ignored_codes
+from wfc_compiler.schema.shapes import Dialect, MapOf, Reading
+from wfc_compiler.syntax import limits
 from wfc_compiler.syntax.expression_rules import bad_json_path, bad_stop_when
-from wfc_compiler.syntax.expressions import Malformed, find_placeholders, parse_json_path, parse_stop_when
-from wfc_compiler.syntax.source import Source, Value
+from wfc_compiler.syntax.expressions import Malformed
+from wfc_compiler.syntax.source import MAX_BYTES, Source, Value
+from wfc_compiler.syntax.templates import parse_json_path, parse_stop_when
+from wfc_compiler.values import expressions as e
 
 
-def build_outline(source: Source, context: Context, document: Value, reading: Reading) -> Outline:
+def build_outline(
+    source: Source, dialect: Dialect, document: Value, reading: Reading, files: Files, rules: Mapping[str, Rule]
+) -> Outline:
     root = Place(None, document, frozenset(ignored_codes(document)))
-    builder = _Builder(source, reading, _get(root, "inputs", {}))
-    root.node = ir.Sequence("", builder.children(root, "steps"))
-    recipe = ir.Recipe(
-        name=_get(root, "name", ""),
-        children=root.node.children,
-        description=_get(root, "description", ""),
-        inputs=builder.inputs,
-        model=_model(root),
-        effort=_get(root, "effortLevel") or None,
-    )
+    builder = _OutlineBuilder(source, dialect, reading, files, root)
+    # Every id is declared before any string is parsed, since what a name means depends on them all.
+    builder.declare_children(root, recipe_format(dialect).recipe)
+    recipe = ir.Recipe.read(_Fields(builder, root), dialect)
+    root.node = ir.Sequence("", recipe.children)
     rejected = "\n".join(str(value.plain()) for value in reading.rejected)
-    return Outline(source, context, recipe, root, builder.uses, rejected)
+    strings = builder.strings
+    return Outline(source, files.context, recipe, root, strings.uses, strings.occurrences, rejected, rules)
 
 
-def _get(place: Place, key: str, default: Any = None) -> Any:
-    return place.fields[key].plain() if key in place.fields else default
+class _OutlineBuilder:
+    def __init__(self, source: Source, dialect: Dialect, reading: Reading, files: Files, root: Place) -> None:
+        self.source, self.dialect, self.reading, self.files = source, dialect, reading, files
+        self.names = Names(root.fields["inputs"].data if "inputs" in root.fields else ())
+        self.strings = StringParser(dialect, self.names, reading, source)
+        self.blocks: dict[tuple[Place, tuple[str, ...]], list[Place]] = {}
+        self.included: dict[Place, ir.Recipe] = {}
+        self._node_format = recipe_format(dialect).node
+        self._nodes = 0
+        self._size = 0  # Of what includes and prompt files bring in.
+
+    def declare_children(self, parent: Place, record: Record) -> None:
+        is_parallel = parent.written("type") == "parallel"
+        for block, (keys, values) in enumerate(_written_blocks(parent, record)):
+            places = self.blocks[parent, keys] = []
+            for value in values:
+                self._count_nodes(1, value)
+                ignored = parent.ignored.union(ignored_codes(value) if value.data else ())
+                places.append(place := Place(parent, value, ignored, len(places) if is_parallel else block))
+                self._declare(place)
+
+    def build(self, place: Place) -> ir.Node:
+        if kind := ir.KINDS.get(place.written("type")):
+            place.node = kind.read(_Fields(self, place))
+        else:
+            # It has output, but no agent to be unknown and no part in the count of steps.
+            place.node = ir.Watch(place.written("id"), "")
+        if isinstance(include := place.node, ir.Include):
+            sizes = {name: expanded_size(include.argument(name), {}) for name in include.recipe.inputs}
+            self.count_size(expanded_size(include.recipe.children, sizes), place.value)
+            _place_included(place, place.value)
+        return place.node
+
+    def count_size(self, size: int, at: Value) -> None:
+        self._size += size
+        if self._size > MAX_BYTES:
+            raise limits.past(f"{limits.BYTES} in its includes and prompt files", at.start)
+
+    def _count_nodes(self, count: int, at: Value) -> None:
+        self._nodes += count
+        if self._nodes > limits.MAX_NODES:
+            raise limits.past(limits.NODES, at.start)
+
+    def _declare(self, place: Place) -> None:
+        self.names.ids.setdefault(place.written("id"), place)
+        if name := place.written("as"):
+            self.names.loops.setdefault(name, place)
+        if place.written("type") == "include":
+            self._declare_included(place)
+        elif place.fields and (record := self._node_format.record_for(place.value)):
+            self.declare_children(place, record)
+
+    def _declare_included(self, place: Place) -> None:
+        if not (path := place.fields.get("path")):
+            self.reading.rejected.append(place.value)
+            return
+        try:
+            recipe = self.files.recipe(self.source, place.written("id"), path.data)
+            if (self.dialect, recipe.dialect) == ("kiro", "wfc"):
+                message = f"Kiro could not run {quote(path.data)}, which is a `.wfc` recipe"
+                raise Unusable(message, "rename this file to NAME.wfc.yaml, or likewise for JSON")
+        except Unusable as error:
+            self.reading.reject(BAD_INCLUDE, path, error.message, error.help)
+            return
+        self.included[place] = recipe
+        ids = [f"{place.written('id')}/{node.id}" for node in ir.descendants(recipe)]
+        self._count_nodes(len(ids), path)
+        for id in ids:
+            self.names.ids.setdefault(id, place)
 
 
-def _model(place: Place) -> str | None:
-    model: str = _get(place, "modelId", "")
-    return None if model in ("", "auto") else model
+class _Fields:
+    """The `NodeReader` for one place."""
 
+    def __init__(self, builder: _OutlineBuilder, place: Place) -> None:
+        self.builder, self.place = builder, place
 
-def _entries(place: Place, key: str) -> dict[str, Value]:
-    entries: dict[str, Value] = place.fields[key].data if key in place.fields else {}
-    return entries
+    @property
+    def id(self) -> str:
+        return self.place.written("id")
 
+    @property
+    def when(self) -> e.Expression | None:
+        return self.expression("value", "when")
 
-class _Builder:
-    def __init__(self, source: Source, reading: Reading, inputs: dict[str, str]) -> None:
-        self.source, self.reading, self.inputs = source, reading, inputs
-        self.uses: list[Use] = []
-        self.count = 0
+    def has(self, *keys: str) -> bool:
+        return self._find(keys) is not None
 
-    def children(self, parent: Place, key: str) -> tuple[ir.Node, ...]:
-        nodes = []
-        for value in parent.fields[key].data if key in parent.fields else ():
-            self.count += 1
-            if self.count > limits.MAX_NODES:
-                raise limits.past(limits.NODES, value.start)
-            place = Place(parent, value, parent.ignored.union(ignored_codes(value) if value.data else ()))
-            parent.children.append(place)
-            place.node = node = self.node(place)
-            nodes.append(node)
-        return tuple(nodes)
+    def get(self, *keys: str, default: Any = None) -> Any:
+        value = self._find(keys)
+        return default if value is None else value.plain()
 
-    def node(self, place: Place) -> ir.Node:
-        id = _get(place, "id", "")
-        match _get(place, "type"):
-            case "step":
-                return self.step(place, id)
-            case "watch":
-                return self.watch(place, id)
-            case "sequence":
-                return ir.Sequence(id, self.children(place, "steps"))
-            case "parallel":
-                return ir.Parallel(id, self.children(place, "branches"), _get(place, "joinPolicy", "all"))
-            case "repeat":
-                until = (
-                    self.condition(place, "stopCondition") if "stopCondition" in place.fields else self.stop_when(place)
-                )
-                cap, at_cap = int(_get(place, "maxIterations", 1)), _get(place, "onMaxIterations", "abort")
-                return ir.Repeat(id, self.children(place, "steps"), cap, at_cap, until)
-        return ir.Watch(id, "")  # It has output, but no agent to be unknown and no part in the count of steps.
+    def names(self, *keys: str) -> list[str]:
+        value = self._find(keys)
+        return list(value.data) if value else []
 
-    def step(self, place: Place, id: str) -> ir.Step:
-        return ir.Step(
-            id,
-            agent=_get(place, "agent", ""),
-            prompt=self.template(place, "prompt", place.fields.get("prompt")),
-            artifacts={
-                name: self.template(place, "artifact", path) for name, path in _entries(place, "artifacts").items()
-            },
-            capture_output=_get(place, "captureOutput", True),
-            completion=self.condition(place, "completion"),
-            model=_model(place),
-            effort=_get(place, "effortLevel") or None,
-        )
+    def block(self, *keys: str) -> Block:
+        return tuple([self.builder.build(child) for child in self.builder.blocks.get((self.place, keys), ())])
 
-    def watch(self, place: Place, id: str) -> ir.Watch:
-        handler = _get(place, "handler", "")
-        templates: dict[str, ir.Template] = {}
-        data = {}
-        for key, value in _entries(place, "config").items():
-            if not isinstance(value.data, str):
-                data[key] = value.plain()
-            elif key == handler == "command":
-                templates[key] = (value.data,)
-            else:
-                templates[key] = self.template(place, "config", value)
-        return ir.Watch(id, handler, templates, data, _get(place, "idleTimeoutSec"))
+    def included(self) -> ir.Recipe | None:
+        return self.builder.included.get(self.place)
 
-    def template(self, place: Place, role: Role, string: Value | None) -> ir.Template:
-        if string is None or not string.data:
+    def template(self, role: Role, *keys: str) -> e.Template:
+        written = self._written(role, keys)
+        return self.builder.strings.template(written) if written and written.string.data else ()
+
+    def template_file(self, role: Role, key: str) -> e.Template:
+        builder, name = self.builder, self.place.fields[key]
+        try:
+            source = builder.files.prompt(builder.source, name.data)
+        except Unusable as error:
+            builder.reading.reject(BAD_PROMPT_FILE, name, error.message, error.help)
+            builder.reading.rejected.append(Value.unplaced(list(builder.names.inputs)))  # It might have used any.
             return ()
-        parts: list[str | ir.Reference] = []
-        done = 0
-        for placeholder in find_placeholders(string.data):
-            self.uses.append(Use(place, role, string, placeholder))
-            if self.resolves(placeholder.reference):
-                parts += [string.data[done : placeholder.start], placeholder.reference]
-                done = placeholder.end
-        return tuple(part for part in (*parts, string.data[done:]) if part != "")
+        builder.count_size(len(source.text), name)
+        whole = Value(source.text, 0, len(source.text))
+        return builder.strings.template(Written(self.place, role, (key,), source, whole))
 
-    def resolves(self, reference: ir.Reference) -> bool:
-        return not isinstance(reference, ir.Input) or reference.name in self.inputs
+    def expression(self, role: Role, key: str) -> e.Expression | None:
+        written = self._written(role, (key,))
+        return self.builder.strings.expression(written) if written else None
 
-    def condition(self, place: Place, key: str) -> ir.Condition | None:
-        fields = _entries(place, key)
-        if not fields:
-            return None
-        text, signal, file = (fields.get(name) for name in ("containsText", "completionSignal", "fileCheck"))
-        return ir.Condition(
-            text=text.data if text else None,
-            signal=signal.data if signal else None,
-            file=self.file_check(place, file.data) if file else None,
-        )
+    def argument(self, *keys: str) -> e.Expression:
+        value = self.get(*keys)
+        parts = self.template("value", *keys) if isinstance(value, str) else ()
+        if all(isinstance(part, str) for part in parts):
+            return e.Constant(value)
+        # It is read by other nodes than this one, to which `previous` would mean something else.
+        previous = self.place.previous()
+        meant = e.Output(previous.node.id) if previous else e.Previous()
+        return e.substitute(e.TextValue(parts), lambda found: meant if isinstance(found, e.Previous) else found)
 
-    def file_check(self, place: Place, fields: dict[str, Value]) -> ir.FileCheck:
-        keys: tuple[str, ...] = ()
-        if json_path := fields.get("jsonPath"):
-            try:
-                keys = parse_json_path(json_path.data)
-            except Malformed as error:
-                self.reading.findings.append(bad_json_path(self.source, json_path, error.offset))
-        wanted = fields["value"].plain() if "value" in fields else None
-        any_of = tuple(wanted) if isinstance(wanted, list) else (wanted,)
-        return ir.FileCheck(self.template(place, "condition", fields.get("path")), keys, any_of)
+    def value_type(self, *keys: str) -> ir.ValueType:
+        return read_type(self._find(keys), self.builder.reading)
 
-    def stop_when(self, place: Place) -> ir.Condition | None:
-        if (string := place.fields.get("stopWhen")) is None:
+    def json_path(self, *keys: str) -> tuple[str, ...]:
+        if (string := self._find(keys)) is None:
+            return ()
+        try:
+            return parse_json_path(string.data)
+        except Malformed as error:
+            self.builder.reading.findings.append(bad_json_path(self.builder.source, string, error.offset))
+            return ()
+
+    def stop_when(self, key: str) -> tuple[e.Expression | None, str] | None:
+        if (written := self._written("condition", (key,))) is None:
             return None
         try:
-            placeholder, text = parse_stop_when(string.data)
+            placeholder, text = parse_stop_when(written.string.data)
         except Malformed:
-            self.reading.findings.append(bad_stop_when(string))
-            self.reading.rejected.append(string)
+            self.builder.reading.findings.append(bad_stop_when(written.string))
+            self.builder.reading.rejected.append(written.string)
             return None
         if placeholder is None:
-            return ir.Condition(terminal=text)
-        self.uses.append(Use(place, "condition", string, placeholder))
+            return None, text
         # An undeclared name stays literal text, in which there is nothing to find.
-        reference = placeholder.reference
-        return ir.Condition(contains=ir.Contains(reference, text)) if self.resolves(reference) else None
+        reference = self.builder.strings.placeholder(written, placeholder)
+        return (reference, text) if reference else None
+
+    def _written(self, role: Role, keys: tuple[str, ...]) -> Written | None:
+        string = self._find(keys)
+        return None if string is None else Written(self.place, role, keys, self.builder.source, string)
+
+    def _find(self, keys: tuple[str, ...]) -> Value | None:
+        value = self.place.fields.get(keys[0])
+        for key in keys[1:]:
+            if value is None or value.data is None:
+                return None
+            value = value.data[int(key)] if isinstance(value.data, list) else value.data.get(key)
+        return value
+
+
+def _written_blocks(place: Place, record: Record) -> Iterator[tuple[tuple[str, ...], list[Value]]]:
+    """Each list of nodes that the place can hold, with the keys that lead to it, in the order of `blocks()`."""
+    for key, is_mapping in _block_fields(record):
+        value = place.fields.get(key)
+        if not is_mapping:
+            yield (key,), value.data if value else []
+        elif value:
+            for name, block in value.data.items():
+                yield (key, name), block.data or []
+
+
+@cache
+def _block_fields(record: Record) -> list[tuple[str, bool]]:
+    """The fields that hold nodes, and whether each is a mapping of lists of them."""
+    return [
+        (key, field.shape is not NODES)
+        for key, field in record.fields.items()
+        if field.shape is NODES or (isinstance(field.shape, MapOf) and field.shape.item is NODES)
+    ]
+
+
+def _place_included(parent: Place, include: Value) -> None:
+    for index, block in enumerate(parent.node.blocks()):
+        for node in block:
+            place = Place(parent, include, parent.ignored, index, included=True)
+            place.node = ir.as_node(node)
+            _place_included(place, include)

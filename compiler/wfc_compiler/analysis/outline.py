@@ -3,46 +3,59 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Literal, TypeVar
 
 from msgspec import Struct
 
 from wfc_compiler import ir
+from wfc_compiler.analysis.context import Context
+from wfc_compiler.analysis.recipe_types import RecipeTypes
 from wfc_compiler.diagnostics.rule import Finding, Rule, Span, quote
-from wfc_compiler.syntax.expressions import Placeholder
+from wfc_compiler.nodes.reader import Role
 from wfc_compiler.syntax.source import Source, Value
+from wfc_compiler.syntax.templates import Placeholder
 
 _WORD = r"[\w-]+"
-
-
-class Context(Struct, frozen=True):
-    """What is known of the workspace. A check that needs something unknown is skipped."""
-
-    agents: Mapping[str, str] | None = None  # Each agent's prompt; empty for a program.
-    roots: tuple[str, ...] = ()  # The workspace, then any added folders.
-    ignored: tuple[str, ...] = ()
+_CONDITION_KEYS = ("completion", "stopCondition", "until", "stopWhen")
 
 
 class Place:
-    """A node, or the recipe as a sequence at the root. A field that could not be read is missing from `fields`."""
+    """A node, or the recipe as a sequence at the root. A field that could not be read is missing from `fields`.
+
+    A node that an include brings in was checked in its own file. Here it has no fields, and stands where the include
+    does.
+    """
 
     node: ir.Node
 
-    def __init__(self, parent: "Place | None", value: Value, ignored: frozenset[str]) -> None:
-        self.parent, self.value, self.ignored = parent, value, ignored
-        self.fields: dict[str, Value] = value.data or {}
+    def __init__(
+        self, parent: "Place | None", value: Value, ignored: frozenset[str], block: int = 0, included: bool = False
+    ) -> None:
+        self.parent, self.value, self.ignored, self.included = parent, value, ignored, included
+        self.block = block  # Which of its parent's `blocks()` it is in.
+        self.fields: dict[str, Value] = {} if included else value.data or {}
         self.children: list[Place] = []
         self.path: tuple[int, ...] = (*parent.path, len(parent.children)) if parent else ()
         self.lineage: tuple[Place, ...] = (*parent.lineage, self) if parent else (self,)  # From the root down.
+        if parent:
+            parent.children.append(self)
 
     @property
     def name(self) -> str:
+        if self.included:
+            return quote(self.node.id)
         return quote(self.fields["id"].data) if "id" in self.fields else "this node" if self.parent else "the recipe"
+
+    def written(self, key: str) -> str:
+        """The text of a field, or nothing. Unlike `node`, it can be asked for before the IR is built."""
+        value = self.fields.get(key)
+        return value.data if value and isinstance(value.data, str) else ""
 
     def span(self, *keys: str) -> Span:
         """Where the value under `keys` stands; with none, the id."""
         value = self.value
-        for key in keys or ("id",):
+        for key in ("id",) if self.included or not keys else keys:
             value = value.data.get(key, value) if isinstance(value.data, dict) else value
         return value.span
 
@@ -62,29 +75,38 @@ class Place:
         """The lowest place that holds both."""
         return next(place for place in reversed(self.lineage) if place.holds(other))
 
+    def towards(self, inner: "Place") -> "Place":
+        """The child that holds `inner`."""
+        return inner.lineage[len(self.lineage)]
+
     def happens_before(self, other: "Place") -> bool:
-        """Where the two paths from the root part, the container is ordered and this one comes first."""
-        return self.path < other.path and not self.holds(other) and not isinstance(self.fork(other).node, ir.Parallel)
+        """Where the two paths from the root part, the container runs both in order, and this one first."""
+        if self.path >= other.path or self.holds(other):
+            return False
+        fork = self.fork(other)
+        return isinstance(fork.node, ir.Try) or fork.towards(self).block == fork.towards(other).block
 
     def previous(self) -> "Place | None":
-        """What `{{previous.output}}` means here."""
-        parent = self.lineage[-2]
-        assert isinstance(parent.node, ir.Container)
-        node = ir.previous_of(self.node, parent.node)
-        return next((sibling for sibling in parent.children if sibling.node is node), None)
+        """What `previous.output` means here."""
+        earlier = reversed(self.lineage[-2].children[: self.path[-1]])
+        return next((place for place in earlier if place.block == self.block and ir.has_output(place.node)), None)
 
 
 N = TypeVar("N")
-Role = Literal["prompt", "artifact", "config", "condition"]
 
 
 class Use(Struct, frozen=True):
-    """One `{{…}}` in one of a node's strings."""
+    """One reference in one of a node's strings."""
 
     place: Place
     role: Role
+    source: Source  # The recipe, or a prompt file.
     string: Value
     at: Placeholder
+    # `kiro` is a `{{…}}` that a Kiro recipe could hold, and `template` any other. The rest are in an `expression`.
+    form: Literal["kiro", "template", "expression"] = "kiro"
+    has_default: bool = False  # It is on the left of a `??`.
+    assumed: tuple[ir.Expression, ...] = ()  # What an `and` or an `or` has found true by the time it is read.
 
     @property
     def reference(self) -> ir.Reference:
@@ -94,50 +116,90 @@ class Use(Struct, frozen=True):
     def text(self) -> str:
         return quote(self.string.data[self.at.start : self.at.end])
 
+    @property
+    def span(self) -> Span:
+        return self.source.inside(self.string, self.at.start, self.at.end)
+
     def can_read(self, producer: Place) -> bool:
         """A condition is tested after its own node's work, so it may read that too."""
         return producer.happens_before(self.place) or (self.role == "condition" and self.place.holds(producer))
 
 
+class Occurrence(Struct, frozen=True):
+    """One expression of a `.wfc` recipe as it was written: a whole field, or one `{{…}}` of a template."""
+
+    place: Place
+    keys: tuple[str, ...]  # From the node to the field.
+    source: Source
+    string: Value
+    expression: ir.Expression
+    spans: dict[int, Span]  # Where in the string each part of the expression stands, by `id()`.
+    in_template: bool
+
+    def span(self, part: ir.Expression) -> Span:
+        return self.source.inside(self.string, *self.spans[id(part)]) if self.spans else self.string.span
+
+
 class Outline:
-    """`rejected` is the text of whatever an error kept out of the tree."""
+    """`rejected` is the text of whatever an error kept out of the tree. `places` has only the file's own nodes."""
 
     def __init__(
-        self, source: Source, context: Context, recipe: ir.Recipe, root: Place, uses: list[Use], rejected: str
+        self,
+        source: Source,
+        context: Context,
+        recipe: ir.Recipe,
+        root: Place,
+        uses: list[Use],
+        occurrences: list[Occurrence],
+        rejected: str,
+        rules: Mapping[str, Rule],
     ) -> None:
-        self.source, self.context, self.root, self.uses, self.rejected = source, context, root, uses, rejected
-        self.recipe = recipe
+        self.source, self.context, self.recipe, self.root, self.rules = source, context, recipe, root, rules
+        self.uses, self.occurrences, self.rejected = uses, occurrences, rejected
         self._rejected_words = set(re.findall(_WORD, rejected))
-        self.places = list(root.walk())
+        self.all_places = list(root.walk())
+        self.places = [place for place in self.all_places if not place.included]
         # A string that repeats a reference makes one mistake with it, at most.
-        firsts = {(use.place, use.string.span, use.reference): use for use in reversed(uses)}
+        firsts = {(u.place, u.string.span, u.reference, u.has_default, bool(u.assumed) and u.at): u for u in uses[::-1]}
         self.reads = sorted(firsts.values(), key=lambda use: (use.string.start, use.at.start))
         self.named: dict[str, list[Place]] = defaultdict(list)  # More than one only if an id is used twice.
         self.declaring: dict[str, list[Place]] = defaultdict(list)
-        for place in self.places:
-            if "id" in place.fields:
-                self.named[place.fields["id"].data].append(place)
+        for place in self.all_places:
+            if place.included or "id" in place.fields:
+                self.named[place.node.id].append(place)
             for name in place.node.artifacts if isinstance(place.node, ir.Step) else ():
                 self.declaring[name].append(place)
 
-    def each(self, kind: type[N]) -> Iterator[tuple[Place, N]]:
-        return ((place, place.node) for place in self.places if isinstance(place.node, kind))
+    @cached_property
+    def types(self) -> RecipeTypes:
+        return RecipeTypes(self.recipe)
+
+    def each(self, kind: type[N], included: bool = False) -> Iterator[tuple[Place, N]]:
+        places = self.all_places if included else self.places
+        return ((place, place.node) for place in places if isinstance(place.node, kind))
 
     def conditions(self) -> Iterator[tuple[Place, str, ir.Condition]]:
         """Each condition, with its node and the key that it is written under."""
         for place in self.places:
-            if condition := ir.condition_of(place.node):
-                key = next(key for key in ("completion", "stopCondition", "stopWhen") if key in place.fields)
-                yield place, key, condition
+            if condition := place.node.condition():
+                yield place, next(key for key in _CONDITION_KEYS if key in place.fields), condition
 
     def was_rejected(self, name: str) -> bool:
         """Whether an error kept something with this name out of the tree. Its absence is then no second mistake."""
-        return bool(self.rejected) and self._rejected_words.issuperset(re.findall(_WORD, name))
+        if not self.rejected:
+            return False
+        prefixes = (name[: slash.start()] for slash in re.finditer("/", name[:1000]))
+        broken_include = any(
+            isinstance(place.node, ir.Include) and not place.node.recipe.name
+            for prefix in prefixes
+            for place in self.named.get(prefix, ())
+        )
+        return broken_include or self._rejected_words.issuperset(re.findall(_WORD, name))
 
     def producers(self, use: Use) -> list[Place]:
         """The nodes that a reference names, whether or not it may read them."""
         match use.reference:
-            case ir.Output(node):
+            case ir.Output(node) | ir.NodeValue(node) | ir.Item(node):
                 return self.named.get(node, [])
             case ir.Artifact(name):
                 return self.declaring.get(name, [])
@@ -146,8 +208,22 @@ class Outline:
         return []
 
     def finding(self, rule: Rule, use: Use, message: str, help: str, *related: tuple[Span, str]) -> Finding:
-        span = self.source.inside(use.string, use.at.start, use.at.end)
-        return use.place.finding(rule, span, message, help, *related)
+        return self._finding(rule, use, use.span, message, help, related)
+
+    def finding_at(self, rule: Rule, found: Occurrence, part: ir.Expression, message: str, help: str) -> Finding:
+        return self._finding(rule, found, found.span(part), message, help, ())
+
+    def _finding(
+        self,
+        rule: Rule,
+        at: Use | Occurrence,
+        span: Span,
+        message: str,
+        help: str,
+        related: tuple[tuple[Span, str], ...],
+    ) -> Finding:
+        source = None if at.source is self.source else at.source
+        return Finding(rule, span, message, help, related, rule.code in at.place.ignored, source)
 
     def instructions(self, step: ir.Step) -> str:
         """The prompt of a step's agent. It is empty for a program or an unknown agent, which might do anything."""

@@ -3,20 +3,21 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from msgspec import Struct, structs
 
-from wfc_compiler.diagnostics.rule import MAX_PER_RULE, NOWHERE, Finding, Rule, Severity, Span
-from wfc_compiler.syntax.documents.rules import SMART_QUOTES
-from wfc_compiler.syntax.source import Source
+from wfc_compiler.diagnostics.rule import MAX_PER_RULE, NOWHERE, Finding, Rule, Severity, SourceText, Span
 from wfc_compiler.text import inert
 
 _CONTEXT = 60  # Characters of a long line that are shown on each side of the marked text.
+_SARIF_ESCAPES = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "margin": "1;34", "bold": "1"}
 
 
-class Mark(Struct, frozen=True):
+class Location(Struct, frozen=True):
     """A stretch of a file. Lines and columns count characters from 1, and the end is exclusive."""
 
     line: int
@@ -26,11 +27,12 @@ class Mark(Struct, frozen=True):
     excerpt: tuple[str, str, str]  # The first line: before the marked text, that text, and after it.
 
 
-class Label(Mark, frozen=True):
+class Label(Location, frozen=True):
+    file: str
     message: str
 
 
-class Diagnostic(Mark, frozen=True):
+class Diagnostic(Location, frozen=True):
     file: str
     severity: Severity
     code: str
@@ -39,41 +41,46 @@ class Diagnostic(Mark, frozen=True):
     related: tuple[Label, ...] = ()
 
 
-def diagnose(source: Source, findings: Iterable[Finding], ignored: Iterable[str] = ()) -> tuple[Diagnostic, ...]:
+def diagnose(source: SourceText, findings: Iterable[Finding], ignored: Iterable[str] = ()) -> tuple[Diagnostic, ...]:
     """The findings that are worth showing, in the file's order. Errors cannot be ignored."""
     ignored = set(ignored)
     counts: Counter[str] = Counter()
-    shown: dict[tuple[Span, str], Finding] = {}  # An alias can bring the same mistake up many times.
+    shown: dict[tuple[str, Span, str], Finding] = {}  # An alias can bring the same mistake up many times.
     for finding in findings:
         rule = finding.rule
         quiet = finding.silenced or rule.code in ignored or finding.span == NOWHERE
         if (rule.severity == "error" or not quiet) and counts[rule.code] < MAX_PER_RULE:
-            counts[rule.code] += (finding.span, finding.message) not in shown
-            shown[finding.span, finding.message] = finding
-    ordered = sorted(_blame_quotes(list(shown.values())), key=lambda finding: finding.span[0])
+            key = _other_file(finding), finding.span, finding.message
+            counts[rule.code] += key not in shown
+            shown[key] = finding
+    ordered = sorted(_blame_quotes(list(shown.values())), key=lambda finding: (_other_file(finding), finding.span[0]))
     return tuple(_place(source, finding) for finding in ordered)
+
+
+def _other_file(finding: Finding) -> str:
+    return finding.source.name if finding.source else ""
 
 
 def _blame_quotes(findings: list[Finding]) -> list[Finding]:
     """Where curly quotes cause a second finding, the two become one."""
-    for quotes in [finding for finding in findings if finding.rule is SMART_QUOTES]:
+    for quotes in [finding for finding in findings if finding.rule.code == "smart-quotes"]:
         for index, other in enumerate(findings):
-            if other is not quotes and quotes.span[0] <= other.span[0] < quotes.span[1]:
+            if other is not quotes and not other.source and quotes.span[0] <= other.span[0] < quotes.span[1]:
                 findings[index] = structs.replace(other, help=quotes.help)
                 findings.remove(quotes)
                 break
     return findings
 
 
-def _place(source: Source, finding: Finding) -> Diagnostic:
-    related = tuple(Label(*_mark(source, span), message) for span, message in finding.related if span != NOWHERE)
-    rule = finding.rule
+def _place(source: SourceText, finding: Finding) -> Diagnostic:
+    related = tuple(Label(*_mark(source, span), source.name, text) for span, text in finding.related if span != NOWHERE)
+    rule, home = finding.rule, finding.source or source
     return Diagnostic(
-        *_mark(source, finding.span), source.name, rule.severity, rule.code, finding.message, finding.help, related
+        *_mark(home, finding.span), home.name, rule.severity, rule.code, finding.message, finding.help, related
     )
 
 
-def _mark(source: Source, span: Span) -> tuple[int, int, int, int, tuple[str, str, str]]:
+def _mark(source: SourceText, span: Span) -> tuple[int, int, int, int, tuple[str, str, str]]:
     text = source.text
     start = min(span[0], len(text.rstrip("\n")))
     end = start + (len(text[start : span[1]].rstrip()) or 1)
@@ -96,15 +103,20 @@ def _render(diagnostic: Diagnostic, colour: bool) -> str:
     def paint(text: str, role: str) -> str:
         return f"\x1b[{_COLOURS[role]}m{text}\x1b[0m" if colour else text
 
-    marks = [(diagnostic, "^", "", diagnostic.severity), *((m, "-", m.message, "margin") for m in diagnostic.related)]
+    marks: list[tuple[Diagnostic | Label, str, str, str]] = [(diagnostic, "^", "", diagnostic.severity)]
+    marks += [(label, "-", label.message, "margin") for label in diagnostic.related]
+    marks.sort(key=lambda entry: (entry[0].file != diagnostic.file, entry[0].line))
     pad = " " * max(len(str(mark.line)) for mark, *_ in marks)
     lines = [
         paint(f"{diagnostic.severity}[{diagnostic.code}]", diagnostic.severity)
         + paint(f": {inert(diagnostic.message)}", "bold"),
         f"{pad}{paint('-->', 'margin')} {inert(diagnostic.file)}:{diagnostic.line}:{diagnostic.column}",
     ]
-    shown = None
-    for mark, pen, label, role in sorted(marks, key=lambda entry: entry[0].line):
+    shown, file = None, diagnostic.file
+    for mark, pen, label, role in marks:
+        if mark.file != file:
+            file = mark.file
+            lines.append(f"{pad}{paint(':::', 'margin')} {inert(file)}:{mark.line}:{mark.column}")
         before, marked, after = (inert(part).replace("\t", "    ") for part in mark.excerpt)
         if not (text := before + marked + after):
             continue
@@ -121,7 +133,7 @@ def _width(text: str) -> int:
 
 
 def json_document(diagnostics: Iterable[Diagnostic]) -> dict[str, Any]:
-    def fields(mark: Mark) -> dict[str, Any]:
+    def fields(mark: Location) -> dict[str, Any]:
         return {name: value for name, value in structs.asdict(mark).items() if name != "excerpt"}
 
     return {"diagnostics": [{"file": d.file} | fields(d) | {"related": [*map(fields, d.related)]} for d in diagnostics]}
@@ -138,7 +150,11 @@ def render_github(diagnostics: Iterable[Diagnostic]) -> str:
         if d.line == d.end_line:  # GitHub takes columns only within one line, and counts the last one in.
             place |= {"col": d.column, "endColumn": max(d.end_column - 1, d.column)}
         properties = ",".join(f"{name}=" + escape(str(value), "%\n:,") for name, value in place.items())
-        lines = [d.message, *(f"line {label.line}: {label.message}" for label in d.related), f"help: {d.help}"]
+        lines = [d.message]
+        for label in d.related:
+            where = f"line {label.line}" if label.file == d.file else f"{label.file}:{label.line}"
+            lines.append(f"{where}: {label.message}")
+        lines.append(f"help: {d.help}")
         level = "notice" if d.severity == "note" else d.severity
         return f"::{level} {properties}::" + escape("\n".join(lines), "%\n")
 
@@ -146,24 +162,21 @@ def render_github(diagnostics: Iterable[Diagnostic]) -> str:
 
 
 def sarif_document(diagnostics: Sequence[Diagnostic], rules: Iterable[Rule]) -> dict[str, Any]:
-    from pathlib import Path
-    from urllib.parse import quote
-
-    def location(file: str, mark: Mark) -> dict[str, Any]:
+    def location(file: str, mark: Location) -> dict[str, Any]:
         uri = Path(file).as_uri() if Path(file).is_absolute() else quote(Path(file).as_posix())
         start = {"startLine": mark.line, "startColumn": mark.column}
         region = start | {"endLine": mark.end_line, "endColumn": mark.end_column}
         return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
 
     def message(text: str) -> dict[str, str]:
-        """Square brackets would make a link."""
-        return {"text": text.translate({ord(c): f"\\{c}" for c in "[]"})}
+        """Square brackets would make a link, and single braces a placeholder."""
+        return {"text": text.translate(_SARIF_ESCAPES)}
 
     descriptions = [
         {
             "id": rule.code,
-            "shortDescription": {"text": rule.summary},
-            "fullDescription": {"text": rule.explanation},
+            "shortDescription": message(rule.summary),
+            "fullDescription": message(rule.explanation),
             "help": {"text": f"Run `wfc explain {rule.code}` for an example."},
             "defaultConfiguration": {"level": rule.severity},
         }
@@ -176,7 +189,7 @@ def sarif_document(diagnostics: Sequence[Diagnostic], rules: Iterable[Rule]) -> 
             "message": message(f"{d.message}\nhelp: {d.help}"),
             "locations": [location(d.file, d)],
             "relatedLocations": [
-                {"id": number, "message": message(label.message)} | location(d.file, label)
+                {"id": number, "message": message(label.message)} | location(label.file, label)
                 for number, label in enumerate(d.related)
             ],
         }

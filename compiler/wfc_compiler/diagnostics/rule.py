@@ -1,8 +1,9 @@
 """What a rule is, and what it reports."""
 
-from collections.abc import Iterable
+import difflib
+from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Literal
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
@@ -23,6 +24,17 @@ class Rule(Struct, frozen=True):
     explanation: str
     example: str  # A document that breaks this rule and no other.
     fix: tuple[str, str]  # Replacing the first with the second makes the example clean.
+    suffix: Literal["workflow", "wfc"] = "workflow"  # Of the example's file, which sets its dialect.
+    files: dict[str, str] = {}  # Any that the example names, by their paths.
+
+
+class SourceText(Protocol):
+    """A file, as far as placing a finding in it goes."""
+
+    name: str
+    text: str
+
+    def position(self, offset: int) -> tuple[int, int]: ...
 
 
 class Finding(Struct, frozen=True):
@@ -32,6 +44,7 @@ class Finding(Struct, frozen=True):
     help: str
     related: tuple[tuple[Span, str], ...] = ()
     silenced: bool = False
+    source: SourceText | None = None  # Where `span` is, if not in the file being checked. `related` stays there.
 
 
 class Unreadable(Exception):
@@ -55,8 +68,6 @@ def either(words: Iterable[str]) -> str:
 
 def nearest(word: str, known: Iterable[str], likeness: float = 0.7) -> str | None:
     """The known word that `word` is probably a misspelling of."""
-    import difflib
-
     spellings = {candidate[:100].casefold(): candidate for candidate in islice(known, _MAX_CANDIDATES)}
     matches = difflib.get_close_matches(word[:100].casefold(), spellings, n=1, cutoff=likeness)
     return spellings[matches[0]] if matches else None
@@ -65,3 +76,12 @@ def nearest(word: str, known: Iterable[str], likeness: float = 0.7) -> str | Non
 def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
     match = nearest(word, known)
     return otherwise if match is None else f"did you mean {quote(match)}?"
+
+
+def why_not_ignorable(code: str, rules: Mapping[str, Rule]) -> tuple[str, str] | None:
+    """What is wrong with silencing `code`, and what to do about it."""
+    if code not in rules:
+        return f"no rule has the code {quote(code)}", did_you_mean(code, rules, "`wfc explain` lists the codes")
+    if rules[code].severity == "error":
+        return f"{quote(code)} is an error, which cannot be silenced", "remove it from the list"
+    return None

@@ -1,17 +1,19 @@
 """Draws a recipe, or a plan's machines, as Mermaid or DOT."""
 
 import re
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from itertools import count
-from typing import Literal
+from typing import Literal, assert_never
 
 import jinja2
 from msgspec import Struct
 
 from wfc_compiler import ir
 from wfc_compiler.machine.states import PHASES, Edge, Machine
-from wfc_compiler.syntax.expressions import spell
+from wfc_compiler.nodes.base import Block
 from wfc_compiler.text import one_line
+from wfc_compiler.values.spelling import spell, spell_expression
 
 Language = Literal["mermaid", "dot"]
 Look = Literal["work", "watch", "gate", "end", "paused", "failed", "plain"]
@@ -58,6 +60,11 @@ class Drawing:
         group.members.append(box := Box(next(self._keys), lines, look))
         return box
 
+    def follow(self, last: Box, group: Group, look: Look, *lines: str) -> Box:
+        """A new box, with an arrow to it from `last`."""
+        self.arrows.append(Arrow(last, box := self.box(group, look, *lines)))
+        return box
+
     def group(self, parent: Group, *lines: str) -> Group:
         parent.members.append(group := Group(next(self._keys), lines))
         return group
@@ -90,47 +97,91 @@ def draw_recipe(recipe: ir.Recipe) -> Drawing:
     return drawing
 
 
-def _chain(drawing: Drawing, group: Group, nodes: tuple[ir.Node, ...], last: Box) -> Box:
-    """Draws `nodes` in order after `last`. Returns where they end."""
-
-    def follow(box: Box) -> Box:
-        drawing.arrows.append(Arrow(last, box))
-        return box
-
+def _chain(drawing: Drawing, group: Group, nodes: Iterable[ir.BaseNode], last: Box, label: str = "") -> Box:
+    """Draws `nodes` in order after `last`, with `label` on the first arrow. Returns where they end."""
+    first = len(drawing.arrows)
     for node in nodes:
-        match node:
-            case ir.Step():
-                until = _describe(node.completion) if node.completion else ()
-                last = follow(drawing.box(group, "work", node.id, node.agent, *until))
-            case ir.Watch():
-                last = follow(drawing.box(group, "watch", node.id, f"watch {node.handler}"))
-            case ir.Sequence():
-                inner = drawing.group(group, node.id) if node.children else group
-                last = _chain(drawing, inner, node.children, last)
-            case ir.Repeat():
-                inner, entry = drawing.group(group, node.id), len(drawing.arrows)
-                last = _chain(drawing, inner, node.children, last)
-                cap = f"{'at most ' if node.until else ''}{node.max_iterations} times, then {node.on_max_iterations}"
-                gate = follow(drawing.box(inner, "gate", *(_describe(node.until) if node.until else ()), cap))
-                drawing.arrows.append(Arrow(gate, drawing.arrows[entry].dest, ("again",), back=True))
-                last = gate
-            case ir.Parallel():
-                inner = drawing.group(group, node.id)
-                fork = follow(drawing.box(inner, "gate", "fork"))
-                ends = [_chain(drawing, inner, (branch,), fork) for branch in node.children] or [fork]
-                last = drawing.box(inner, "gate", f"join {node.join_policy}")
-                drawing.arrows += [Arrow(end, last) for end in ends]
+        if node.when is None:
+            last = _draw_node(drawing, group, ir.as_node(node), last)
+        else:
+            gate = drawing.follow(last, group, "gate", f"when {spell_expression(node.when)}")
+            end = _draw_node(drawing, group, ir.as_node(node), gate)
+            last = drawing.follow(end, group, "gate", f"after {node.id}")
+            drawing.arrows.append(Arrow(gate, last, ("otherwise",)))
+    if label and len(drawing.arrows) > first:
+        drawing.arrows[first].lines = (label,)
     return last
 
 
-def _describe(condition: ir.Condition) -> tuple[str, ...]:
+def _draw_node(drawing: Drawing, group: Group, node: ir.Node, last: Box) -> Box:
+    match node:
+        case ir.Step():
+            return drawing.follow(last, group, "work", node.id, node.agent, *_describe(node.completion))
+        case ir.RunNode():
+            return drawing.follow(last, group, "work", node.id, f"$ {node.command}")
+        case ir.Watch():
+            return drawing.follow(last, group, "watch", node.id, f"watch {node.handler}")
+        case ir.Approval():
+            return drawing.follow(last, group, "paused", node.id, "a person approves")
+        case ir.Sequence() | ir.Include():
+            title = (node.id, f"include {node.path}") if isinstance(node, ir.Include) else (node.id,)
+            return _chain(drawing, drawing.group(group, *title) if node.children else group, node.children, last)
+        case ir.Repeat():
+            cap = f"{'at most ' if node.until else ''}{node.max_iterations} times, then {node.on_max_iterations}"
+            return _draw_loop(drawing, group, node, last, (*_describe(node.until), cap))
+        case ir.ForEach():
+            each = f"for each {node.name} in {spell_expression(node.items)}"
+            return _draw_loop(
+                drawing, group, node, last, (each, f"at most {node.max_items}, {node.concurrency} at once")
+            )
+        case ir.Parallel():
+            branches = [("", block) for block in node.blocks()] or [("", ())]
+            return _draw_fork(
+                drawing, drawing.group(group, node.id), last, "fork", branches, f"join {node.join_policy}"
+            )
+        case ir.Switch():
+            cases = list(zip([*node.cases, "default"], node.blocks(), strict=False))
+            on = f"switch on {spell_expression(node.on)}"
+            return _draw_fork(drawing, drawing.group(group, node.id), last, on, cases, f"after {node.id}")
+        case ir.Try():
+            inner = drawing.group(group, node.id)
+            last = _chain(drawing, inner, node.body, last)
+            if node.on_failure is not None:
+                endings = [("completed", ()), ("failed", node.on_failure)]
+                last = _draw_fork(drawing, inner, last, "how did it end?", endings, "either way")
+            return _chain(drawing, inner, node.cleanup, last, "finally")
+        case _:
+            assert_never(node)
+
+
+def _draw_loop(drawing: Drawing, group: Group, loop: ir.Repeat | ir.ForEach, last: Box, lines: tuple[str, ...]) -> Box:
+    inner, first = drawing.group(group, loop.id), len(drawing.arrows)
+    gate = drawing.follow(_chain(drawing, inner, loop.children, last), inner, "gate", *lines)
+    drawing.arrows.append(Arrow(gate, drawing.arrows[first].dest, ("again",), back=True))
+    return gate
+
+
+def _draw_fork(
+    drawing: Drawing, group: Group, last: Box, title: str, ways: Sequence[tuple[str, Block]], join_title: str
+) -> Box:
+    fork = drawing.follow(last, group, "gate", title)
+    ends = [(label, _chain(drawing, group, block, fork, label)) for label, block in ways]
+    join = drawing.box(group, "gate", join_title)
+    drawing.arrows += [Arrow(end, join, (label,) if label and end is fork else ()) for label, end in ends]
+    return join
+
+
+def _describe(condition: ir.Condition | None) -> tuple[str, ...]:
+    if condition is None:
+        return ()
     file, contains = condition.file, condition.contains
     parts = [
         condition.text and f"the output contains {condition.text}",
         condition.signal and f"the signal is {condition.signal}",
-        file and f"{'.'.join(file.keys) or '$'} matches in {spell(file.path)}",
+        file and f"{file.json_path} matches in {spell(file.path)}",
         contains and f"{spell((contains.reference,))} contains {contains.text}",
         condition.terminal and f"{condition.terminal} is terminal",
+        condition.expression and spell_expression(condition.expression),
     ]
     return tuple(f"{'or' if index else 'until'} {part}" for index, part in enumerate(filter(None, parts)))
 

@@ -2,18 +2,14 @@
 
 import functools
 import json
-from collections.abc import Iterable, Iterator
 from importlib.resources import files
-from itertools import groupby
-from operator import itemgetter
 
 import jinja2
 
 from wfc_compiler.machine.plan import Plan
-from wfc_compiler.machine.states import PHASES, Edge, Machine, State
+from wfc_compiler.machine.states import PHASES, Edge, tables_of
+from wfc_compiler.nodes.rows import TableRow
 from wfc_compiler.text import inert
-
-Groups = Iterator[tuple[str | None, list[str]]]
 
 
 def module_name(stem: str) -> str:
@@ -23,44 +19,25 @@ def module_name(stem: str) -> str:
 
 
 def render_module(plan: Plan) -> str:
-    return _template().render(recipe=plan.recipe.name, regions=map(_region, plan.machines))
+    tables = tables_of(plan.machines)
+    phases = {phase for table in tables for row in table.rows for phase in (row.source, row.dest)}
+    on_enter = {phase: traits.on_enter for phase, traits in PHASES.items() if phase in phases and traits.on_enter}
+    return _template().render(recipe=plan.recipe.name, machines=plan.machines, tables=tables, on_enter=on_enter)
 
 
 @functools.cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
-    environment.filters["literal"] = _literal
+    environment.filters.update(literal=_literal, transition=_transition)
     return environment.from_string((files(__package__) / "templates/machine.py.j2").read_text(encoding="utf-8"))
 
 
-def _region(machine: Machine) -> tuple[str, Groups, Groups]:
-    node_of = {state.name: state.node for state in machine.states}
-    states = ((state.node, _state(state)) for state in machine.states)
-    edges = ((node_of[edge.source], _edge(edge)) for edge in machine.edges)
-    return machine.region, _by_node(states), _by_node(edges)
+def _transition(edge: Edge | TableRow) -> str:
+    callbacks = {"conditions": edge.conditions, "unless": edge.unless, "before": edge.before}
+    route = {"source": edge.source, "trigger": edge.trigger, "dest": edge.dest}
+    return _literal(route | {key: names for key, names in callbacks.items() if names})
 
 
-def _by_node(lines: Iterable[tuple[str | None, str]]) -> Groups:
-    return ((node, [line for _, line in group]) for node, group in groupby(lines, itemgetter(0)))
-
-
-def _state(state: State) -> str:
-    action = PHASES[state.phase].on_enter
-    return f'{{"name": {_literal(state.name)}, "on_enter": "{action}"}}' if action else _literal(state.name)
-
-
-def _edge(edge: Edge) -> str:
-    route = f'"source": {_literal(edge.source)}, "trigger": "{edge.trigger}", "dest": {_literal(edge.dest)}'
-    return f"{{{route}{_callbacks(edge.conditions, edge.unless, edge.before)}}}"
-
-
-@functools.cache
-def _callbacks(*groups: tuple[str, ...]) -> str:
-    named = zip(("conditions", "unless", "before"), groups, strict=True)
-    return "".join(f', "{key}": {json.dumps(names)}' for key, names in named if names)
-
-
-@functools.lru_cache(maxsize=4096)
-def _literal(text: str) -> str:
+def _literal(value: object) -> str:
     # Not repr(): what it escapes depends on the version of Python.
-    return inert(json.dumps(text, ensure_ascii=False))
+    return inert(json.dumps(value, ensure_ascii=False))

@@ -2,33 +2,44 @@
 
 import difflib
 import textwrap
+from pathlib import Path
+
+from msgspec import structs
 
 from wfc_compiler.analysis.pipeline import Analysis, Context, analyse
 from wfc_compiler.analysis.rules import RULES
 from wfc_compiler.diagnostics.report import render_text
 from wfc_compiler.diagnostics.rule import Rule
-from wfc_compiler.schema import recipe_format
+from wfc_compiler.nodes import conditions, fields, watch
+from wfc_compiler.recipe_format import recipe_format
 from wfc_compiler.schema.records import IGNORE_KEY, Record
+from wfc_compiler.schema.shapes import Dialect
 from wfc_compiler.syntax.source import Source
 
 _CONTEXT = Context({"wf-coder": "Change the code.", "wf-planner": "Make a plan."}, roots=("/project",))
 _LONG = 16  # Lines of an example, past which its middle is left out.
 
-TABLES = {
-    "recipe": recipe_format.RECIPE,
-    "step": recipe_format.STEP,
-    "sequence": recipe_format.SEQUENCE,
-    "repeat": recipe_format.REPEAT,
-    "parallel": recipe_format.PARALLEL,
-    "watch": recipe_format.WATCH,
-    **recipe_format.HANDLERS,
-    "condition": recipe_format.CONDITION,
-    "fileCheck": recipe_format.FILE_CHECK,
-}
+
+def documented_records(dialect: Dialect) -> dict[str, Record]:
+    """What the docs have a table of fields for, by name."""
+    format = recipe_format(dialect)
+    nodes = {kind: shape if isinstance(shape, Record) else shape.other for kind, shape in format.node.cases.items()}
+    return {
+        "recipe": format.recipe,
+        **{kind: record for kind, record in nodes.items() if record},
+        **watch.HANDLERS,
+        "condition": conditions.CONDITION,
+        "fileCheck": conditions.FILE_CHECK,
+        "type": fields.TYPE_FIELDS,
+    }
 
 
-def analyse_example(text: str) -> Analysis:
-    return analyse(Source.of(f"demo.workflow.{_language(text)}", text), _CONTEXT)
+def analyse_example(rule: Rule, text: str) -> Analysis:
+    """`text` is the rule's example, fixed or not."""
+    source = Source.of(f"demo.{rule.suffix}.{_language(text)}", text)
+    source.path = Path(_CONTEXT.roots[0], source.name)
+    files = {source.path.parent / name: content for name, content in rule.files.items()}
+    return analyse(source, structs.replace(_CONTEXT, unsaved=files | {source.path: text}))
 
 
 def explain_rule(rule: Rule) -> str:
@@ -83,7 +94,11 @@ def _exhibits(rule: Rule) -> list[tuple[str, str, str]]:
     changes = difflib.unified_diff(lines, rule.example.replace(*rule.fix).splitlines(), n=0, lineterm="")
     shortened = [*lines[:4], "  # …", *lines[-2:]] if len(lines) > _LONG else lines
     return [
-        ("This recipe", _language(rule.example), "\n".join(shortened)),
-        ("gives", "text", render_text(analyse_example(rule.example).diagnostics)),
+        (
+            "This recipe" if rule.suffix == "workflow" else "This .wfc recipe",
+            _language(rule.example),
+            "\n".join(shortened),
+        ),
+        ("gives", "text", render_text(analyse_example(rule, rule.example).diagnostics)),
         ("and this fixes it", "diff", "\n".join(line for line in [*changes][2:] if not line.startswith("@@"))),
     ]

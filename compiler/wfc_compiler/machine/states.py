@@ -1,4 +1,4 @@
-"""State machines as plain data, and the words that they are written in.
+"""State machines as plain data, and what each phase means to a run.
 
 A *region* is one thread of control: the root, or one branch of a parallel. Each has one flat machine, whose states are
 named `NODE:phase`. Guards and actions name methods of the runtime's region; they concern the node of the state that
@@ -8,7 +8,8 @@ the region is in.
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
-from wfc_compiler.ir import Data
+from wfc_compiler.nodes.rows import REGION, Phase, Table, Trigger
+from wfc_compiler.values.data import Data
 
 ROOT = ""  # The root region's name. A branch's region is named after the branch, and no id is empty.
 
@@ -16,7 +17,7 @@ Status = Literal["pending", "running", "paused", "completed", "failed", "aborted
 Standing = Literal["running", "paused", "completed", "failed", "cancelled"]
 
 
-class Phase(NamedTuple):
+class PhaseTraits(NamedTuple):
     status: Status  # Of the state's node.
     standing: Standing = "running"  # Of the region, as a join sees it.
     on_enter: str | None = None
@@ -25,45 +26,45 @@ class Phase(NamedTuple):
 
 PHASES = {
     # Gates: `proceed` is tried on arrival, and again after every event until it passes.
-    "start": Phase("pending"),
-    "ready": Phase("running"),  # For another turn or poll.
-    "again": Phase("running"),  # For another iteration.
-    "after": Phase("completed"),
+    Phase.START: PhaseTraits("pending"),
+    Phase.READY: PhaseTraits("running"),  # For another turn or poll.
+    Phase.AGAIN: PhaseTraits("running"),  # For another iteration.
+    Phase.AFTER: PhaseTraits("completed"),
     # Work is in flight, or a deadline is set.
-    "running": Phase("running", on_enter="start_turn", busy=True),
-    "polling": Phase("running", on_enter="start_poll", busy=True),
-    "checking": Phase("running", on_enter="start_check", busy=True),
-    "backoff": Phase("running", on_enter="set_backoff", busy=True),
-    "idle": Phase("running", on_enter="set_next_poll", busy=True),
-    "stopping": Phase("running", busy=True),
+    Phase.RUNNING: PhaseTraits("running", on_enter="start_turn", busy=True),
+    Phase.POLLING: PhaseTraits("running", on_enter="start_poll", busy=True),
+    Phase.CHECKING: PhaseTraits("running", on_enter="start_check", busy=True),
+    Phase.BACKOFF: PhaseTraits("running", on_enter="set_backoff", busy=True),
+    Phase.IDLE: PhaseTraits("running", on_enter="set_next_poll", busy=True),
+    Phase.STOPPING: PhaseTraits("running", busy=True),
     # A parallel: first open, then decided and waiting for the processes of its cancelled branches to go.
-    "joining": Phase("running", on_enter="fork"),
-    "winning": Phase("running", on_enter="review"),
-    "failing": Phase("running", on_enter="review"),
-    "draining": Phase("running", on_enter="review"),
+    Phase.JOINING: PhaseTraits("running", on_enter="fork"),
+    Phase.WINNING: PhaseTraits("running", on_enter="review"),
+    Phase.FAILING: PhaseTraits("running", on_enter="review"),
+    Phase.DRAINING: PhaseTraits("running", on_enter="review"),
     # Paused by the recipe.
-    "waiting": Phase("paused", "paused"),
-    "capped": Phase("paused", "paused"),
-    "stale": Phase("paused", "paused"),
+    Phase.WAITING: PhaseTraits("paused", "paused"),
+    Phase.CAPPED: PhaseTraits("paused", "paused"),
+    Phase.STALE: PhaseTraits("paused", "paused"),
     # Paused by circumstance. A join counts these as running, so that they never change a run's outcome.
-    "suspended": Phase("paused"),
-    "asking": Phase("paused"),
+    Phase.SUSPENDED: PhaseTraits("paused"),
+    Phase.ASKING: PhaseTraits("paused"),
     # Ends. Only `retry` leaves them.
-    "done": Phase("completed", "completed"),
-    "failed": Phase("failed", "failed"),
-    "exhausted": Phase("aborted", "failed"),  # A loop gave up at its cap.
-    "aborted": Phase("aborted", "cancelled"),
-    "shelved": Phase("aborted", "cancelled"),  # Cancelled at the gate before an iteration.
-    "halted": Phase("completed", "cancelled"),  # Cancelled at the gate after a node.
-    "cancelled": Phase("pending", "cancelled"),  # Cancelled before the first node.
+    Phase.DONE: PhaseTraits("completed", "completed"),
+    Phase.FAILED: PhaseTraits("failed", "failed"),
+    Phase.EXHAUSTED: PhaseTraits("aborted", "failed"),  # A loop gave up at its cap.
+    Phase.ABORTED: PhaseTraits("aborted", "cancelled"),
+    Phase.SHELVED: PhaseTraits("aborted", "cancelled"),  # Cancelled at the gate before an iteration.
+    Phase.HALTED: PhaseTraits("completed", "cancelled"),  # Cancelled at the gate after a node.
+    Phase.CANCELLED: PhaseTraits("pending", "cancelled"),  # Cancelled before the first node.
 }
-GATES = frozenset({"start", "ready", "again", "after"})
+GATES = frozenset({Phase.START, Phase.READY, Phase.AGAIN, Phase.AFTER})
 ENDED: frozenset[Standing] = frozenset({"completed", "failed", "cancelled"})
 
 
 class State(Data, frozen=True):
     name: str
-    phase: str
+    phase: Phase
     node: str | None = None
     within: tuple[str, ...] = ()  # The containers around the node in this region, outermost first.
 
@@ -72,7 +73,7 @@ class Edge(Data, frozen=True):
     """The fields are those of a `transitions` transition. The first edge whose guards pass is taken."""
 
     source: str
-    trigger: str
+    trigger: Trigger
     dest: str
     conditions: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()
@@ -80,14 +81,18 @@ class Edge(Data, frozen=True):
 
 
 class Machine(Data, frozen=True):
+    """`states` and `edges` are what runs. They are spelled out from `tables` and `wiring`, which files show."""
+
     region: str
     states: tuple[State, ...]  # The first is the initial state.
     edges: tuple[Edge, ...]
+    tables: dict[str, tuple[Table, ...]]  # The rows within each node.
+    wiring: tuple[Edge, ...]  # The edges between nodes.
 
 
-def state_name(node: str | None, phase: str) -> str:
+def state_name(node: str | None, phase: Phase) -> str:
     # No phase holds a colon, so ids that do cannot collide.
-    return phase if node is None else f"{node}:{phase}"
+    return str(phase) if node is None else f"{node}:{phase}"
 
 
 def successors(edges: Iterable[Edge]) -> dict[str, list[str]]:
@@ -103,3 +108,9 @@ def reachable(start: str, following: Mapping[str, list[str]]) -> set[str]:
         reached |= frontier
         frontier = {dest for source in frontier for dest in following.get(source, ())} - reached
     return reached
+
+
+def tables_of(machines: Iterable[Machine]) -> list[Table]:
+    """Each table that the machines use, once. They go by name, so that a change to a recipe does not reorder them."""
+    used = {table.name: table for machine in machines for tables in machine.tables.values() for table in tables}
+    return [REGION, *(used[name] for name in sorted(used))]

@@ -1,27 +1,32 @@
 """The shapes of mappings whose keys are known."""
 
 from collections.abc import Mapping
-from typing import Literal
+from itertools import combinations
+from typing import Literal, NamedTuple
 
 from wfc_compiler.diagnostics.rule import Finding, did_you_mean, either, nearest, quote
-from wfc_compiler.schema.shape_rules import FORBIDDEN_KEY, MISSING_FIELD, UNKNOWN_KEY
+from wfc_compiler.schema.shape_rules import FORBIDDEN_KEY, MISSING_FIELD, UNKNOWN_KEY, WFC_ONLY
 from wfc_compiler.schema.shapes import Choice, Reading, Schema, Shape, respell
 from wfc_compiler.syntax.source import Value
 
 IGNORE_KEY = "x-wfc-ignore"
 _PRIVATE = ("_", "$", "x-")
+_RENAME = "to use it, rename the file from NAME.workflow.yaml to NAME.wfc.yaml, or likewise for JSON"
 
 
-class Field:
-    def __init__(self, shape: Shape, description: str, required: bool = False) -> None:
-        self.shape, self.description, self.required = shape, description, required
+class Field(NamedTuple):
+    shape: Shape
+    description: str
+    required: bool = False
+    wfc_only: bool = False  # Kiro's dialect lacks it. On a `type`, that goes for the whole kind of node.
 
 
 class Record:
     """A mapping with known keys.
 
     `others` says what becomes of any other key; `forbidden` and `misplaced` give the advice for particular ones, which
-    are errors and warnings. At least one of `any_of` must be set, and at most one of `exclusive`.
+    are errors and warnings. `foreign` keys are errors that only the other dialect cures. At least one of `any_of` must
+    be set, and at most one of `exclusive`.
     """
 
     def __init__(
@@ -35,16 +40,31 @@ class Record:
         misplaced: Mapping[str, str] | None = None,
         any_of: tuple[str, ...] = (),
         exclusive: tuple[str, ...] = (),
+        foreign: tuple[str, ...] = (),
     ) -> None:
         self.label, self.fields, self.others, self.tolerated = label, fields, others, tolerated
-        self.forbidden, self.misplaced, self.any_of, self.exclusive = (
-            forbidden or {},
-            misplaced or {},
-            any_of,
-            exclusive,
-        )
+        self.forbidden, self.misplaced = forbidden or {}, misplaced or {}
+        self.any_of, self.exclusive, self.foreign = any_of, exclusive, foreign
         self.required = tuple(key for key, field in fields.items() if field.required)
         self.needs = [(key,) for key in self.required] + ([any_of] if any_of else [])
+
+    def for_kiro(self, foreign: tuple[str, ...]) -> "Record":
+        """Without the fields that are wfc's own. Those that are not `foreign` warn, as any unknown key does."""
+        fields = {key: field for key, field in self.fields.items() if not field.wfc_only}
+        any_of = tuple(key for key in self.any_of if key in fields)
+        if len(any_of) == 1:
+            fields[any_of[0]], any_of = fields[any_of[0]]._replace(required=True), ()
+        return Record(
+            self.label,
+            fields,
+            others=self.others,
+            tolerated=self.tolerated,
+            forbidden=self.forbidden,
+            misplaced={**self.misplaced, **{key: _RENAME for key in self.fields if key not in fields}},
+            any_of=any_of,
+            exclusive=tuple(key for key in self.exclusive if key in fields),
+            foreign=foreign,
+        )
 
     def read(self, value: Value, name: str, reading: Reading) -> Value | None:
         if not isinstance(value.data, dict):
@@ -63,9 +83,9 @@ class Record:
                     entries[known] = read
             elif self._keeps(key, item, reading):
                 entries[known] = item
-        if self.exclusive and all(key in value.data for key in self.exclusive):
-            first, second = sorted(map(value.key_span, self.exclusive))
-            message = f"{self.label} takes {either(self.exclusive)}, not both"
+        if len(rivals := [key for key in self.exclusive if key in value.data][:2]) == 2:
+            first, second = sorted(map(value.key_span, rivals))
+            message = f"{self.label} takes {either(rivals)}, not both"
             reading.findings.append(Finding(FORBIDDEN_KEY, second, message, "keep one", ((first, "the other one"),)))
         reading.ignored = outer
         return Value(entries, *value.span, value.keys)
@@ -79,7 +99,8 @@ class Record:
             if any(f"`{choices[0]}`" in advice for key, advice in self.forbidden.items() if key in value.data):
                 continue  # That advice already says to add it.
             message = f"{self.label} needs {either(choices)}"
-            strays = [key for key in value.data if key not in self.fields and key not in meant]
+            known = {*self.fields, *meant, *self.foreign, *self.misplaced}
+            strays = [key for key in value.data if key not in known]
             for wanted in choices:
                 if stray := nearest(wanted, strays):
                     meant[stray] = wanted
@@ -99,6 +120,10 @@ class Record:
 
     def _keeps(self, key: Value, item: Value, reading: Reading) -> bool:
         name = key.data
+        if name in self.foreign:
+            reading.report(WFC_ONLY, key.span, f"Kiro's format has no {quote(name)}, and Kiro would drop it", _RENAME)
+            reading.rejected.append(item)
+            return False
         if name not in self.forbidden and self.others != "refuse":
             if name.startswith(_PRIVATE) or name in self.tolerated:
                 return self.others == "keep" or name == IGNORE_KEY
@@ -121,20 +146,24 @@ class Record:
         properties = {
             key: field.shape.schema() | {"description": field.description} for key, field in self.fields.items()
         }
-        schema: Schema = {"type": "object", "properties": properties | dict.fromkeys(self.forbidden, False)}
+        refused = dict.fromkeys((*self.forbidden, *self.foreign), False)
+        schema: Schema = {"type": "object", "properties": properties | refused}
         if self.required:
             schema["required"] = [*self.required]
         if self.others == "refuse":
             schema["additionalProperties"] = False
         if self.any_of:
             schema["anyOf"] = [{"required": [key]} for key in self.any_of]
-        if self.exclusive:
-            schema["not"] = {"required": [*self.exclusive]}
+        if pairs := [{"required": [*pair]} for pair in combinations(self.exclusive, 2)]:
+            schema["not"] = pairs[0] if len(pairs) == 1 else {"anyOf": pairs}
         return schema
 
 
 class Variants:
-    """Records told apart by the value of `tag`. `other` reads those with a value that is not listed."""
+    """Records told apart by the value of `tag`. `other` reads those with a value that is not listed.
+
+    `foreign` values belong to the other dialect.
+    """
 
     def __init__(
         self,
@@ -143,27 +172,44 @@ class Variants:
         cases: Mapping[str, "Record | Variants"],
         other: Record | None = None,
         hints: Mapping[str, str] | None = None,
+        foreign: tuple[str, ...] = (),
     ) -> None:
-        self.label, self.tag, self.cases, self.other = label, tag, cases, other
+        self.label, self.tag, self.cases, self.other, self.foreign = label, tag, cases, other, foreign
         self.choice = Choice(*cases, hints=hints)
         self.required: tuple[str, ...] = other.required if other else (tag,)
+        self.needs: list[tuple[str, ...]] = other.needs if other else [(tag,)]
+
+    def for_kiro(self, foreign_keys: tuple[str, ...]) -> "Variants":
+        records = {case: shape for case, shape in self.cases.items() if isinstance(shape, Record)}
+        foreign = tuple(case for case, record in records.items() if record.fields["type"].wfc_only)
+        cases = {case: shape.for_kiro(foreign_keys) for case, shape in self.cases.items() if case not in foreign}
+        other = self.other and self.other.for_kiro(foreign_keys)
+        return Variants(self.label, self.tag, cases, other, self.choice.hints, foreign)
+
+    def record_for(self, value: Value) -> Record | None:
+        """The record that a mapping is read as, if its tags say."""
+        tag = value.data.get(self.tag)
+        case = self.cases.get(tag.data) if tag and isinstance(tag.data, str) else None
+        return case.record_for(value) if isinstance(case, Variants) else case or self.other
 
     def read(self, value: Value, name: str, reading: Reading) -> Value | None:
         if not isinstance(value.data, dict):
             reading.mistyped(value, name, "a mapping", f"{self.label} has a `{self.tag}`: {self.choice.label}")
             return None
-        tag = value.data.get(self.tag)
-        case = self.cases.get(tag.data) if tag and isinstance(tag.data, str) else None
-        if shape := case or self.other:
-            return shape.read(value, name, reading)
+        if record := self.record_for(value):
+            return record.read(value, name, reading)
+        if (tag := value.data.get(self.tag)) and tag.data in self.foreign:
+            reading.report(WFC_ONLY, tag.span, f"Kiro's format has no {quote(tag.data)} node", _RENAME)
+            reading.rejected.append(value)
+            return None
         return self._guess(value, name, reading)
 
     def _guess(self, value: Value, name: str, reading: Reading) -> Value | None:
         """Reports a bad tag, then reads the rest as the case that its other keys fit, if they fit one."""
         written = self.tag if self.tag in value.data else nearest(self.tag, value.data)
         keys = {self.tag, *value.data}
-        fitting = [case for case, shape in self.cases.items() if keys.issuperset(shape.required)]
-        guess = max(fitting, key=lambda case: len(self.cases[case].required), default=None)
+        fitting = [case for case, shape in self.cases.items() if all(map(keys.intersection, shape.needs))]
+        guess = max(fitting, key=lambda case: len(self.cases[case].needs), default=None)
         if written == self.tag:
             self.choice.read(value.data[written], f"`{self.tag}`", reading)
         else:

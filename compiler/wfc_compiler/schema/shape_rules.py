@@ -33,7 +33,7 @@ INVALID_VALUE = Rule(
     "error",
     "Kiro",
     "A value is empty, out of range or not one of the choices.",
-    "Choices are case-sensitive, and a number is never clamped into range. wfc does not support `include` nodes.",
+    "Choices are case-sensitive, and a number is never clamped into range.",
     example="""\
 name: demo
 steps:
@@ -75,5 +75,19 @@ steps:
 """,
     fix=("stopwhen", "stopWhen"),
 )
+WFC_ONLY = Rule(
+    "wfc-only",
+    "error",
+    "wfc",
+    "A `.workflow` file uses a node or a key that only `.wfc` recipes have.",
+    "Kiro would drop `when`, `until`, `result` or `isolate` without a word, so a conditional push would run every "
+    "time. Remove it, or rename the file to `NAME.wfc.yaml`, which Kiro ignores.",
+    example="""\
+name: demo
+steps:
+  - {type: step, id: push, agent: wf-coder, prompt: Push the branch., when: "false"}
+""",
+    fix=(', when: "false"', ""),
+)
 
-RULES = (MISSING_FIELD, WRONG_TYPE, INVALID_VALUE, FORBIDDEN_KEY, UNKNOWN_KEY)
+RULES = (MISSING_FIELD, WRONG_TYPE, INVALID_VALUE, FORBIDDEN_KEY, UNKNOWN_KEY, WFC_ONLY)

@@ -3,22 +3,24 @@
 `shape.read(value, name, reading)` reports what is wrong with a value and returns what can still be used of it, or None.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from collections.abc import Mapping
+from typing import Any, Literal, Protocol
 
 from wfc_compiler.diagnostics.rule import Finding, Rule, Span, Unreadable, either, nearest, quote
 from wfc_compiler.schema.shape_rules import INVALID_VALUE, WRONG_TYPE
-from wfc_compiler.syntax.documents import limits
+from wfc_compiler.syntax import limits
 from wfc_compiler.syntax.source import Value
 
 Schema = dict[str, Any]
+Dialect = Literal["kiro", "wfc"]  # Of `.workflow` files, and of `.wfc` files.
 
 
 class Reading:
-    """One pass over a document."""
+    """One pass over a document. `definitions` has the shape that each `Named` stands for."""
 
-    def __init__(self, findings: list[Finding]) -> None:
+    def __init__(self, findings: list[Finding], definitions: "Mapping[str, Shape] | None" = None) -> None:
         self.findings = findings
+        self.definitions = definitions or {}
         self.ignored: frozenset[str] = frozenset()
         self.rejected: list[Value] = []  # So that later checks need not complain of what these would have supplied.
 
@@ -195,17 +197,37 @@ class MapOf:
         return {"type": "object", "additionalProperties": self.item.schema()}
 
 
-class Named:
-    """A shape that may contain itself. The JSON Schema must define `name` under `definitions`."""
+class OneOf:
+    """Shapes told apart by the JSON type of the value. `hints` has the advice for types that are not among them."""
 
-    def __init__(self, name: str, shape: Callable[[], Shape]) -> None:
-        self.label, self.shape = name, shape
+    def __init__(self, label: str, shapes: Mapping[type, Shape], hints: Mapping[type, str] | None = None) -> None:
+        self.label, self.shapes, self.hints = label, shapes, hints or {}
 
     def read(self, value: Value, name: str, reading: Reading) -> Value | None:
-        return self.shape().read(value, name, reading)
+        if shape := self.shapes.get(type(value.data)):
+            return shape.read(value, name, reading)
+        reading.mistyped(value, name, self.label, self.hints.get(type(value.data)))
+        return None
+
+    def schema(self) -> Schema:
+        schemas = [shape.schema() for shape in self.shapes.values()]
+        return schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
+
+
+class Named:
+    """A shape that may contain itself. The reading, and the JSON Schema, must have `name` in their `definitions`."""
+
+    def __init__(self, name: str) -> None:
+        self.label = name
+
+    def read(self, value: Value, name: str, reading: Reading) -> Value | None:
+        return reading.definitions[self.label].read(value, name, reading)
 
     def schema(self) -> Schema:
         return {"$ref": f"#/definitions/{self.label}"}
+
+
+TEXT, WORD, SECONDS = Text(), Text(may_be_empty=False), Number()
 
 
 def respell(word: str, known: tuple[str, ...]) -> str | None:

@@ -1,8 +1,9 @@
-"""What can be wrong with a `stopWhen` or a `jsonPath`, and how to say so."""
+"""What can be wrong with a `stopWhen`, a `jsonPath` or an expression, and how to say so."""
 
 import re
 
 from wfc_compiler.diagnostics.rule import Finding, Rule, quote
+from wfc_compiler.syntax import limits
 from wfc_compiler.syntax.source import Source, Value
 
 BAD_STOP_WHEN = Rule(
@@ -44,8 +45,53 @@ steps:
 """,
     fix=("runs[0].ok", "runs.0.ok"),
 )
+BAD_EXPRESSION = Rule(
+    "bad-expression",
+    "error",
+    "wfc",
+    "An expression cannot be parsed.",
+    "An expression has references without braces, text in quotes, numbers, `true`, `false`, lists and brackets, and "
+    "the operators `==`, `!=`, `<`, `<=`, `>`, `>=`, `contains`, `in`, `not`, `and`, `or`, `??` and `len(…)`. It may "
+    f"be {limits.MAX_EXPRESSION_LENGTH:,} characters long and {limits.MAX_EXPRESSION_DEPTH} levels deep.",
+    example="""\
+name: demo
+steps:
+  - {type: run, id: tests, command: npm test, onFailure: continue}
+  - {type: step, id: fix, agent: wf-coder, prompt: Fix the tests., when: tests.exitCode = 1}
+""",
+    fix=(" = ", " == "),
+    suffix="wfc",
+)
 
-RULES = (BAD_STOP_WHEN, BAD_JSON_PATH)
+RULES = (BAD_STOP_WHEN, BAD_JSON_PATH, BAD_EXPRESSION)
+
+# What people bring from other languages.
+_FOREIGN = {
+    **dict.fromkeys(("${{", "{{"), "drop the braces; an expression names references directly"),
+    "&&": "write `and`",
+    "||": "write `or`, or `??` for a default",
+    "!": "write `not`",
+    "=": "write `==` to compare",
+    "?": "write `??` before a default",
+    **dict.fromkeys("\"'", "close the quotes, and put an operator between two values"),
+    **dict.fromkeys("“\u2018", "use straight quotes"),
+    "[": "there are no indexes; go through a list with `forEach`",
+    **dict.fromkeys("+-*/%", "there is no arithmetic; have a `run` node work it out"),
+}
+
+
+def bad_expression(source: Source, string: Value, offset: int, end: int) -> Finding:
+    """`offset` is where the expression stops making sense, and `end` where it ends, in its string."""
+    rest = string.data[offset:end]
+    if not rest.strip():
+        last = len(string.data[:end].rstrip())
+        help = "add the missing value or bracket"
+        return Finding(BAD_EXPRESSION, source.inside(string, last - 1, last), "the expression ends too soon", help)
+    word = rest.split()[0]
+    otherwise = "put an operator between two values, text in quotes, and `and` or `or` between two comparisons"
+    help = next((help for start, help in _FOREIGN.items() if word.startswith(start)), otherwise)
+    span = source.inside(string, offset, offset + len(word))
+    return Finding(BAD_EXPRESSION, span, f"the expression cannot go on with {quote(word)}", help)
 
 
 def bad_stop_when(value: Value) -> Finding:

@@ -61,6 +61,7 @@ class Source:
 
     def __init__(self, name: str, text: str, size: int, undecodable: int | None = None) -> None:
         self.name, self.text, self.size, self.undecodable = name, text, size, undecodable
+        self.path: Path | None = None  # The file that it was read from, beside which the files that it names are.
         self._alignments: dict[Span, tuple[array[int], array[int], array[int]]] = {}
 
     @classmethod
@@ -115,7 +116,9 @@ def read_source(path: Path, name: str | None = None) -> Source:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise Refusal(f"cannot read {path}: {error.strerror}", code="file_error") from None
-    return Source.decode(name or str(path), content, json.detect_encoding(content))
+    source = Source.decode(name or str(path), content, json.detect_encoding(content))
+    source.path = path.absolute()
+    return source
 
 
 def _with_lf(text: str) -> str:

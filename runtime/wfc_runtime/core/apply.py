@@ -2,11 +2,11 @@
 
 from typing import assert_never
 
+from wfc_compiler.nodes.rows import Trigger
 from wfc_runtime.core.controls import take_control, take_revision
 from wfc_runtime.core.events import Adopted, Control, Event, Report, Revised, Tick
 from wfc_runtime.core.reports import take_report
 from wfc_runtime.core.run import Run
-from wfc_runtime.core.vocabulary import Trigger
 
 
 def apply(run: Run, event: Event, now: float) -> None:

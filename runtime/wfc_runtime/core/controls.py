@@ -7,6 +7,7 @@ import msgspec
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.states import ENDED
+from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.config import with_limits
 from wfc_runtime.core.events import Cancel, Control, KillAll, PauseRun, Permit, Reply, Resume, Retry, Revised
 from wfc_runtime.core.loaded_plan import LoadedPlan
@@ -18,7 +19,6 @@ from wfc_runtime.core.nodes.step import StepBehaviour, StepExecution
 from wfc_runtime.core.region import Region
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import FINAL, Cancellation
-from wfc_runtime.core.vocabulary import Phase, Trigger
 from wfc_runtime.messages import Answer
 
 _STEERABLE = (Phase.RUNNING, Phase.CHECKING, Phase.BACKOFF, Phase.SUSPENDED, Phase.ASKING, Phase.READY)

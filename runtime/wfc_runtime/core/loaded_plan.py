@@ -7,15 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Self
 
-import msgspec
 import transitions
 
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
-from wfc_compiler.machine.plan import Plan, decode_plan
+from wfc_compiler.machine.plan import Plan, decode_plan, encode_plan
 from wfc_compiler.machine.states import PHASES, ROOT
 from wfc_runtime.core.node_ref import NodeRef
-from wfc_runtime.core.vocabulary import Phase
 
 
 class _Machine(transitions.Machine):
@@ -37,11 +35,7 @@ class LoadedPlan:
         self.ids = list(self.nodes)
         self.numbers = {node: number for number, node in enumerate(self.ids)}
         self.tables = {machine.region: machine for machine in plan.machines}
-        self.states = {
-            state.name: msgspec.structs.replace(state, phase=Phase(state.phase))
-            for machine in plan.machines
-            for state in machine.states
-        }
+        self.states = {state.name: state for machine in plan.machines for state in machine.states}
         self.region_of = {state.node: machine.region for machine in plan.machines for state in machine.states}
         # How many of a node's loops, from the outermost, it takes to tell which item of a `forEach` it is in.
         self.item_depths = dict.fromkeys(self.nodes, 0)
@@ -57,8 +51,8 @@ class LoadedPlan:
 
     @functools.cached_property
     def packed(self) -> bytes:
-        """For storing. Each node's edges are much like the next one's, so it shrinks twentyfold."""
-        return zlib.compress(msgspec.json.encode(self.plan))
+        """For storing."""
+        return zlib.compress(encode_plan(self.plan))
 
     @functools.cached_property
     def digest(self) -> str:

@@ -6,13 +6,13 @@ from typing import Any
 
 from wfc_compiler import ir
 from wfc_compiler.machine.states import ENDED, PHASES, ROOT, Standing, Status
+from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.nodes.base import Behaviour
 from wfc_runtime.core.nodes.kinds import behaviour_of
 from wfc_runtime.core.run_data import RunData
 from wfc_runtime.core.schedule import Schedule
 from wfc_runtime.core.state import FINAL, Execution, Iterations, LoopExecution
-from wfc_runtime.core.vocabulary import Phase, Trigger
 
 START = Phase.START.value  # The name of every machine's first state.
 

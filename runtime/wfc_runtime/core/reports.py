@@ -1,10 +1,10 @@
 """Hands what a piece of work reports to the node that started it."""
 
+from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.events import Answered, Done, Logged, Report, SessionOpened, Signalled, Stopped
 from wfc_runtime.core.nodes.leaf import LeafBehaviour
 from wfc_runtime.core.nodes.step import StepBehaviour
 from wfc_runtime.core.run import Run
-from wfc_runtime.core.vocabulary import Phase, Trigger
 
 
 def take_report(run: Run, report: Report) -> None:

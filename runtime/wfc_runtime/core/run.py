@@ -4,13 +4,13 @@ import copy
 from collections.abc import Iterable, Iterator
 
 from wfc_compiler.machine.states import ENDED, GATES, ROOT
+from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.log import StatusChanged
 from wfc_runtime.core.region import Region
 from wfc_runtime.core.run_data import RunData
 from wfc_runtime.core.schedule import Schedule
 from wfc_runtime.core.state import Execution, NodeState, RunState, RunStatus, Settings
-from wfc_runtime.core.vocabulary import Phase, Trigger
 
 _OUTCOMES: dict[str, RunStatus] = {Phase.DONE: "completed", Phase.FAILED: "failed"}
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from wfc_compiler.machine.states import GATES, PHASES, State
-from wfc_runtime.core.vocabulary import Phase, Trigger
+from wfc_compiler.nodes.rows import Phase, Trigger
 
 R = TypeVar("R")  # A region.
 
@@ -22,7 +22,7 @@ class Schedule(Generic[R]):
         self.room_is_reserved = False  # For the regions that are blocked.
         self.observer: Callable[[R, State, Trigger], None] | None = None  # Told of each state left, and the trigger.
 
-    def track(self, region: R, phase: str) -> None:
+    def track(self, region: R, phase: Phase) -> None:
         """Index a region by the phase that it has just entered."""
         self.deadlines.pop(region, None)
         self.blocked.pop(region, None)

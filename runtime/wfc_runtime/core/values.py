@@ -65,7 +65,7 @@ def settled_by_inputs(template: ir.Template, inputs: dict[str, str]) -> str | No
     return "".join(known) if len(known) == len(template) else None
 
 
-def _value(run: RunData, reader: Execution, part: str | ir.Reference) -> tuple[str, Execution | None]:
+def _value(run: RunData, reader: Execution, part: str | ir.Expression) -> tuple[str, Execution | None]:
     """The text, and the execution whose output it is."""
     if isinstance(part, str):
         return part, None

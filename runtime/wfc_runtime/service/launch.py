@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
-from wfc_compiler.machine.plan import MAX_BYTES, load_plan, make_plan
+from wfc_compiler.machine.plan import make_plan
+from wfc_compiler.machine.plan_file import MAX_BYTES, load_plan
 from wfc_compiler.text import one_line
 from wfc_runtime.agents.agent_set import Choices, resolve_agents
 from wfc_runtime.config import Limits, with_limits
@@ -22,8 +23,9 @@ from wfc_runtime.engine.journal import StoredRun, new_run_id
 from wfc_runtime.service.preflight import preflight
 from wfc_runtime.system.files import read_plain_file
 from wfc_runtime.workspace.copies.worktree import add_worktree
-from wfc_runtime.workspace.discovery import PLAN_SUFFIX, find_recipe, stale_plan_note
+from wfc_runtime.workspace.discovery import find_recipe, stale_plan_note
 from wfc_runtime.workspace.project import Project
+from wfc_runtime.workspace.recipe_files import PLAN_SUFFIX
 from wfc_runtime.workspace.stop_files import file_clock
 from wfc_runtime.workspace.trust import Untrusted, is_trusted
 

@@ -4,7 +4,7 @@ import importlib
 from typing import Any, Protocol
 
 from wfc_compiler.errors import Refusal
-from wfc_compiler.schema.recipe_format import HANDLERS
+from wfc_compiler.nodes.watch import HANDLERS
 from wfc_compiler.text import one_line
 from wfc_runtime.ports import Handler, Site
 

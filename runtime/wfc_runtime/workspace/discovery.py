@@ -1,27 +1,28 @@
 """Finds recipes by name or path: the project's, then the user's, then shared folders', then the bundled ones."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec import Struct
 
+from wfc_compiler.analysis.files import dialect_of
 from wfc_compiler.analysis.pipeline import Analysis, analyse
 from wfc_compiler.diagnostics.rule import did_you_mean, either, quote
 from wfc_compiler.errors import Refusal
+from wfc_compiler.machine.plan import Plan
 from wfc_compiler.syntax.source import read_source
 from wfc_runtime.config import user_config_path
 from wfc_runtime.workspace.project import Project
-
-if TYPE_CHECKING:
-    from wfc_compiler.machine.plan import Plan
-
-BUNDLED_RECIPES = Path(__file__).parents[1] / "bundled" / "recipes"
-RECIPES_FOLDER = Path(".kiro", "workflows")
-SUFFIXES = (".workflow.json", ".workflow.yaml", ".workflow.yml")  # In order of precedence.
-PLAN_SUFFIX = ".plan.json"
+from wfc_runtime.workspace.recipe_files import (
+    BUNDLED_RECIPES,
+    PLAN_SUFFIX,
+    RECIPES_FOLDER,
+    SUFFIXES,
+    recipes_in,
+    stem_of,
+)
 
 Origin = Literal["project", "user", "shared", "bundled", "file"]
 
@@ -37,25 +38,11 @@ class Found(Struct, frozen=True):
         return stem_of(Path(shown(self.path)))
 
 
-def stem_of(path: Path) -> str:
-    return re.sub(r"(?i)(\.workflow)?\.(json|ya?ml)\Z", "", path.name) or path.name
-
-
 def shown(path: Path) -> str:
     """A path as the user would type it here."""
     here = Path.cwd()
     short = path.relative_to(here) if path.is_relative_to(here) else path
     return os.fsencode(short).decode(errors="replace")
-
-
-def recipes_in(folder: Path) -> dict[str, list[Path]]:
-    """The folder's recipe files by stem, the one that wins first."""
-    stems: dict[str, list[Path]] = {}
-    for suffix in SUFFIXES:
-        for path in folder.glob(f"*{suffix}"):
-            if not path.name.startswith(".") and os.path.isfile(path):  # Editors and macOS leave dot files about.
-                stems.setdefault(stem_of(path), []).append(path)
-    return dict(sorted(stems.items()))
 
 
 def find_recipe(project: Project, name_or_path: str, fall_back: bool = True) -> Found:
@@ -107,12 +94,12 @@ def select_recipes(project: Project, targets: Sequence[str]) -> tuple[list[Found
     return list({recipe.path.resolve(): recipe for recipe in found}.values()), folders
 
 
-def stale_plan_note(project: Project, plan_path: Path, plan: "Plan") -> str | None:
+def stale_plan_note(project: Project, plan_path: Path, plan: Plan) -> str | None:
     """A warning, if the recipe beside the plan, or else the project's of that name, no longer compiles to it."""
     stem = plan_path.name.removesuffix(PLAN_SUFFIX)
     for folder in (plan_path.parent, project.workspace / RECIPES_FOLDER):
         if paths := recipes_in(folder).get(stem):
-            if analyse(read_source(paths[0])).recipe == plan.recipe:
+            if analyse(read_source(paths[0]), project.context).recipe == plan.recipe:
                 return None
             return (
                 f"{shown(paths[0])} has changed since {shown(plan_path)} was compiled; `wfc compile` updates the plan"
@@ -167,5 +154,7 @@ def _choose(project: Project, candidates: list[tuple[list[Path], Origin]]) -> Fo
 
 def _load(project: Project, paths: list[Path], origin: Origin) -> Found:
     winner, *losers = paths
-    notes = [f"{shown(loser)} conflicts with {winner.name}, which is used instead" for loser in losers]
+    # A Kiro recipe beside a `.wfc` one is no conflict: it is what Kiro runs.
+    rivals = [loser for loser in losers if dialect_of(loser.name) == dialect_of(winner.name)]
+    notes = [f"{shown(rival)} conflicts with {winner.name}, which is used instead" for rival in rivals]
     return Found(winner, origin, analyse(read_source(winner, shown(winner)), project.context), notes)

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from wfc_compiler.analysis.outline import Context
+from wfc_compiler.analysis.context import Context
 from wfc_runtime.agents.catalog import load_catalog
 from wfc_runtime.config import Config, load_config
+from wfc_runtime.workspace.recipe_files import BUNDLED_RECIPES, recipes_in
 
 
 class Project:
@@ -22,4 +23,5 @@ class Project:
     @cached_property
     def context(self) -> Context:
         agents = load_catalog(self.workspace, self.config).prompts()
-        return Context(agents, self.roots, tuple(self.config.checks.ignore))
+        bundled = {stem: paths[0] for stem, paths in recipes_in(BUNDLED_RECIPES).items()}
+        return Context(agents, self.roots, tuple(self.config.checks.ignore), bundled=bundled)

@@ -6,7 +6,7 @@ from functools import cached_property
 from wfc_compiler import ir
 from wfc_compiler.analysis.outline import Outline, Place
 from wfc_compiler.diagnostics.rule import Finding, Rule, Span, quote
-from wfc_compiler.syntax.expressions import spell
+from wfc_compiler.values.spelling import spell
 
 RULE = Rule(
     "loop-cannot-stop",

@@ -27,6 +27,8 @@ steps:
 
 def check(outline: Outline) -> Iterator[Finding]:
     for use in outline.reads:
+        if use.form != "kiro":
+            continue
         producers = [place for place in outline.producers(use) if use.can_read(place)]
         races = [above for place in producers for above in place.lineage if _is_race(above, use)]
         if races and not _is_certain(outline.root, producers, use):

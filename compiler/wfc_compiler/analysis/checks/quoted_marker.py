@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from wfc_compiler.analysis.outline import Outline
 from wfc_compiler.diagnostics.rule import Finding, Rule, quote
-from wfc_compiler.syntax.expressions import find_placeholders
+from wfc_compiler.syntax.templates import find_placeholders
 
 RULE = Rule(
     "quoted-marker",

@@ -22,6 +22,8 @@ RULE = Rule(
 
 def check(outline: Outline) -> Iterator[Finding]:
     for use in outline.reads:
+        if isinstance(use.reference, ir.NodeValue | ir.Item):
+            continue
         producers = [
             place
             for place in outline.producers(use)

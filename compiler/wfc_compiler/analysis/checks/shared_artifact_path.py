@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from wfc_compiler import ir
 from wfc_compiler.analysis.outline import Outline, Place
 from wfc_compiler.diagnostics.rule import Finding, Rule, quote
-from wfc_compiler.syntax.expressions import spell
+from wfc_compiler.values.spelling import spell
 
 RULE = Rule(
     "shared-artifact-path",

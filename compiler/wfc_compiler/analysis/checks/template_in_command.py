@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from wfc_compiler import ir
 from wfc_compiler.analysis.outline import Outline
 from wfc_compiler.diagnostics.rule import Finding, Rule
-from wfc_compiler.syntax.expressions import find_placeholders
+from wfc_compiler.syntax.templates import find_placeholders
 
 RULE = Rule(
     "template-in-command",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from wfc_compiler import ir
 from wfc_compiler.analysis.outline import Outline
 from wfc_compiler.diagnostics.rule import Finding, Rule, nearest, quote
-from wfc_compiler.syntax.expressions import spell
+from wfc_compiler.values.spelling import spell
 
 RULE = Rule(
     "undeclared-input",
@@ -26,6 +26,8 @@ steps:
 def check(outline: Outline) -> Iterator[Finding]:
     for use in outline.uses:
         if not isinstance(use.reference, ir.Input) or (name := use.reference.name) in outline.recipe.inputs:
+            continue
+        if use.form == "expression":
             continue
         foreign = use.string.data[use.at.start - 1 : use.at.start] == "$" and use.role != "condition"
         if (

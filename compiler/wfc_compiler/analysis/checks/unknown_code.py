@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from wfc_compiler.analysis.outline import Outline
-from wfc_compiler.diagnostics.rule import Finding, Rule
+from wfc_compiler.diagnostics.rule import Finding, Rule, why_not_ignorable
 from wfc_compiler.schema.records import IGNORE_KEY, ignored_codes
 
 RULE = Rule(
@@ -21,9 +21,7 @@ steps:
 
 
 def check(outline: Outline) -> Iterator[Finding]:
-    from wfc_compiler.analysis.rules import why_not_ignorable  # That module lists this one.
-
     for place in (outline.root, *outline.places):
         for code, value in ignored_codes(place.value).items() if IGNORE_KEY in place.fields else ():
-            if problem := why_not_ignorable(code):
+            if problem := why_not_ignorable(code, outline.rules):
                 yield place.finding(RULE, value.span, *problem)

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from wfc_compiler import ir
 from wfc_compiler.analysis.outline import Outline
 from wfc_compiler.diagnostics.rule import Finding, Rule, did_you_mean, either, quote
-from wfc_compiler.schema.recipe_format import HANDLERS
+from wfc_compiler.nodes.watch import HANDLERS
 
 RULE = Rule(
     "unknown-handler",

@@ -4,7 +4,8 @@ from wfc_compiler import ir
 from wfc_compiler.analysis.checks.undeclared_input import intended
 from wfc_compiler.analysis.outline import Outline
 from wfc_compiler.diagnostics.rule import MAX_PER_RULE, Finding, Rule, quote
-from wfc_compiler.syntax.expressions import find_placeholders, spell
+from wfc_compiler.syntax.templates import find_placeholders
+from wfc_compiler.values.spelling import spell
 
 RULE = Rule(
     "unused-input",

@@ -4,8 +4,10 @@ import math
 import re
 
 from wfc_compiler.diagnostics.rule import Finding, Unreadable, quote
-from wfc_compiler.syntax.documents import limits
-from wfc_compiler.syntax.documents.rules import BAD_VALUE, DUPLICATE_KEY
+from wfc_compiler.syntax import limits
+from wfc_compiler.syntax.document_rules import BAD_VALUE, DUPLICATE_KEY
+from wfc_compiler.syntax.documents.json_reader import read_json
+from wfc_compiler.syntax.documents.yaml_reader import read_yaml
 from wfc_compiler.syntax.source import MAX_BYTES, Source, Value
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -34,14 +36,7 @@ def _parse(source: Source, findings: list[Finding]) -> Value:
         raise Unreadable(Finding(BAD_VALUE, (start, start + 1), "the file is not UTF-8 here", "save it as UTF-8"))
     if not source.text.strip():
         return Value(None, 0, 1)
-    # Each reader's library is imported only for files that need it.
-    if is_json(source):
-        from wfc_compiler.syntax.documents.json_reader import read_json
-
-        return read_json(source.text, findings)
-    from wfc_compiler.syntax.documents.yaml_reader import read_yaml
-
-    return read_yaml(source.text, findings)
+    return read_json(source.text, findings) if is_json(source) else read_yaml(source.text, findings)
 
 
 def _inspect(value: Value, findings: list[Finding]) -> None:

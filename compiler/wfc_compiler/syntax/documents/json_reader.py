@@ -7,8 +7,8 @@ from typing import Any
 from lark import Token, Transformer, UnexpectedInput, UnexpectedToken
 
 from wfc_compiler.diagnostics.rule import MAX_PER_RULE, Finding, Unreadable, quote
-from wfc_compiler.syntax.documents import limits
-from wfc_compiler.syntax.documents.rules import JSON_SYNTAX
+from wfc_compiler.syntax import limits
+from wfc_compiler.syntax.document_rules import JSON_SYNTAX
 from wfc_compiler.syntax.source import Value
 from wfc_grammars import parser
 

@@ -8,8 +8,8 @@ import yaml
 from yaml import AliasEvent, CBaseLoader, ScalarEvent, SequenceStartEvent
 
 from wfc_compiler.diagnostics.rule import Finding, Span, Unreadable, did_you_mean, quote
-from wfc_compiler.syntax.documents import limits
-from wfc_compiler.syntax.documents.rules import CUT_BY_COMMENT, SMART_QUOTES, UNQUOTED_TEMPLATE, YAML_SYNTAX
+from wfc_compiler.syntax import limits
+from wfc_compiler.syntax.document_rules import CUT_BY_COMMENT, SMART_QUOTES, UNQUOTED_TEMPLATE, YAML_SYNTAX
 from wfc_compiler.syntax.source import MAX_BYTES, Value
 
 _CORE_SCHEMA: tuple[tuple[str, Callable[[str], Any]], ...] = (

@@ -6,12 +6,12 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from wfc_compiler import ir
 from wfc_compiler.machine.states import Standing, State
+from wfc_compiler.nodes.rows import Trigger
 from wfc_runtime.core.events import Result
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.run_data import RunData
 from wfc_runtime.core.state import Execution, Iterations, NodeState, Pause, PauseReason
 from wfc_runtime.core.values import Unresolved
-from wfc_runtime.core.vocabulary import Trigger
 
 N = TypeVar("N", bound=ir.Node)
 E = TypeVar("E", bound=Execution)

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from wfc_compiler import ir
+from wfc_compiler.nodes.rows import Trigger
 from wfc_runtime.core.events import CheckFile, FileChecked
 from wfc_runtime.core.log import FileJudged
 from wfc_runtime.core.nodes.base import Behaviour, E, N
 from wfc_runtime.core.values import Unresolved, render
-from wfc_runtime.core.vocabulary import Trigger
 
 
 class Latest(NamedTuple):

@@ -1,8 +1,8 @@
 """What the nodes share whose children run in regions of their own, called branches."""
 
+from wfc_compiler.nodes.rows import Trigger
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.nodes.base import Behaviour, E, Host, N
-from wfc_runtime.core.vocabulary import Trigger
 
 
 class ForkBehaviour(Behaviour[N, E]):

@@ -26,5 +26,7 @@ def behaviour_of(node: ir.Node) -> type[Behaviour[Any, Any]]:
             return RepeatBehaviour
         case ir.Parallel():
             return ParallelBehaviour
+        case ir.RunNode() | ir.Approval() | ir.Switch() | ir.ForEach() | ir.Try() | ir.Include():
+            raise NotImplementedError(ir.kind_of(node))
         case _:
             assert_never(node)

@@ -4,11 +4,11 @@ from typing import Literal, TypeVar
 
 from msgspec.structs import replace
 
+from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.events import Stop
 from wfc_runtime.core.log import AccessAnswered, LogEvent
 from wfc_runtime.core.nodes.base import Behaviour, N
 from wfc_runtime.core.state import Execution, Pause
-from wfc_runtime.core.vocabulary import Phase, Trigger
 from wfc_runtime.messages import Access, Answer, Suspended
 
 

@@ -1,12 +1,12 @@
 """A repeat: its body again and again, until its condition holds or it reaches its cap."""
 
 from wfc_compiler import ir
+from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.events import FileChecked, Result
 from wfc_runtime.core.nodes.conditions import ConditionBehaviour, Latest
 from wfc_runtime.core.nodes.step import StepExecution
 from wfc_runtime.core.run_data import RunData
 from wfc_runtime.core.state import LoopExecution, Pause
-from wfc_runtime.core.vocabulary import Phase, Trigger
 from wfc_runtime.messages import Failed
 
 

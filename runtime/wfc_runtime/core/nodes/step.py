@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from wfc_compiler import ir
+from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.events import FileChecked, Result
 from wfc_runtime.core.log import SignalSent, TurnEnded, TurnStarted
 from wfc_runtime.core.nodes.base import Move
@@ -14,7 +15,6 @@ from wfc_runtime.core.nodes.leaf import LeafBehaviour, LeafExecution
 from wfc_runtime.core.run_data import RunData
 from wfc_runtime.core.state import Pause
 from wfc_runtime.core.values import Unresolved, render_path, render_prompt
-from wfc_runtime.core.vocabulary import Phase, Trigger
 from wfc_runtime.messages import Failed, Faulted, Finished, Severity, Suspended, Turn, TurnResult
 
 BACKOFF_SECONDS = (1, 3, 9)

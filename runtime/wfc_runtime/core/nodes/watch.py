@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from wfc_compiler import ir
+from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.events import Result
 from wfc_runtime.core.nodes.base import Move
 from wfc_runtime.core.nodes.leaf import LeafBehaviour, LeafExecution
 from wfc_runtime.core.values import Unresolved, render
-from wfc_runtime.core.vocabulary import Phase, Trigger
 from wfc_runtime.messages import DEFAULT_POLL_SECONDS, Failed, Poll, Polled, Suspended
 
 _TRIGGERS = {"idle": Trigger.QUIET, "new-activity": Trigger.ACTIVITY, "terminal-state": Trigger.TERMINAL}

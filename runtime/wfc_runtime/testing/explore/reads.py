@@ -59,7 +59,8 @@ class Reads:
             self._read(node.id, condition.file.path, examined=True)
         if contains := condition.contains:
             self._read(node.id, (contains.reference,), examined=True)
-            self.markers[contains.reference].append(contains.text)
+            if isinstance(contains.reference, ir.Reference):
+                self.markers[contains.reference].append(contains.text)
         if watch := condition.terminal:
             self._keep(self.latches, watch, self._end(self._outermost(node.id)))
             self._uses.append(("latch", watch, node.id))
@@ -87,7 +88,7 @@ class Reads:
         for part in template:
             if isinstance(part, ir.Previous):
                 part = ir.Output(str(self._program.places[reader].previous))
-            if examined and not isinstance(part, str):
+            if examined and isinstance(part, ir.Reference):
                 self.examined.add(part)
             if isinstance(part, ir.Output) and (examined or self._may_lose(part.node)):
                 self._keep(self.outputs, part.node, self._end(self._outermost(reader, without=part.node)))
@@ -126,7 +127,7 @@ class Reads:
         ]
         return Order(latching, late, [index for index, left in enumerate(halfway) if left])
 
-    def _shared_by(self, branch: ir.Node) -> Iterator[tuple[str, str, str]]:
+    def _shared_by(self, branch: ir.BaseNode) -> Iterator[tuple[str, str, str]]:
         own = {branch.id, *(node.id for node in ir.descendants(branch))}
         return (use for use in self._uses if use[1] in own and use[2] not in own)
 
@@ -135,7 +136,7 @@ def is_race(node: ir.Node) -> bool:
     return isinstance(node, ir.Parallel) and node.join_policy == "any"
 
 
-def _final(node: ir.Node) -> str:
+def _final(node: ir.BaseNode) -> str:
     """The node whose completion is that of `node`."""
     return _final(node.children[-1]) if isinstance(node, ir.Sequence) and node.children else node.id
 
@@ -145,7 +146,7 @@ def _latest(node: ir.Node, counts: Callable[[ir.Node], bool]) -> tuple[list[str]
     if isinstance(node, ir.Leaf):
         return ([node.id], True) if counts(node) else ([], False)
     found, certainties = [], []
-    for child in reversed(node.children):
+    for child in reversed(ir.children_of(node)):
         leaves, certain = _latest(child, counts)
         found += leaves
         certainties.append(certain)

@@ -15,12 +15,12 @@ from wfc_compiler import ir
 from wfc_compiler.diagnostics.rule import quote
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.states import State
+from wfc_compiler.nodes.rows import Trigger
 from wfc_runtime.config import Limits, with_limits
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.region import Region
 from wfc_runtime.core.state import Line
-from wfc_runtime.core.vocabulary import Trigger
 from wfc_runtime.engine.driver import Driver
 from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import Journal, StoredRun, StoreError

@@ -4,10 +4,22 @@ from typing import get_args
 
 from wfc_compiler import ir
 from wfc_compiler.machine.states import Status
-from wfc_compiler.schema.recipe_format import SECONDS, TEXT, WORD
 from wfc_compiler.schema.records import Field, Record, Variants
 from wfc_compiler.schema.shape_rules import INVALID_VALUE
-from wfc_compiler.schema.shapes import Anything, Choice, Flag, ListOf, MapOf, Number, Reading, Schema, Shape
+from wfc_compiler.schema.shapes import (
+    SECONDS,
+    TEXT,
+    WORD,
+    Anything,
+    Choice,
+    Flag,
+    ListOf,
+    MapOf,
+    Number,
+    Reading,
+    Schema,
+    Shape,
+)
 from wfc_compiler.syntax.source import Value
 from wfc_runtime.core.state import PauseReason, RunStatus
 from wfc_runtime.testing.scenarios.outcomes import Kind

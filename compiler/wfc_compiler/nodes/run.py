@@ -1,0 +1,95 @@
+"""`run`: a command line, with no agent."""
+
+from typing import Any, Literal, Self, get_args
+
+from wfc_compiler.errors import Refusal
+from wfc_compiler.nodes import fields as common
+from wfc_compiler.nodes.base import BaseNode, Block, Entrance, NodeReader, Wiring
+from wfc_compiler.nodes.rows import Phase, Table
+from wfc_compiler.schema.records import Field, Record
+from wfc_compiler.schema.shapes import TEXT, WORD, Choice, Flag, MapOf
+from wfc_compiler.values.data import Data
+from wfc_compiler.values.expressions import Expression, Template
+from wfc_compiler.values.spelling import spell
+from wfc_compiler.values.types import INTEGER, STRING, ValueType
+
+FailurePolicy = Literal["fail", "continue"]
+
+FORMAT = Record(
+    "a run",
+    common.node_fields("run", "Runs a command line, using no agent.", wfc_only=True)
+    | {
+        "command": Field(WORD, "The line that the shell runs. No templates.", required=True),
+        "env": Field(MapOf(TEXT, "a mapping of names to text"), "Variables to set. The values take templates."),
+        "stdin": Field(TEXT, "Its standard input. Takes templates."),
+        "result": common.RESULT,
+        "onFailure": Field(Choice(*get_args(FailurePolicy)), "Whether a failure ends the run. Default: `fail`."),
+        "sandbox": Field(Flag(), "Whether it is confined as a step's commands are. Default: false."),
+        "timeout": common.TIMEOUT,
+        "retries": common.RETRIES,
+    },
+    forbidden={"args": "put the arguments in the `command` string"},
+    misplaced=common.ON_A_REPEAT,
+)
+
+
+class RunNode(Data, BaseNode, frozen=True, tag="run"):
+    id: str
+    command: str
+    env: dict[str, Template] = {}
+    stdin: Template = ()
+    result: ValueType | None = None  # An object.
+    on_failure: FailurePolicy = "fail"
+    sandbox: bool = False
+    timeout: int | float | None = None
+    retries: int = 0
+    when: Expression | None = None
+
+    @staticmethod
+    def format() -> Record:
+        return FORMAT
+
+    @classmethod
+    def read(cls, fields: NodeReader) -> Self:
+        return cls(
+            fields.id,
+            when=fields.when,
+            command=fields.get("command", default=""),
+            env=common.read_templates(fields, "value", "env"),
+            stdin=fields.template("value", "stdin"),
+            result=common.read_result(fields),
+            on_failure=fields.get("onFailure", default="fail"),
+            sandbox=fields.get("sandbox", default=False),
+            timeout=fields.get("timeout"),
+            retries=int(fields.get("retries", default=0)),
+        )
+
+    def write(self) -> dict[str, Any]:
+        return {
+            "command": self.command,
+            "env": common.templates_data(self.env),
+            "stdin": spell(self.stdin) or None,
+            "result": common.result_data(self.result),
+            "onFailure": self.on_failure,
+            "sandbox": self.sandbox or None,
+            "timeout": self.timeout,
+            "retries": self.retries or None,
+        }
+
+    def blocks(self) -> tuple[Block, ...]:
+        return ()
+
+    def values(self) -> dict[str, ValueType]:
+        values = {"output": STRING, "exitCode": INTEGER}
+        if self.result:
+            values["result"] = self.result
+        return values
+
+    def tables(self) -> tuple[Table, ...]:
+        raise Refusal("this wfc cannot run `run` nodes yet", code="unsupported")
+
+    def entrance(self) -> Entrance:
+        return Entrance(self.id, Phase.AFTER)
+
+    def wire(self, wiring: Wiring) -> None:
+        pass

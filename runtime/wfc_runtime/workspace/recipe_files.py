@@ -1,0 +1,25 @@
+"""What recipe files are called, and which one wins a shared stem."""
+
+import os
+import re
+from pathlib import Path
+
+BUNDLED_RECIPES = Path(__file__).parents[1] / "bundled" / "recipes"
+RECIPES_FOLDER = Path(".kiro", "workflows")
+# In order of precedence.
+SUFFIXES = (".wfc.json", ".wfc.yaml", ".wfc.yml", ".workflow.json", ".workflow.yaml", ".workflow.yml")
+PLAN_SUFFIX = ".plan.json"
+
+
+def stem_of(path: Path) -> str:
+    return re.sub(r"(?i)(\.workflow|\.wfc)?\.(json|ya?ml)\Z", "", path.name) or path.name
+
+
+def recipes_in(folder: Path) -> dict[str, list[Path]]:
+    """The folder's recipe files by stem, the one that wins first."""
+    stems: dict[str, list[Path]] = {}
+    for suffix in SUFFIXES:
+        for path in folder.glob(f"*{suffix}"):
+            if not path.name.startswith(".") and os.path.isfile(path):  # Editors and macOS leave dot files about.
+                stems.setdefault(stem_of(path), []).append(path)
+    return dict(sorted(stems.items()))
