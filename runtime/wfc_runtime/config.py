@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.messages import Capability
-from wfc_runtime.system.files import read_plain_file
+from wfc_runtime.settings.document import Document
 
 FILE_NAME = "wfc.toml"
 # A cloned repository must not be able to set these.
@@ -45,7 +45,7 @@ class BackendTable(Table, frozen=True):
     asks_before: list[Capability] = []  # For an agent that wfc has no profile of: what it never does unasked.
 
 
-class Rule(Table, frozen=True):
+class RuleTable(Table, frozen=True):
     """A permission rule, as agent files spell it. With no `match` it covers the whole capability."""
 
     capability: Capability
@@ -61,7 +61,7 @@ class Permissions(Table, frozen=True):
     allow: list[str] = []
     ask: list[str] = []
     deny: list[str] = []
-    rules: list[Rule] = []
+    rules: list[RuleTable] = []
 
 
 class McpServer(Struct, frozen=True):
@@ -73,6 +73,7 @@ class McpServer(Struct, frozen=True):
     url: str | None = None
     headers: dict[str, str] = {}
     disabled: bool = False
+    disabled_tools: list[str] = msgspec.field(default=[], name="disabledTools")
 
 
 class Checks(Table, frozen=True):
@@ -110,15 +111,17 @@ def user_config_path() -> Path:
     return platformdirs.user_config_path("wfc") / FILE_NAME
 
 
+def config_paths(workspace: Path | None) -> list[Path]:
+    """Later ones win."""
+    personal = user_config_path()
+    return [personal] if workspace is None or workspace / FILE_NAME == personal else [personal, workspace / FILE_NAME]
+
+
 def load_config(workspace: Path | None) -> Config:
     """With no workspace, the user's own settings alone."""
-    merged = _read(personal := user_config_path())
-    if workspace is not None and (path := workspace / FILE_NAME) != personal:
-        local = _read(path)
-        for key in USER_ONLY_KEYS:
-            if key in local:
-                raise Refusal(f"{path}: `{key}` is a personal setting; move it to {personal}", code="invalid_settings")
-        merged = _merge(merged, local)
+    merged: dict[str, Any] = {}
+    for path in config_paths(workspace):
+        merged = _merge(merged, _read(path))
     return msgspec.convert(merged, Config)
 
 
@@ -127,16 +130,26 @@ def load_config_file(path: Path) -> Config:
     return msgspec.convert(_read(path), Config)
 
 
+def check_config(document: Document, path: Path) -> Config:
+    """Raises `InvalidFile`."""
+    for key in USER_ONLY_KEYS:
+        if key in document.data and path != user_config_path():
+            document.reject((key,), f"`{key}` is a personal setting", f"move it to {user_config_path()}")
+    config = document.convert(Config)
+    document.check()
+    return config
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
-        table: dict[str, Any] = msgspec.toml.decode(read_plain_file(path).decode("utf-8-sig"))
-        msgspec.convert(table, Config)
+        path.stat()
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    except UnicodeDecodeError:
-        raise Refusal(f"{path} is not UTF-8, as TOML must be; save it as UTF-8", code="invalid_settings") from None
-    except (OSError, msgspec.MsgspecError) as error:
-        raise Refusal(f"{path}: {error}", code="invalid_settings") from None
+    except OSError:
+        pass  # Reading it will say what is wrong.
+    document = Document.read(path)
+    check_config(document, path)
+    table: dict[str, Any] = document.data
     return table
 
 

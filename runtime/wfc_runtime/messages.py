@@ -52,6 +52,30 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     allowed: bool
     scope: Scope = "same"
 
+    @property
+    def is_single_use(self) -> bool:
+        """Where an agent does not show a call's arguments, a later call cannot be known to be the same."""
+        unseen = self.scope == "same" and self.access.capability == "mcp" and not self.access.arguments
+        return self.allowed and (self.scope == "once" or unseen)
+
+    def lasts_the_run(self, always: bool) -> bool:
+        return self.scope == "prefix" or (always and not self.is_single_use)
+
+    def coverage(self, always: bool = False) -> str:
+        """What a yes covers, in words."""
+        access = self.access
+        if self.is_single_use:
+            return "this one call"
+        if self.scope == "prefix":
+            patterns = " and ".join(f"`{prefix}`" for prefix in access.prefixes)
+            similar = {"mcp": f"{patterns} with any arguments", "fs_write": f"any edit to {patterns}"}
+            covered = similar.get(access.capability, patterns)
+        elif access.diff or access.arguments:
+            covered = "this same edit" if access.diff else "calls with these same arguments"
+        else:
+            covered = "this same command" if access.capability == "shell" else "this same request"
+        return f"{covered}, {'for the rest of the run' if self.lasts_the_run(always) else 'in this step'}"
+
 
 class Usage(Struct, frozen=True, omit_defaults=True):
     """What turns consumed. `unpriced` counts those whose cost is unknown, so that it never passes for zero."""
@@ -79,6 +103,7 @@ class Work(Struct, frozen=True, kw_only=True):
 class Turn(Work, frozen=True, kw_only=True):
     agent: str
     text: str  # The rendered prompt on the first turn, a reply on later ones.
+    task: str = ""  # For a coding agent: the step's prompt, without what other nodes wrote in it.
     model: str | None = None
     effort: str | None = None
     session: str | None = None  # The agent session to continue.

@@ -5,7 +5,18 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
-from wfc_runtime.messages import Access, Failed, LogKind, Poll, PollResult, Severity, Suspended, Turn, TurnResult
+from wfc_runtime.messages import (
+    Access,
+    Answer,
+    Failed,
+    LogKind,
+    Poll,
+    PollResult,
+    Severity,
+    Suspended,
+    Turn,
+    TurnResult,
+)
 from wfc_runtime.system.processes import Spawner
 
 
@@ -34,8 +45,14 @@ class WorkContext(Protocol):
     def log(self, kind: LogKind, text: str) -> None:
         """Add to the node's transcript."""
 
-    async def ask(self, access: Access) -> bool | None:
+    async def ask(self, access: Access) -> Answer | None:
         """Ask the person at the terminal, with the turn's timeout stopped. None if nobody is there."""
+
+    async def spend(self, answer: Answer) -> None:
+        """Forget an answer that covered a single call."""
+
+    async def note_refusal(self, access: Access, reason: str) -> None:
+        """Record for the summary that the step went without this, and that no person chose so."""
 
     async def admit(self, command: str) -> Failed | Suspended | None:
         """None if the run's rules let this node start the program; otherwise what the work should return."""

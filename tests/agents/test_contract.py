@@ -158,7 +158,7 @@ def test_a_step_has_only_the_access_it_was_given(profile, steps, model, scratch)
         assert "the secret words" not in model.requests[-1].text
         assert not [tool for tool in model.requests[0].tools if "grep" in tool.lower()]
     if "web_fetch" in profile.enforces:
-        assert f"refused web_fetch:{model.url}/closed" in steps.context.texts("note")
+        assert f"refused web_fetch:{model.url}/closed (" in "".join(steps.context.texts("note"))
 
 
 def test_a_step_waits_for_permission_and_outlasts_its_provider(profile, steps, model, scratch):

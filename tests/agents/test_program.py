@@ -79,7 +79,7 @@ def test_a_rule_can_hold_back_a_program_that_a_person_named(run, scratch):
 
 
 def test_a_program_that_a_model_brought_in_needs_permission(run):
-    access = Access("shell", "echo hi")
+    access = Access("shell", "echo hi", prefixes=("echo *",))
     assert run("echo hi", vetted=False).access == access
     assert run("echo hi", vetted=False, answers=(Answer(access, True),)).output == "hi"
     assert isinstance(run("echo hi", vetted=False, answers=(Answer(access, False),)), Failed)

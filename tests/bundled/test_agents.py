@@ -13,7 +13,7 @@ TOOLS = {
     "wf-coder": EDIT,
     "wf-design": {"fs_read", "fs_write"},
     "wf-design-reviewer": READ,
-    "wf-planner": READ,
+    "wf-planner": REVIEW,
     "wf-pr-responder": EDIT,
     "wf-pr-submitter": EDIT,
     "wf-review-aggregator": READ,
@@ -67,7 +67,9 @@ def test_each_agent_has_the_fewest_tools_that_it_needs():
 
 @pytest.mark.parametrize("name", [name for name, tools in TOOLS.items() if "shell" in tools])
 def test_only_harmless_commands_run_unasked(tmp_path, name):
-    policy = Policy(roots=(str(tmp_path),), rules=agent(name).rules())
+    policy = Policy(roots=(str(tmp_path),), rules=agent(name).rules)
     commands = LOOKING + LOOKING_AT_GITHUB + NOT_HARMLESS
-    allowed = [command for command in commands if policy.judge(Access("shell", command)) == "allow"]
+    allowed = [
+        command for command in commands if policy.judge(Access("shell", command), harmless=True).effect == "allow"
+    ]
     assert allowed == LOOKING + (LOOKING_AT_GITHUB if name.startswith("wf-pr-") else [])

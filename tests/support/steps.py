@@ -8,10 +8,11 @@ import msgspec
 
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_set import AgentSet, Choices, resolve_agents
+from wfc_runtime.agents.agent_set import AgentSet, Choices
 from wfc_runtime.agents.dispatch import Dispatcher
+from wfc_runtime.agents.resolution import resolve_agents
 from wfc_runtime.config import load_config
-from wfc_runtime.messages import Turn
+from wfc_runtime.messages import Answer, Turn
 from wfc_runtime.ports import Site
 from wfc_runtime.system.children import stop_runs
 from wfc_runtime.system.processes import Spawner
@@ -25,6 +26,7 @@ class RecordingLink:
     def __init__(self, site):
         self.site = site
         self.logged, self.signals, self.asked, self.updates = [], [], [], []
+        self.requests, self.spent, self.refusals = [], [], []
         self.answers = []  # What the person at the terminal will say; with none left, nobody is there.
         self.session = self.crew = self.work = None
 
@@ -36,7 +38,17 @@ class RecordingLink:
 
     async def ask(self, access):
         self.asked.append(str(access))
-        return self.answers.pop(0) if self.answers else None
+        self.requests.append(access)
+        if not self.answers:
+            return None
+        given = self.answers.pop(0)  # True, False, or the scope of a yes.
+        return Answer(access, given) if isinstance(given, bool) else Answer(access, True, given)
+
+    async def spend(self, answer):
+        self.spent.append(answer)
+
+    async def note_refusal(self, access, reason):
+        self.refusals.append(str(access))
 
     async def admit(self, command):
         return await self.crew.admit(command, self.work, self)

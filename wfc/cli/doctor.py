@@ -9,10 +9,9 @@ from msgspec.structs import replace
 from wfc.cli.options import Json, Trust, Workspace
 from wfc.cli.output import print_json, print_note, print_result
 from wfc_runtime.agents.acp.probe import probe
-from wfc_runtime.agents.agent_file import EVERY_CAPABILITY
 from wfc_runtime.agents.backends import Backend, known_backends
 from wfc_runtime.config import load_config
-from wfc_runtime.messages import Capability
+from wfc_runtime.messages import TOOL_CAPABILITIES, Capability
 from wfc_runtime.workspace.trust import is_trusted
 
 
@@ -59,7 +58,7 @@ async def _examine_all(backends: list[Backend], workspace: Path) -> list[Checkup
 
 
 async def _examine(backend: Backend, workspace: Path) -> Checkup:
-    enforces = [capability for capability in EVERY_CAPABILITY if capability in backend.enforces]
+    enforces = [capability for capability in TOOL_CAPABILITIES if capability in backend.enforces]
     checkup = Checkup(name=backend.name, installed=False, tested=backend.profile.tested, enforces=enforces)
     if not (path := backend.locate(workspace)):
         return replace(checkup, install=backend.how_to_install())
@@ -74,7 +73,7 @@ def _lines(checkup: Checkup) -> list[str]:
     if not checkup.working:
         return [f"not working: {checkup.problem}", str(checkup.path)]
     tested = f"wfc is tested with {checkup.tested}" if checkup.tested else "wfc has not been tested with it"
-    unasked = [capability for capability in EVERY_CAPABILITY if capability not in checkup.enforces]
+    unasked = [capability for capability in TOOL_CAPABILITIES if capability not in checkup.enforces]
     return [
         f"working, version {checkup.version or 'unknown'} ({tested})",
         str(checkup.path),

@@ -7,11 +7,13 @@ import select
 import sys
 import termios
 from pathlib import Path
+from typing import Literal
 
 from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
+from wfc.cli.answer_keys import choices_for
 from wfc.cli.output import print_note
 from wfc.presentation import run_text, wording
 from wfc_compiler.errors import Refusal
@@ -19,15 +21,13 @@ from wfc_compiler.text import inert, one_line
 from wfc_runtime.agents.user_settings import save_rule
 from wfc_runtime.core.events import Permit, Reply
 from wfc_runtime.engine.subscriptions import Update
-from wfc_runtime.messages import Access
+from wfc_runtime.messages import Access, Answer
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import PauseView, RunView
 from wfc_runtime.system.signals import first_of
 
 FRAME_SECONDS = 0.1
 CLOCK_SECONDS = 1.0
-# What each answer to a request for access means: allowed, and for the rest of the run.
-PERMITS = {"y": (True, False), "a": (True, True), "s": (True, True), "n": (False, False)}
 
 
 class Terminal:
@@ -98,9 +98,10 @@ class Terminal:
         async def ask() -> None:
             if pause.access:
                 if given := await self._ask_access(str(pause.node), pause.access):
-                    return controls.append(
-                        Permit("allow" if given[0] else "deny", pause.node, given[1], question=pause.question)
-                    )
+                    answer, always = given
+                    verdict: Literal["allow", "deny"] = "allow" if answer.allowed else "deny"
+                    permit = Permit(verdict, pause.node, always, question=pause.question, scope=answer.scope)
+                    return controls.append(permit)
             elif text := await self._ask(f"{pause.node} asks:", pause.message, "Your reply (Enter to leave it paused)"):
                 return controls.append(Reply(text, pause.node, question=pause.question))
             return self._passed_over.append(pause)
@@ -116,13 +117,15 @@ class Terminal:
             except Refusal as refusal:
                 self._live.console.print(Text(inert(str(refusal)), "red"))
 
-    async def _ask_access(self, node: str, access: Access) -> tuple[bool, bool] | None:
-        choices = "y: yes   a: yes, for this whole run   s: yes, and save it as a rule   n: no   Enter: decide later"
-        while answer := (await self._ask(f"{node} asks for permission:", str(access), choices)).lower():
-            if answer in (*PERMITS, "yes", "no"):
-                if answer == "s":
-                    save_rule(access, Path(self._runs.view(self._run_id).project))
-                return PERMITS[answer[0]]
+    async def _ask_access(self, node: str, access: Access) -> tuple[Answer, bool] | None:
+        choices = choices_for(access)
+        request = "\n".join(filter(None, (str(access), access.arguments, access.diff)))
+        hint = "".join(f"{key}: {inert(choice.label)}\n" for key, choice in choices.items()) + "Enter: decide later"
+        while typed := (await self._ask(f"{node} asks for permission:", request, hint)).lower():
+            if choice := choices.get({"yes": "y", "no": "n"}.get(typed, typed)):
+                if choice.save:
+                    save_rule(access, Path(self._runs.view(self._run_id).project), choice.answer.scope)
+                return choice.answer, choice.always
         self._passed_over.append((node, access))
         return None
 

@@ -11,11 +11,13 @@ from msgspec.structs import replace
 
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import make_plan
-from wfc_runtime.agents.agent_file import read_text
 from wfc_runtime.agents.catalog import load_catalog
+from wfc_runtime.agents.hook_files import hook_files
 from wfc_runtime.agents.servers import configured_files
 from wfc_runtime.config import Config
+from wfc_runtime.permissions.kiro_rules import permission_files
 from wfc_runtime.service.launch import Target
+from wfc_runtime.settings.document import read_text
 from wfc_runtime.workspace.discovery import list_recipes
 from wfc_runtime.workspace.project import Project
 
@@ -46,7 +48,8 @@ class Provenance:
     def _read_settings(self) -> set[tuple[Path, str]]:
         agents = load_catalog(self._workspace, Config()).entries.values()
         found = set()
-        for path in (*configured_files(self._workspace), *(agent.path for agent in agents if agent.path)):
+        files = (*configured_files(self._workspace), *permission_files(self._workspace), *hook_files(self._workspace))
+        for path in (*files, *(agent.path for agent in agents if agent.path)):
             with contextlib.suppress(Refusal):  # What cannot be read grants nothing.
                 found.add((path, read_text(path)))
         return found

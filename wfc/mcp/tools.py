@@ -20,7 +20,7 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import make_plan
 from wfc_compiler.recipe_format import json_schema
 from wfc_compiler.syntax.source import Source
-from wfc_runtime.agents.agent_file import read_agent_file, read_prompt
+from wfc_runtime.agents.agent_file import read_agent_file
 from wfc_runtime.agents.agent_set import AgentSet
 from wfc_runtime.agents.catalog import BUNDLED_AGENTS, load_catalog
 from wfc_runtime.core.events import Cancel, PauseRun, Reply, Resume, Retry
@@ -75,7 +75,7 @@ class Tools:
     async def authoring_guide(self) -> str:
         """Read this before writing a recipe: the whole format on one page, and what makes a recipe good."""
         path = BUNDLED_AGENTS / "wf-workflow-creator.md"
-        prompt = read_prompt(read_agent_file(path), path)
+        prompt = read_agent_file(path).prompt
         return f"{prompt[prompt.index('## ') :]}\n\n{(Path(__file__).parent / 'example.md').read_text('utf-8')}"
 
     async def recipe_schema(self) -> str:

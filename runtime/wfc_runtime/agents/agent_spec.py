@@ -1,17 +1,15 @@
 """An agent file, resolved for a run."""
 
-from pathlib import Path
+from collections.abc import Iterator
 
 from msgspec import Struct
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_file import read_agent_file, read_prompt
 from wfc_runtime.agents.backends import Backend
-from wfc_runtime.agents.catalog import Entry
-from wfc_runtime.agents.servers import configured_files, locate_servers
-from wfc_runtime.config import Rule
-from wfc_runtime.messages import Capability
-from wfc_runtime.permissions.rules import text_matches
+from wfc_runtime.messages import TOOL_CAPABILITIES, Capability
+from wfc_runtime.permissions.hooks import Hook
+from wfc_runtime.permissions.rules import Rule
+from wfc_runtime.permissions.text_patterns import text_matches
 
 
 class AgentSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -21,6 +19,7 @@ class AgentSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     effort: str | None = None
     tools: frozenset[Capability] = frozenset()
     rules: tuple[Rule, ...] = ()
+    hooks: tuple[Hook, ...] = ()
     resources: tuple[str, ...] = ()
     servers: dict[str, str] = {}  # Its MCP servers, each with the file that defines it.
     mcp_tools: tuple[str, ...] = ()  # Patterns of `server/tool`.
@@ -53,50 +52,36 @@ class AgentSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return text_matches(self.mcp_tools, name) and not text_matches(self.excluded_mcp_tools, name)
 
 
-def resolve_role(entry: Entry, backend: Backend, workspace: Path) -> AgentSpec:
-    assert entry.path
-    file = read_agent_file(entry.path)
-    shared = configured_files(workspace) if file.include_mcp_json else []
-    servers = locate_servers([*shared, entry.path] if file.mcp_servers else shared)
-    patterns = file.mcp_tools()
-    wanted = [pattern.partition("/")[0] for pattern in patterns]
-    servers = {
-        name: path
-        for name, path in servers.items()
-        if text_matches(wanted, name) and not {"*", f"{name}/*"}.intersection(file.excluded_mcp_tools())
-    }
-    return AgentSpec(
-        backend=backend,
-        prompt=read_prompt(file, entry.path),
-        model=file.model,
-        effort=file.effort_level,
-        tools=file.capabilities() | ({"mcp"} if servers else set()),
-        rules=file.rules(),
-        resources=tuple(resource for resource in file.resources if isinstance(resource, str)),
-        servers=servers,
-        mcp_tools=patterns,
-        excluded_mcp_tools=file.excluded_mcp_tools(),
-        bundled=entry.origin == "bundled",
+def check_enforceable(name: str, spec: AgentSpec, run_rules: tuple[Rule, ...]) -> None:
+    """Refuse a back end that would go past a limit on this agent."""
+    backend = spec.backend
+    unmet = {what: capability for capability, what in _limits(spec, run_rules) if capability not in backend.enforces}
+    if not unmet:
+        return
+    capabilities = list(dict.fromkeys(unmet.values()))
+    way_out = f'choose another with `--backend`, or with `backend = "…"` under [agents.{name}] in wfc.toml'
+    if not backend.profile.tested:
+        listed = ", ".join(f'"{capability}"' for capability in capabilities)
+        way_out += f". If it does always ask, add {listed} to `asks_before` under [backends.{backend.name}]"
+    raise Refusal(
+        f"the back end `{backend.name}` is not known to ask before {' or '.join(capabilities)}, "
+        f"so for the agent `{name}` it cannot honour {', nor '.join(unmet)}; {way_out}",
+        code="not_permitted",
     )
 
 
-def check_enforceable(name: str, role: AgentSpec, run_rules: tuple[Rule, ...]) -> None:
-    """Refuse a back end that would go past a `deny` rule, or write for an agent that has no write tool."""
-    backend, tools = role.backend, role.usable_tools
-    needs = {rule.capability: "`deny` rule" for rule in (*role.rules, *run_rules) if rule.effect == "deny"}
-    if "mcp" not in tools:
-        needs.pop("mcp", None)
+def _limits(spec: AgentSpec, run_rules: tuple[Rule, ...]) -> Iterator[tuple[Capability, str]]:
+    """Each capability that the back end must ask before, with the limit that needs it."""
+    tools, is_kiro = spec.usable_tools, spec.backend.name == "kiro"  # Kiro obeys its own settings by itself.
+    # An agent may have tools that it was not given, but never the MCP servers, and only a sandbox opens hosts.
+    relevant = [capability for capability in TOOL_CAPABILITIES if capability != "mcp" or "mcp" in tools]
+    for rule in (*spec.rules, *run_rules):
+        must_hold = (rule.restricts and not is_kiro) if rule.from_kiro else rule.effect == "deny"
+        if must_hold and rule.capability in relevant:
+            yield rule.capability, str(rule)
+    for hook in spec.hooks:
+        for capability in relevant:
+            if hook.command and capability in tools and hook.is_for(capability) and not is_kiro:
+                yield capability, f"the {hook.trigger} hook in {hook.source}"
     if "fs_write" not in tools:
-        needs["fs_write"] = "lack of a write tool"
-    for capability, what in needs.items():
-        if capability not in backend.enforces:
-            way_out = f'choose another with `--backend`, or with `backend = "…"` under [agents.{name}] in wfc.toml'
-            if not backend.profile.tested:
-                way_out += (
-                    f'. If it does always ask, add "{capability}" to `asks_before` under [backends.{backend.name}]'
-                )
-            raise Refusal(
-                f"the back end `{backend.name}` is not known to ask before {capability}, "
-                f"so it cannot honour the {what} of the agent `{name}`; {way_out}",
-                code="not_permitted",
-            )
+        yield "fs_write", "its lack of a write tool"

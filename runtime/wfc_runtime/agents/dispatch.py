@@ -1,18 +1,36 @@
 """Gives each of a run's turns to the program or coding agent that its step names."""
 
+import asyncio
+import re
+
+from msgspec.structs import replace
+
 from wfc_runtime.agents.acp.turn import take_turn
 from wfc_runtime.agents.agent_set import AgentSet
 from wfc_runtime.messages import Failed, Turn, TurnResult
+from wfc_runtime.permissions.hook_runner import check_prompt
 from wfc_runtime.ports import WorkContext
+
+_FRAMED = re.compile(r"<(prior_step_output_[0-9a-f]+) .*?(?:</\1>|\Z)", re.DOTALL)
 
 
 class Dispatcher:
     async def take_turn(self, agents: AgentSet, turn: Turn, context: WorkContext) -> TurnResult:
         if program := agents.programs.get(turn.agent):
             return await program.take_turn(turn, context)
-        if not (spec := agents.roles.get(turn.agent)):
+        if not (spec := agents.specs.get(turn.agent)):
             return Failed(f"the agent `{turn.agent}` is not part of this run")
         needs_permission = not turn.vetted and agents.reaches_further(turn.agent)
         if needs_permission and (refused := await agents.admit(f"wfc-agent {turn.agent}", turn, context)):
             return refused
-        return await take_turn(spec, agents.policy(spec, turn, context.site.roots), turn, context)
+        checked = await check_prompt(spec.hooks, replace(turn, task=await _task_of(turn, context)), context)
+        if isinstance(checked, Failed):
+            return checked
+        policy = await asyncio.to_thread(agents.policy, spec, checked, context.site.roots)
+        return await take_turn(spec, policy, checked, context)
+
+
+async def _task_of(turn: Turn, context: WorkContext) -> str:
+    earlier = await context.transcript() if turn.session else ()
+    prompt = next((text for kind, text in earlier if kind == "prompt"), turn.text)
+    return _FRAMED.sub("", prompt)

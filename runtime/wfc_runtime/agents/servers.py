@@ -7,19 +7,15 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-import msgspec
-from msgspec import Struct
-
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_file import read_agent_file, read_text
+from wfc_runtime.agents.agent_file import AgentFile
 from wfc_runtime.agents.profiles.brief import STEP_SERVER, Json
-from wfc_runtime.config import FILE_NAME, McpServer, load_config_file, user_config_path
+from wfc_runtime.config import FILE_NAME, McpServer, user_config_path
+from wfc_runtime.permissions.rules import Rule
+from wfc_runtime.permissions.text_patterns import escape_text, text_matches
+from wfc_runtime.settings.document import Document
 
 MCP_JSON = Path(".kiro", "settings", "mcp.json")
-
-
-class _McpJson(Struct, rename="camel"):
-    mcp_servers: dict[str, McpServer] = {}
 
 
 def configured_files(workspace: Path) -> list[Path]:
@@ -28,27 +24,43 @@ def configured_files(workspace: Path) -> list[Path]:
     return [path for path in files if path.exists()]
 
 
-def locate_servers(files: list[Path]) -> dict[str, str]:
-    """Each server that is switched on, and the file that defines it."""
-    found = {name: (server, path) for path in files for name, server in _servers_in(path).items()}
-    located = {}
-    for name, (server, path) in found.items():
-        # wfc's own server is for chat clients: it would let a step start runs and answer its own requests.
-        if (
-            server.disabled
-            or name == STEP_SERVER
-            or (Path(server.command or "").name == "wfc" and "mcp" in server.args)
-        ):
-            continue
-        if not (server.command or server.url):
-            raise Refusal(f"{path}: the MCP server `{name}` needs a `command` or a `url`", code="invalid_settings")
-        located[name] = str(path)
-    return located
+def servers_of(agent: AgentFile, workspace: Path) -> tuple[dict[str, str], list[Rule]]:
+    """The agent's servers, each with the file that defines it, and the rules that their `disabledTools` make."""
+    shared = configured_files(workspace) if agent.include_mcp_json else []
+    documents = [*map(Document.read, shared), agent.document]
+    found = {name: (server, each.name) for each in documents for name, server in read_servers(each).items()}
+    wanted = [pattern.partition("/")[0] for pattern in agent.mcp_tools()]
+    files, rules = {}, []
+    for name, (server, file) in found.items():
+        is_excluded = {"*", f"{name}/*"}.intersection(agent.excluded_mcp_tools())
+        if _is_for_steps(name, server) and text_matches(wanted, name) and not is_excluded:
+            files[name] = file
+            if disabled := tuple(f"{escape_text(name)}/{tool}" for tool in server.disabled_tools):
+                rules.append(Rule("mcp", "deny", disabled, source=f"the `disabledTools` of {file}"))
+    return files, rules
+
+
+def read_servers(document: Document) -> dict[str, McpServer]:
+    """Raises `InvalidFile`."""
+    key = "mcp_servers" if document.name.endswith(".toml") else "mcpServers"
+    document.convert(dict)
+    servers = document.convert(dict[str, McpServer], (key,))
+    for name, server in servers.items():
+        if not (server.command or server.url or server.disabled):
+            document.reject((key, name), f"the MCP server `{name}` needs a `command` or a `url`", "give it one")
+    document.check()
+    return servers
+
+
+def _is_for_steps(name: str, server: McpServer) -> bool:
+    # wfc's own server is for chat clients: it would let a step start runs and answer its own requests.
+    is_wfc = name == STEP_SERVER or (Path(server.command or "").name == "wfc" and "mcp" in server.args)
+    return not (server.disabled or is_wfc)
 
 
 def describe_server(name: str, file: str, environment: Mapping[str, str]) -> Json:
     """The server as ACP spells it, with each `${VARIABLE}` filled in."""
-    if not (server := _servers_in(Path(file)).get(name)):
+    if not (server := read_servers(Document.read(Path(file))).get(name)):
         raise Refusal(f"{file} no longer defines the MCP server `{name}`", code="invalid_settings")
 
     def filled(text: str) -> str:
@@ -65,14 +77,3 @@ def describe_server(name: str, file: str, environment: Mapping[str, str]) -> Jso
             "env": pairs(server.env),
         }
     return {"name": name, "type": "http", "url": filled(server.url or ""), "headers": pairs(server.headers)}
-
-
-def _servers_in(path: Path) -> dict[str, McpServer]:
-    if path.name == FILE_NAME:
-        return load_config_file(path).mcp_servers
-    if path.parts[-len(MCP_JSON.parts) :] != MCP_JSON.parts:
-        return read_agent_file(path).mcp_servers
-    try:
-        return msgspec.json.decode(read_text(path), type=_McpJson).mcp_servers
-    except msgspec.MsgspecError as error:
-        raise Refusal(f"{path}: {error}", code="invalid_settings") from None

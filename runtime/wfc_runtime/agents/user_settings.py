@@ -8,8 +8,8 @@ from typing import Any
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.config import load_config, user_config_path
-from wfc_runtime.messages import Access
-from wfc_runtime.permissions.rules import exact_pattern
+from wfc_runtime.messages import Access, Scope
+from wfc_runtime.permissions.prefixes import exact_pattern
 
 
 def save_backend(name: str) -> None:
@@ -17,12 +17,12 @@ def save_backend(name: str) -> None:
         settings["backend"] = name
 
 
-def save_rule(access: Access, workspace: Path) -> None:
-    """Allow exactly this in later runs in `workspace`."""
+def save_rule(access: Access, workspace: Path, scope: Scope = "same") -> None:
+    """Allow this, or all that its prefixes match, in later runs in `workspace`. A rule covers any arguments."""
     rule = {
         "capability": access.capability,
         "effect": "allow",
-        "match": [exact_pattern(access).strip()],
+        "match": list(access.prefixes) if scope == "prefix" else [exact_pattern(access).strip()],
         "workspace": str(workspace.resolve()),
     }
     with _editing() as settings:

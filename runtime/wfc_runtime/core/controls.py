@@ -140,11 +140,13 @@ def _permit(run: Run, permit: Permit) -> None:
             f"that request has been answered already; {chosen.at.node!r} now asks for something else",
             code="already_answered",
         )
-    answer = Answer(access, permit.verdict == "allow")
+    if permit.scope == "prefix" and not access.prefixes:
+        raise Refusal("no prefix can cover this request; allow it alone, or add a rule with --allow", code="usage")
+    answer = Answer(access, permit.verdict == "allow", permit.scope)
     for region in asking:
         leaf = region.current
         assert isinstance(leaf, LeafBehaviour)
-        if region is chosen or (permit.always and leaf.execution.access == access):
+        if region is chosen or (answer.lasts_the_run(permit.always) and leaf.execution.access == access):
             leaf.keep_answer(answer, always=permit.always)
             leaf.execution.answered = answer
             region.post(Trigger.ANSWERED)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from wfc_compiler.machine.plan import Plan
 from wfc_runtime.core.state import Verdict
-from wfc_runtime.messages import Access, Answer, LogKind, Poll, PollResult, Severity, Turn, TurnResult, Work
+from wfc_runtime.messages import Access, Answer, LogKind, Poll, PollResult, Scope, Severity, Turn, TurnResult, Work
 
 
 class CheckFile(Work, frozen=True, kw_only=True):
@@ -75,6 +75,19 @@ class Answered(Report, frozen=True):
     always: bool
 
 
+class AnswerSpent(Report, frozen=True):
+    """An answer that covered a single call has been used."""
+
+    answer: Answer
+
+
+class AccessRefused(Report, frozen=True):
+    """The work went without something, and no person chose so."""
+
+    access: Access
+    reason: str
+
+
 class Tick(Struct, frozen=True):
     """Time has passed."""
 
@@ -129,6 +142,7 @@ class Permit(Control, frozen=True):
     always: bool = False
     access: Access | None = None  # The request that this answers.
     question: int | None = None
+    scope: Scope = "same"
 
 
 class Retry(Control, frozen=True):

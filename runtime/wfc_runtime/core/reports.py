@@ -1,7 +1,18 @@
 """Hands what a piece of work reports to the node that started it."""
 
 from wfc_compiler.nodes.rows import Phase, Trigger
-from wfc_runtime.core.events import Answered, Done, Logged, Report, SessionOpened, Signalled, Stopped
+from wfc_compiler.text import one_line
+from wfc_runtime.core.events import (
+    AccessRefused,
+    Answered,
+    AnswerSpent,
+    Done,
+    Logged,
+    Report,
+    SessionOpened,
+    Signalled,
+    Stopped,
+)
 from wfc_runtime.core.nodes.leaf import LeafBehaviour
 from wfc_runtime.core.nodes.step import StepBehaviour
 from wfc_runtime.core.run import Run
@@ -30,5 +41,9 @@ def take_report(run: Run, report: Report) -> None:
             execution.session, execution.sent = report.session, True
         case Answered() if isinstance(node, LeafBehaviour):
             node.keep_answer(report.answer, always=report.always)
+        case AnswerSpent() if isinstance(node, LeafBehaviour):
+            node.spend_answer(report.answer)
+        case AccessRefused():
+            run.add_caveat(node.execution, "refused", f"{one_line(str(report.access))} ({report.reason})")
         case _:
             raise TypeError(f"{report.node!r} cannot take {report!r}")

@@ -21,7 +21,7 @@ PauseReason = Literal[
     "permission",
     "budget",
 ]
-CaveatKind = Literal["capped", "waived", "timed_out", "unread"]
+CaveatKind = Literal["capped", "waived", "timed_out", "unread", "refused"]
 FINAL: frozenset[Status] = frozenset({"completed", "failed", "aborted"})
 CAVEAT_PLACES = 20
 

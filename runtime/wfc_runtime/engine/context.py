@@ -8,7 +8,18 @@ from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.core.events import Answered, CheckFile, Done, Event, FileChecked, Logged, SessionOpened, Signalled
+from wfc_runtime.core.events import (
+    AccessRefused,
+    Answered,
+    AnswerSpent,
+    CheckFile,
+    Done,
+    Event,
+    FileChecked,
+    Logged,
+    SessionOpened,
+    Signalled,
+)
 from wfc_runtime.engine.executor import Executor
 from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import StoredRun
@@ -132,7 +143,7 @@ class DriverContext:
     def log(self, kind: LogKind, text: str) -> None:
         self._driver.post(Logged(self._work.node, self._work.serial, kind, made_storable(text)), urgent=False)
 
-    async def ask(self, access: Access) -> bool | None:
+    async def ask(self, access: Access) -> Answer | None:
         if (asker := self._driver.host.asker) is None:
             return None
         self._hold_timeout(+1)
@@ -142,9 +153,15 @@ class DriverContext:
             self._hold_timeout(-1)
         if given is None:
             return None
-        allowed, always = given
-        await self._commit(Answered(self._work.node, self._work.serial, Answer(access, allowed), always))
-        return allowed
+        answer, always = given
+        await self._commit(Answered(self._work.node, self._work.serial, answer, always))
+        return answer
+
+    async def spend(self, answer: Answer) -> None:
+        await self._commit(AnswerSpent(self._work.node, self._work.serial, answer))
+
+    async def note_refusal(self, access: Access, reason: str) -> None:
+        await self._commit(AccessRefused(self._work.node, self._work.serial, access, reason))
 
     async def admit(self, command: str) -> Failed | Suspended | None:
         return await self._driver.executor.admit(command, self._work, self)

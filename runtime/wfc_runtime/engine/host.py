@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable
 from wfc_runtime.engine.committer import GroupCommitter
 from wfc_runtime.engine.journal import Journal
 from wfc_runtime.engine.subscriptions import Subscriptions
-from wfc_runtime.messages import Access
+from wfc_runtime.messages import Access, Answer
 
 POLLS_AT_ONCE = 64  # Each holds two pipes, and macOS lets a process have 256 open files.
 
-# Given a node and what it wants: whether that is allowed, and whether for the rest of the run. None for no answer.
-Asker = Callable[[str, Access], Awaitable[tuple[bool, bool] | None]]
+# Given a node and what it wants: the answer, and whether it is for the rest of the run. None for no answer.
+Asker = Callable[[str, Access], Awaitable[tuple[Answer, bool] | None]]
 
 
 class Host:

@@ -1,1 +1,1 @@
-"""Decides what a step may do. This is policy, applied to what an agent asks for; it is no sandbox."""
+"""Decides what a step may do, from the rules and from the answers that a person gives."""

@@ -14,7 +14,8 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import make_plan
 from wfc_compiler.machine.plan_file import MAX_BYTES, load_plan
 from wfc_compiler.text import one_line
-from wfc_runtime.agents.agent_set import Choices, resolve_agents
+from wfc_runtime.agents.agent_set import Choices
+from wfc_runtime.agents.resolution import resolve_agents
 from wfc_runtime.config import Limits, with_limits
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.run import Run

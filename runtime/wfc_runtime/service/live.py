@@ -8,8 +8,9 @@ from pathlib import Path
 import msgspec
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_set import AgentSet, Choices, resolve_agents
+from wfc_runtime.agents.agent_set import AgentSet, Choices
 from wfc_runtime.agents.dispatch import Dispatcher
+from wfc_runtime.agents.resolution import resolve_agents
 from wfc_runtime.config import load_config
 from wfc_runtime.core.events import CheckFile, FileChecked, Revised
 from wfc_runtime.engine.journal import StoredRun

@@ -4,29 +4,31 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from wfc_compiler import ir
-from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.acp.probe import check_models
 from wfc_runtime.agents.agent_set import AgentSet, Choices
 from wfc_runtime.core.state import Settings
 from wfc_runtime.core.values import settled_by_inputs
 from wfc_runtime.ports import Site
+from wfc_runtime.settings.refusals import Refusals
 from wfc_runtime.watches import check_at_launch
 from wfc_runtime.workspace.roots import confine
 
 
-async def preflight(recipe: ir.Recipe, crew: AgentSet, settings: Settings, run_id: str) -> None:
+async def preflight(recipe: ir.Recipe, agents: AgentSet, settings: Settings, run_id: str) -> None:
     """Raises `Refusal`. It may start agents and `gh`, so trust must be settled first."""
+    refusals = Refusals()
     for node in ir.descendants(recipe):
-        try:
+        with refusals.gathering(f"{ir.kind_of(node)} {node.id!r}"):
             if (condition := ir.condition_of(node)) and condition.file:
                 for path in _settled({"path": condition.file.path}.items(), settings).values():
                     confine(path, settings.roots)
             if isinstance(node, ir.Watch):
                 config = node.data | _settled(node.templates.items(), settings)
                 await check_at_launch(node.handler, config, Site(run_id, settings.roots))
-        except Refusal as refusal:
-            raise Refusal(f"{ir.kind_of(node)} {node.id!r}: {refusal}", code=refusal.code) from None
-    await check_models(crew, recipe, Choices(model=settings.model, effort=settings.effort), Path(settings.roots[0]))
+    with refusals.gathering():
+        choices = Choices(model=settings.model, effort=settings.effort)
+        await check_models(agents, recipe, choices, Path(settings.roots[0]))
+    refusals.raise_any()
 
 
 def _settled(templates: Iterable[tuple[str, ir.Template]], settings: Settings) -> dict[str, str]:

@@ -150,7 +150,7 @@ class Runs:
         else:
             await self._send_to_owner(run_id, request, self.store.post(run_id, encoded), drive)
         if save and isinstance(control, Permit) and control.access:
-            save_rule(control.access, Path(self._load(run_id, None).home))
+            save_rule(control.access, Path(self._load(run_id, None).home), control.scope)
         return run_id
 
     async def cancel(self, run: str) -> str:

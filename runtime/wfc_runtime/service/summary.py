@@ -68,6 +68,8 @@ def _caveats(run: Run, kept: NodeState) -> Iterator[str]:
                 yield f"the watch {node.id!r} timed out{where}"
             case "unread":
                 yield f"a reply to {node.id!r} went unread{where}: {one_line(caveat.detail, 80)}"
+            case "refused":
+                yield f"{node.id!r} had to do without {one_line(caveat.detail, 600)}{where}"
 
 
 def _nodes_with(states: Iterable[NodeState], kind: CaveatKind) -> list[str]:

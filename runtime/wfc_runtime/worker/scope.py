@@ -7,14 +7,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_set import AgentSet, Choices
-from wfc_runtime.config import Config, Permissions, load_config
 from wfc_runtime.engine.journal import StoredRun, StoreError
 from wfc_runtime.messages import Failed, Poll, PollResult, Suspended, Turn, TurnResult, Work
-from wfc_runtime.permissions.rules import is_inside, rules_in
+from wfc_runtime.permissions.path_patterns import is_inside
+from wfc_runtime.permissions.rules import Rule
+from wfc_runtime.permissions.sources import workspace_rules
 from wfc_runtime.ports import Agent, WorkContext
 from wfc_runtime.service.live import LiveExecutor
 from wfc_runtime.store.store import Store
@@ -35,18 +35,14 @@ class WorkerScope:
         """Settings are read now, so that no run can widen them by editing its workspace."""
         self.agents = agents
         self._add_dirs = [os.path.realpath(folder) for folder in add_dirs]
-        self._choices = choices or Choices()
-        self._configs: dict[str, Config] = {}
+        choices = choices or Choices()
+        self._ceilings: dict[str, tuple[Rule, ...]] = {}
         for workspace in map(Path.resolve, workspaces):
             if not (trust or is_trusted(workspace)):
                 raise Untrusted(workspace)
-            sources = load_config(None), load_config(workspace)
-            rules = [
-                replace(rule, workspace=None) for each in sources for rule in rules_in(each.permissions, workspace)
-            ]
-            config = self._configs[str(workspace)] = Config(permissions=Permissions(rules=rules))
-            AgentSet().within(self._choices, config)  # Refuses a rule that is misspelt.
-        self.workspaces = tuple(self._configs)
+            own = AgentSet(rules=tuple(workspace_rules(workspace))).allowing(choices.allow, choices.allow_all)
+            self._ceilings[str(workspace)] = own.rules
+        self.workspaces = tuple(self._ceilings)
 
     def cap(self, record: StoredRun, crew: AgentSet) -> AgentSet:
         """The run's crew within this worker's rules. Raises `Refusal` if it cannot work here at all."""
@@ -60,7 +56,7 @@ class WorkerScope:
                 raise Refusal(
                     f"it has no folder {root}; files reach a worker only by a shared volume", code="missing_workspace"
                 )
-        return crew.within(self._choices, self._configs[record.home])
+        return crew.within(self._ceilings[record.home])
 
 
 class CappedExecutor(LiveExecutor):

@@ -2,19 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from wfc_compiler.text import one_line
 from wfc_runtime.agents.acp.agent import RunningAgent
 from wfc_runtime.agents.acp.log import mended
 from wfc_runtime.agents.acp.transcript import Transcript
 from wfc_runtime.agents.agent_spec import AgentSpec
 from wfc_runtime.agents.profiles.tool_calls import ToolCall, is_step_tool
 from wfc_runtime.messages import Access, Suspended
-from wfc_runtime.permissions.gate import Gate
-from wfc_runtime.permissions.rules import path_matches
+from wfc_runtime.permissions.details import shown_arguments, shown_diff
+from wfc_runtime.permissions.gate import Allowed, Decision, Gate, Refused
+from wfc_runtime.permissions.path_patterns import glob_matcher
 
 if TYPE_CHECKING:
     from acp import schema
@@ -41,26 +43,37 @@ class Approvals:
         """Whether the call is allowed. None once the turn is being stopped."""
         call, accesses = await self._understand(request)
         self._transcript.announce(call)
-        allowed = await self.permit(accesses)
-        if allowed is False:
-            self.refused.append(", ".join(map(str, accesses)) or f"`{call.title}`, which did not say what it does")
-            self._transcript.log.add("note", f"refused {self.refused[-1]}")
-        elif allowed and self._agent.launch.on_allowed:
+        unclear = Refused("it did not say what it does")
+        decision = await self.permit(accesses, call.inputs) if accesses else unclear
+        if isinstance(decision, Refused):
+            return await self._refuse(call, accesses, decision.reason)
+        if decision and self._agent.launch.on_allowed:
             self._agent.launch.on_allowed(call)
-        return allowed
+        return True if decision else None
 
-    async def permit(self, accesses: list[Access]) -> bool | None:
-        """Whether all of these are allowed. None once the turn is being stopped."""
+    async def permit(self, accesses: list[Access], inputs: Mapping[str, Any] = {}) -> Allowed | Refused | None:
+        """None once the turn is being stopped."""
         async with self._one_at_a_time:
             if self._suspended:
                 return None
-            decision = await self._decide(accesses)
+            decision = await self._decide(accesses, inputs)
             if not isinstance(decision, Suspended):
                 return decision
             self._suspended = True
         self._suspend(decision)
         await self._agent.client.cancel()  # Before the answer, or the model would take it for a refusal.
         return None
+
+    async def _refuse(self, call: ToolCall, accesses: list[Access], reason: str) -> bool:
+        """ACP's refusal has no room for a reason, so the model is told in another way."""
+        agent, what = self._agent, one_line(", ".join(map(str, accesses)) or call.title)
+        self.refused.append(f"{what} ({reason})")
+        self._transcript.log.add("note", f"refused {self.refused[-1]}")
+        if agent.launch.on_refused:
+            await agent.launch.on_refused(call, f"wfc refused {self.refused[-1]}.")
+        elif agent.backend.profile.tested:
+            await agent.client.cancel()  # Its next prompt gives the reason.
+        return False
 
     async def _understand(self, request: "schema.ToolCallUpdate") -> tuple[ToolCall, list[Access]]:
         """A request may hold little more than an id, so it is joined to the call's updates."""
@@ -70,22 +83,27 @@ class Approvals:
             call.merge(request)
             accesses = self._agent.backend.profile.accesses(call, self._agent.brief)
             if accesses or time.monotonic() >= deadline:
-                return call, [replace(each, subject=mended(each.subject)) for each in accesses]
+                return call, [_with_details(replace(each, subject=mended(each.subject)), call) for each in accesses]
             await self._transcript.next_call_update(deadline - time.monotonic())
 
-    async def _decide(self, accesses: list[Access]) -> bool | Suspended:
+    async def _decide(self, accesses: list[Access], inputs: Mapping[str, Any]) -> Decision:
         brief = self._agent.brief
         needed = [each for each in accesses if not is_step_tool(each, brief) and not self._reads_own_output(each)]
-        unlisted = any(each.capability == "mcp" and not self._spec.has_mcp_tool(each.subject) for each in needed)
-        # Nobody is asked about one file of an edit that another file rules out.
-        if not accesses or unlisted or any(self._gate.policy.judge(each) == "deny" for each in needed):
-            return False
         for access in needed:
-            if (decision := await self._gate.decide(access)) is not True:
-                return decision
-        return True
+            if access.capability == "mcp" and not self._spec.has_mcp_tool(access.subject):
+                return Refused("this step's agent does not list that tool")
+        return await self._gate.decide(*needed, inputs=inputs)
 
     def _reads_own_output(self, access: Access) -> bool:
         policy, agent = self._gate.policy, self._agent
         spills = [pattern.replace("{session}", agent.client.session_id) for pattern in agent.launch.spills]
-        return access.capability == "fs_read" and path_matches(spills, policy.canonical(access).subject, policy.roots)
+        return access.capability == "fs_read" and glob_matcher(spills, policy.roots)(policy.canonical(access).subject)
+
+
+def _with_details(access: Access, call: ToolCall) -> Access:
+    if access.capability == "fs_write" and call.edits:
+        edits = [edit for edit in call.edits if edit.path == access.subject] or call.edits
+        return replace(access, diff=shown_diff([(edit.path, edit.old or "", edit.new) for edit in edits]))
+    if access.capability in ("mcp", "fs_write") and call.inputs and not access.arguments:
+        return replace(access, arguments=shown_arguments(call.inputs))
+    return access

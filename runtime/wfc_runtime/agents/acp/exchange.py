@@ -28,7 +28,7 @@ from wfc_runtime.permissions.policy import Policy
 from wfc_runtime.ports import WorkContext
 from wfc_runtime.system.processes import OutputTooLarge
 
-_MAX_NUDGES = 10
+_MAX_NUDGES = 50
 _CANCEL_SECONDS = 3.0
 _WAIT_CHECK_SECONDS = 2.0
 _MAX_SILENT_WAIT_SECONDS = 60  # An agent that means to wait longer for its provider is stopped, and the step waits.

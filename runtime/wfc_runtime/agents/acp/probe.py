@@ -11,10 +11,11 @@ from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.acp.agent import RunningAgent
 from wfc_runtime.agents.acp.errors import AgentError
-from wfc_runtime.agents.acp.models import offered_model
+from wfc_runtime.agents.acp.models import refuse_unknown_models
 from wfc_runtime.agents.agent_set import AgentSet, Choices
 from wfc_runtime.agents.backends import Backend
 from wfc_runtime.agents.profiles.brief import Brief
+from wfc_runtime.settings.refusals import Refusals
 from wfc_runtime.system.processes import OutputTooLarge, Spawner
 
 
@@ -48,23 +49,16 @@ async def check_models(agents: AgentSet, recipe: ir.Recipe, choices: Choices, wo
     """Refuse a model that its back end does not offer."""
     wanted = []
     for step in ir.descendants(recipe):
-        if isinstance(step, ir.Step) and (spec := agents.roles.get(step.agent)):
+        if isinstance(step, ir.Step) and (spec := agents.specs.get(step.agent)):
             asked = step.model or recipe.model or choices.model
             wanted += [(spec, asked)] if spec.model_for(asked) else []
     backends = {spec.backend.name: spec.backend for spec, _ in wanted}
-    found = dict(
-        zip(backends, await asyncio.gather(*(probe(each, workspace) for each in backends.values())), strict=True)
-    )
-    problems = []
-    for spec, asked in wanted:
-        if problem := found[spec.backend.name].problem:
-            raise Refusal(
-                f"the back end `{spec.backend.name}` does not work: {problem}\n`wfc doctor` checks it again",
-                code="backend_unavailable",
-            )
-        try:
-            offered_model(spec, asked, found[spec.backend.name].models)
-        except Refusal as refusal:
-            problems.append(str(refusal))
-    if problems:
-        raise Refusal("\n\n".join(dict.fromkeys(problems)), code="unknown_model")
+    all_findings = await asyncio.gather(*(probe(backend, workspace) for backend in backends.values()))
+    refusals = Refusals()
+    for name, findings in zip(backends, all_findings, strict=True):
+        with refusals.gathering():
+            if findings.problem:
+                message = f"the back end `{name}` does not work: {findings.problem}\n`wfc doctor` checks it again"
+                raise Refusal(message, code="backend_unavailable")
+            refuse_unknown_models([each for each in wanted if each[0].backend.name == name], findings.models)
+    refusals.raise_any()

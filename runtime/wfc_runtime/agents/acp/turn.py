@@ -38,7 +38,7 @@ async def _attempt(
         step_tools=tuple(STEP_TOOLS),
         servers=tuple(spec.servers),
         guarded_reads=policy.restricts("fs_read"),
-        free_search=not policy.restricts("web_search") and policy.judge(Access("web_search", "")) == "allow",
+        free_search=not policy.restricts("web_search") and policy.judge(Access("web_search", "")).effect == "allow",
         timeout=context.site.turn_timeout,
     )
     agent = RunningAgent(spec.backend, brief, context.spawner)

@@ -1,6 +1,6 @@
 """What wfc must know of one make of ACP agent. The defaults describe an agent that only follows the protocol."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from msgspec import Struct
@@ -24,6 +24,8 @@ class Launch(Struct, frozen=True, kw_only=True):
     # Where it puts tool output too long to show, for the model to read: patterns, in which `{session}` is filled in.
     spills: tuple[str, ...] = ()
     on_allowed: Callable[[ToolCall], None] | None = None  # Told of each tool call just before it is allowed.
+    # Shows the model these words beside a call that is about to be refused. Without it the turn is stopped to say so.
+    on_refused: Callable[[ToolCall, str], Awaitable[None]] | None = None
     inspector: Callable[[str], Inspector] = Inspector  # One for each prompt, given the session's id.
 
 

@@ -1,15 +1,16 @@
 """Claude Code, through its ACP adapter."""
 
+import json
 import os
 import re
+import shlex
 import tempfile
 from pathlib import Path
 
-from wfc_runtime.agents.agent_file import EVERY_CAPABILITY
 from wfc_runtime.agents.profiles.base import Launch, Profile
 from wfc_runtime.agents.profiles.brief import STEP_SERVER, Brief, Json
 from wfc_runtime.agents.profiles.tool_calls import ToolCall, plain_name, standard_accesses
-from wfc_runtime.messages import Access, Capability
+from wfc_runtime.messages import TOOL_CAPABILITIES, Access, Capability
 
 _TOOLS: dict[Capability, tuple[str, ...]] = {
     "fs_read": ("Read", "Glob"),
@@ -24,10 +25,15 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
     tools = brief.pick(_TOOLS, "Grep")
     # An `ask` rule wins over every `allow` in the user's settings, and over Claude's own list of harmless commands.
     asked = [*tools, *(f"mcp__{plain_name(server)}" for server in brief.servers)]
+    refusals = _Refusals(scratch / "refusals.json")
     options = {
         "tools": tools,
         "allowedTools": [f"mcp__{STEP_SERVER}__{tool}" for tool in brief.step_tools],
-        "settings": {"permissions": {"ask": asked}, "sandbox": {"autoAllowBashIfSandboxed": False}},
+        "settings": {
+            "permissions": {"ask": asked},
+            "sandbox": {"autoAllowBashIfSandboxed": False},
+            "hooks": refusals.hooks(),
+        },
         "settingSources": ["user"],  # A project's settings could start hooks, in a workspace that nobody trusted.
         "strictMcpConfig": True,
         "additionalDirectories": list(brief.roots),
@@ -51,7 +57,27 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
         f"{home}/projects/*/{{session}}/tool-results",
         *(f"{each}/claude*/*/{{session}}/tasks" for each in temporary),
     )
-    return Launch(environment=environment, instruct=instruct, mode="default", spills=spills)
+    return Launch(environment=environment, instruct=instruct, mode="default", spills=spills, on_refused=refusals.add)
+
+
+class _Refusals:
+    """The reasons for refused calls wait in a file, which a hook hands to the model with those calls' results."""
+
+    _EVENT = "PostToolBatch"
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._waiting: list[str] = []
+
+    def hooks(self) -> Json:
+        file = shlex.quote(str(self._file))
+        command = f"if [ -f {file} ]; then cat {file} && rm {file}; fi"
+        return {self._EVENT: [{"hooks": [{"type": "command", "command": command}]}]}
+
+    async def add(self, call: ToolCall, words: str) -> None:
+        self._waiting = [*self._waiting, words] if self._file.exists() else [words]
+        output = {"hookEventName": self._EVENT, "additionalContext": "\n".join(self._waiting)}
+        self._file.write_text(json.dumps({"hookSpecificOutput": output}), encoding="utf-8")
 
 
 def _command_timeouts(brief: Brief) -> dict[str, str]:
@@ -81,7 +107,7 @@ PROFILE = Profile(
     install="npm install -g @agentclientprotocol/claude-agent-acp",
     adapts="claude",
     tested="0.117.1",
-    enforces=frozenset(EVERY_CAPABILITY),
+    enforces=frozenset(TOOL_CAPABILITIES),
     instructions=("CLAUDE.md",),
     tool_name="mcp__wfc__{tool}",
     launch=_launch,

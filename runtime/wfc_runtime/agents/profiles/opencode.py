@@ -6,12 +6,11 @@ import shlex
 import shutil
 from pathlib import Path
 
-from wfc_runtime.agents.agent_file import EVERY_CAPABILITY
 from wfc_runtime.agents.profiles.base import Launch, Profile
 from wfc_runtime.agents.profiles.brief import STEP_SERVER, Brief, Json
 from wfc_runtime.agents.profiles.opencode_server import OpenCodeInspector, OpenCodeServer
 from wfc_runtime.agents.profiles.tool_calls import ToolCall, plain_name, standard_accesses
-from wfc_runtime.messages import Access, Capability
+from wfc_runtime.messages import TOOL_CAPABILITIES, Access, Capability
 
 _AGENT = "wfc-step"
 _TOOLS: dict[Capability, tuple[str, ...]] = {
@@ -67,6 +66,7 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
         mode=_AGENT,
         spills=(f"{brief.environment.get('XDG_DATA_HOME') or '~/.local/share'}/opencode/tool-output",),
         on_allowed=on_allowed,
+        on_refused=lambda call, words: server.reject(call.id, words),
         inspector=functools.partial(OpenCodeInspector, server),
     )
 
@@ -100,7 +100,7 @@ PROFILE = Profile(
     command=("opencode", "acp"),
     install="npm install -g opencode-ai",
     tested="1.19.5",
-    enforces=frozenset(EVERY_CAPABILITY),
+    enforces=frozenset(TOOL_CAPABILITIES),
     instructions=("AGENTS.md",),
     settings=("opencode.json", "opencode.jsonc", ".opencode"),
     tool_name="wfc_{tool}",

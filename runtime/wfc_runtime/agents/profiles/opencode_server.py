@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 import http.client
 import secrets
 import socket
@@ -56,6 +57,15 @@ class _Message(Struct):
     parts: list[_Part]
 
 
+class _Asker(Struct):
+    call: str = msgspec.field(name="callID")
+
+
+class _Request(Struct):
+    id: str
+    tool: _Asker | None = None
+
+
 class OpenCodeServer:
     def __init__(self) -> None:
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -71,11 +81,20 @@ class OpenCodeServer:
         except (OSError, http.client.HTTPException, msgspec.MsgspecError):
             return None
 
-    def _fetch(self, path: str) -> bytes:
+    async def reject(self, call: str, words: str) -> None:
+        """Turn down a call's request for permission. Over ACP the model could not be told why."""
+        reply = msgspec.json.encode({"reply": "reject", "message": words})
+        for request in await self.get("/permission", list[_Request]) or ():
+            if request.tool and request.tool.call == call:
+                with contextlib.suppress(OSError, http.client.HTTPException):  # ACP's refusal follows anyway.
+                    await asyncio.to_thread(self._fetch, f"/permission/{request.id}/reply", reply)
+
+    def _fetch(self, path: str, body: bytes | None = None) -> bytes:
         login = base64.b64encode(f"{_USER}:{self._password}".encode()).decode()
         connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=5)
         try:
-            connection.request("GET", path, headers={"Authorization": f"Basic {login}"})
+            headers = {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
+            connection.request("GET" if body is None else "POST", path, body, headers)
             return connection.getresponse().read()
         finally:
             connection.close()

@@ -9,7 +9,7 @@ from msgspec import Struct
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.profiles.brief import Json
 from wfc_runtime.messages import Access, Turn
-from wfc_runtime.permissions.gate import Gate
+from wfc_runtime.permissions.gate import Allowed, Gate, Refused
 from wfc_runtime.ports import WorkContext
 
 RECORDED = "Recorded. Now end your turn with your final message, which is this step's output."
@@ -22,7 +22,7 @@ class ToolContext(Struct):
     context: WorkContext
     gate: Gate
     # Whether these are allowed, asking a person if need be. None if nobody is there, which stops the turn.
-    permit: Callable[[list[Access]], Awaitable[bool | None]]
+    permit: Callable[[list[Access]], Awaitable[Allowed | Refused | None]]
     signalled: str | None = None  # The message of the turn's last signal.
 
 

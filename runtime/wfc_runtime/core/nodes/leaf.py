@@ -40,11 +40,17 @@ class LeafBehaviour(Behaviour[N, L]):
 
     def keep_answer(self, answer: Answer, *, always: bool) -> None:
         run, verb = self.run, "allowed" if answer.allowed else "denied"
-        run.log(self.execution, "note", f"{verb} {answer.access}", AccessAnswered(answer))
-        if not always:
+        covered = f": {answer.coverage(always)}" if answer.allowed else ""
+        run.log(self.execution, "note", f"{verb} {answer.access}{covered}", AccessAnswered(answer))
+        if not answer.lasts_the_run(always):
             run.touch(self.execution).answers += (answer,)
         elif answer not in run.state.answers:
             run.state.answers += (answer,)
+
+    def spend_answer(self, answer: Answer) -> None:
+        execution = self.run.touch(self.execution)
+        execution.answers = tuple(each for each in execution.answers if each != answer)
+        execution.answered = None
 
     def suspend(self, result: Suspended, event: LogEvent | None = None) -> None:
         execution = self.execution

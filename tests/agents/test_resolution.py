@@ -7,10 +7,12 @@ import sys
 import pytest
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_set import Choices, save_rule
+from wfc_runtime.agents.agent_set import AgentSet
 from wfc_runtime.agents.catalog import load_catalog
-from wfc_runtime.config import Config, Permissions, load_config, user_config_path
+from wfc_runtime.agents.user_settings import save_rule
+from wfc_runtime.config import Config, load_config, user_config_path
 from wfc_runtime.messages import Access, Suspended, Turn
+from wfc_runtime.permissions.sources import workspace_rules
 
 
 @pytest.fixture(autouse=True)
@@ -19,9 +21,13 @@ def opencode(scratch):
     scratch.link("opencode", scratch.bin / "true")
 
 
-def judge(steps, crew, text, agent="worker", **fields):
+def judge(steps, agents, text, agent="worker", **fields):
     turn = Turn(node="a", iterations=(), serial=0, agent=agent, text="", **fields)
-    return crew.policy(crew.roles[agent], turn, steps.context.site.roots).judge(Access(*text.split(":", 1)))
+    return (
+        agents.policy(agents.specs[agent], turn, steps.context.site.roots)
+        .judge(Access(*text.split(":", 1)), harmless=True)
+        .effect
+    )
 
 
 def rules(*triples):
@@ -32,10 +38,10 @@ def test_a_markdown_file_loads_however_it_was_saved(steps, scratch):
     text = "---\nname: critic\nmodel: big\neffortLevel: low\ntools: read, shell\ncolour: red\nresources:\n---\n"
     text += "\nBe fair.\n---\nReally.\n"
     scratch.write(".kiro/agents/a.md", text)
-    clean = steps.crew("critic").roles["critic"]
+    clean = steps.crew("critic").specs["critic"]
     scratch.write(".kiro/agents/a.md", "\ufeff" + text.replace("\n", "\r\n"))
 
-    assert steps.crew("critic").roles["critic"] == clean
+    assert steps.crew("critic").specs["critic"] == clean
     assert (clean.prompt, clean.model, clean.effort) == ("Be fair.\n---\nReally.", "big", "low")
     assert clean.tools == {"fs_read", "shell"}
 
@@ -51,7 +57,7 @@ def test_a_markdown_file_loads_however_it_was_saved(steps, scratch):
 )
 def test_tools(steps, keys, tools):
     steps.define(**keys)
-    assert steps.crew("worker").roles["worker"].tools == tools
+    assert steps.crew("worker").specs["worker"].tools == tools
 
 
 def test_which_definition_wins(steps, scratch):
@@ -73,27 +79,27 @@ def test_which_definition_wins(steps, scratch):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("bad.json", "{", "truncated"),
-        ("bad.json", {"tools": 3}, r"\$.tools"),
+        ("bad.json", "{", "ends before"),
+        ("bad.json", {"tools": 3}, "correct `tools`"),
         ("bad.json", {"prompt": "file://gone.md"}, "gone.md"),
         ("bad.json", {"permissions": {"rules": [{"capability": "shel", "effect": "deny"}]}}, "`shel`"),
-        ("bad.json", "{}".encode("utf-16"), "not UTF-8"),
+        ("bad.json", '{"prompt": "é"}'.encode("latin-1"), "not UTF-8"),
         ("bad.md", "No settings.", "between two `---` lines"),
-        ("bad.md", "---\na: b\ntools: [\n---\n", "line 4"),
-        ("bad.md", "---\n- a\n---\n", "Expected `object`"),
+        ("bad.md", "---\na: b\ntools: [\n---\n", ":4:1"),
+        ("bad.md", "---\n- a\n---\n", "expected `object`"),
     ],
 )
 def test_a_broken_file_stops_only_the_steps_that_name_it(steps, scratch, name, content, cause):
     scratch.write(f".kiro/agents/{name}", content)
 
     assert load_catalog(scratch.root, Config()).prompts()["bad"] == ""
-    assert steps.crew("wf-coder").roles
+    assert steps.crew("wf-coder").specs
     with pytest.raises(Refusal, match=f"{name}.*{cause}"):
         steps.crew("bad")
 
 
 def test_the_catalog_is_light():
-    heavy = "{'asyncio', 'acp', 'mcp', 'pydantic', 'yaml'}"
+    heavy = "{'asyncio', 'acp', 'mcp', 'pydantic'}"
     code = f"import sys, wfc_runtime.agents.catalog; print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
@@ -124,9 +130,9 @@ def test_of_several_back_ends_one_is_asked_for_once(steps, scratch):
 def test_one_agent_can_run_on_another_back_end(steps, scratch):
     scratch.link("codex-acp", scratch.bin / "true")
     scratch.write("wfc.toml", '[agents.semantic_reviewer]\nbackend = "codex"')
-    crew = steps.crew("wf-coder", "semantic_reviewer", backend="opencode")
+    agents = steps.crew("wf-coder", "semantic_reviewer", backend="opencode")
 
-    assert [role.backend.name for role in crew.roles.values()] == ["opencode", "codex"]
+    assert [spec.backend.name for spec in agents.specs.values()] == ["opencode", "codex"]
 
 
 def test_a_back_end_is_refused_only_for_what_it_cannot_honour(steps, scratch):
@@ -139,10 +145,10 @@ def test_a_back_end_is_refused_only_for_what_it_cannot_honour(steps, scratch):
     steps.define("careful", tools="*", permissions=rules(("deny", "shell", "rm *")))
 
     for agent, backend in [("reader", "codex"), ("reader", "sure"), ("wf-coder", "mine"), ("careful", "opencode")]:
-        assert steps.crew(agent, backend=backend).roles
+        assert steps.crew(agent, backend=backend).specs
     with pytest.raises(Refusal, match=r"lack of a write tool.*asks_before"):
         steps.crew("reader", backend="mine")
-    with pytest.raises(Refusal, match=r"shell.*`deny` rule"):
+    with pytest.raises(Refusal, match=r"shell.*`deny shell:rm \*` in .*careful.json"):
         steps.crew("careful", backend="codex")
 
 
@@ -170,28 +176,28 @@ def test_only_agents_that_ask_for_them_get_the_configured_servers(steps, scratch
     scratch.write(scratch.home / ".kiro/settings/mcp.json", {"mcpServers": servers})
     scratch.write("wfc.toml", '[mcp_servers.c]\ncommand = "c"')
     steps.define(tools=["@c"], excludedTools=["@c/drop"], includeMcpJson=True)
-    roles = steps.crew("wf-design", "wf-coder", "worker").roles
+    specs = steps.crew("wf-design", "wf-coder", "worker").specs
 
-    assert [list(role.servers) for role in roles.values()] == [["a", "c"], [], ["c"]]
-    assert [roles["worker"].has_mcp_tool(name) for name in ("c/list", "c/drop", "a/list")] == [True, False, False]
+    assert [list(spec.servers) for spec in specs.values()] == [["a", "c"], [], ["c"]]
+    assert [specs["worker"].has_mcp_tool(name) for name in ("c/list", "c/drop", "a/list")] == [True, False, False]
 
 
 def test_a_workspace_cannot_lift_the_users_deny(steps, scratch):
     scratch.write(user_config_path(), '[permissions]\ndeny = ["shell:rm *"]')
     scratch.write("wfc.toml", '[permissions]\ndeny = []\nallow = ["shell"]')
-    crew = steps.crew("wf-coder", allow_all=True)
+    agents = steps.crew("wf-coder", allow_all=True)
 
-    assert [judge(steps, crew, line, "wf-coder") for line in ("shell:rm x", "shell:ls")] == ["deny", "allow"]
+    assert [judge(steps, agents, line, "wf-coder") for line in ("shell:rm x", "shell:ls")] == ["deny", "allow"]
 
 
 def test_the_bundled_planner_writes_its_deliverables_and_asks_for_the_rest(steps, scratch):
     steps.define(tools=["read"])
-    crew, plan = steps.crew("wf-planner", "worker"), (f"{scratch.root}/plan.md",)
+    agents, plan = steps.crew("wf-planner", "worker"), (f"{scratch.root}/plan.md",)
     tries = [("wf-planner", "plan.md"), ("wf-planner", "a.py"), ("worker", "plan.md")]
 
-    assert [judge(steps, crew, f"fs_write:{path}", agent, deliverables=plan) for agent, path in tries] == [
+    assert [judge(steps, agents, f"fs_write:{path}", agent, deliverables=plan) for agent, path in tries] == [
         "allow",
-        "ask",
+        "unmatched",
         "deny",
     ]
 
@@ -201,20 +207,20 @@ def test_a_saved_rule_holds_in_later_runs_of_that_workspace_only(steps, scratch)
     for _ in range(2):
         save_rule(Access("shell", 'make "a\\b"'), scratch.root)
     save_rule(Access("shell", "make clean"), scratch.home)
-    crew = steps.crew("wf-coder")
+    agents = steps.crew("wf-coder")
 
-    verdicts = [judge(steps, crew, f"shell:{line}", "wf-coder") for line in ("ls", 'make "a\\b"', "make clean")]
-    assert verdicts == ["allow", "allow", "ask"]
+    verdicts = [judge(steps, agents, f"shell:{line}", "wf-coder") for line in ("ls", 'make "a\\b"', "make clean")]
+    assert verdicts == ["allow", "allow", "unmatched"]
     assert len(load_config(None).permissions.rules) == 2 and "# Mine." in user_config_path().read_text()
 
 
 def test_agents_with_a_shell_and_no_rule_are_named_up_front(steps):
     steps.define("free", tools=["shell"])
     steps.define("ruled", tools=["shell"], permissions=rules(("allow", "shell", "make*")))
-    crew = steps.crew("free", "ruled", "wf-coder", "wf-planner", "semantic_reviewer")
+    agents = steps.crew("free", "ruled", "wf-coder", "wf-planner", "semantic_reviewer")
 
-    assert crew.shell_without_rules() == ["free", "wf-coder"]
-    assert crew.allowing(["shell:npm test*"]).shell_without_rules() == []
+    assert agents.shell_without_rules() == ["free", "wf-coder"]
+    assert agents.allowing(["shell:npm test*"]).shell_without_rules() == []
 
 
 def test_a_revision_keeps_the_agents_and_rules_of_the_launch(steps):
@@ -223,7 +229,7 @@ def test_a_revision_keeps_the_agents_and_rules_of_the_launch(steps):
     steps.define(prompt="second")
     revised = steps.crew("worker", "wf-coder", base=launched)
 
-    assert revised.roles["worker"].prompt == "first"
+    assert revised.specs["worker"].prompt == "first"
     assert judge(steps, revised, "shell:make", "wf-coder") == "allow"
 
 
@@ -231,27 +237,32 @@ def test_an_agent_with_more_access_that_a_model_brings_in_needs_permission(steps
     steps.define("deployer", tools=["shell"], permissions=rules(("allow", "shell", "deploy*")))
     later = ("wf-planner", "wf-coder", "deployer")
 
-    def further(crew):
-        return [name for name in later if crew.reaches_further(name)]
+    def further(agents):
+        return [name for name in later if agents.reaches_further(name)]
 
     after_planner = steps.crew(*later, base=steps.crew("wf-planner"), vetted=False)
     assert further(after_planner) == ["wf-coder", "deployer"]
     assert further(steps.crew(*later, base=steps.crew("wf-coder", "deployer"), vetted=False)) == []
     assert further(steps.crew(*later, vetted=False)) == ["deployer"]
     waiting = steps.turn("Go.", "deployer", after_planner, vetted=False)
-    assert isinstance(waiting, Suspended) and waiting.access == Access("shell", "wfc-agent deployer")
+    assert isinstance(waiting, Suspended) and str(waiting.access) == "shell:wfc-agent deployer"
 
 
-def test_a_worker_allows_no_more_than_its_own_settings(steps):
+def test_a_worker_allows_no_more_than_its_own_settings(steps, scratch):
     steps.define(tools=["shell"], permissions=rules(("allow", "shell", "deploy")))
-    own = Config(permissions=Permissions(allow=["shell:make*"], deny=["shell:make clean"]))
-    crew = steps.crew("worker", "wf-coder", allow=("shell:make *", "shell:curl *")).within(
-        Choices(allow=("shell:ls",)), own
-    )
-    expected = {"make all": "allow", "make clean": "deny", "curl x": "ask", "deploy": "ask", "ls": "ask"}
+    launched = steps.crew("worker", "wf-coder", allow=("shell:make *", "shell:curl *"))
+    scratch.write("wfc.toml", '[permissions]\nallow = ["shell:make*"]\ndeny = ["shell:make clean"]')
+    agents = launched.within(AgentSet(rules=tuple(workspace_rules(scratch.root))).allowing(["shell:ls"]).rules)
+    expected = {
+        "make all": "allow",
+        "make clean": "deny",
+        "curl x": "unmatched",
+        "deploy": "unmatched",
+        "ls": "unmatched",
+    }
 
-    assert {line: judge(steps, crew, f"shell:{line}") for line in expected} == expected
-    assert judge(steps, crew, "shell:git status", "wf-coder") == "allow"
+    assert {line: judge(steps, agents, f"shell:{line}") for line in expected} == expected
+    assert judge(steps, agents, "shell:git status", "wf-coder") == "allow"
 
 
 def test_wfc_agents_lists_every_kind(scratch):

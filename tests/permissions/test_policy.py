@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from tests.support.steps import RecordingLink
 from wfc_compiler.errors import Refusal
-from wfc_runtime.config import Rule
 from wfc_runtime.messages import Access, Answer
 from wfc_runtime.permissions import shell
-from wfc_runtime.permissions.gate import Gate
-from wfc_runtime.permissions.policy import EVERYTHING, Policy
-from wfc_runtime.permissions.rules import exact_pattern, parse_rule
+from wfc_runtime.permissions.gate import Allowed, Gate
+from wfc_runtime.permissions.policy import Policy
+from wfc_runtime.permissions.prefixes import exact_pattern
+from wfc_runtime.permissions.rules import EVERYTHING, Rule, parse_rule
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def policy(root, allow=(), ask=(), deny=(), **fields):
     ],
 )
 def test_a_rule_admits_its_own_command(root, line):
-    assert policy(root, ["shell:npm test*", "shell:tail *"]).judge(Access("shell", line)) == "allow"
+    assert policy(root, ["shell:npm test*", "shell:tail *"]).judge(Access("shell", line)).effect == "allow"
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_rule_admits_its_own_command(root, line):
     ],
 )
 def test_a_rule_admits_nothing_else(root, line):
-    assert policy(root, ["shell:npm test*"]).judge(Access("shell", line)) == "ask"
+    assert policy(root, ["shell:npm test*"]).judge(Access("shell", line)).effect == "unmatched"
 
 
 PIECES = [
@@ -106,7 +106,7 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=9).map("".join))
 def test_bash_runs_nothing_in_an_admitted_line_but_the_allowed_command(tail):
     line = f"ok {tail}"
-    if Policy(roots=("/",), rules=(parse_rule("shell:ok *", "allow"),)).judge(Access("shell", line)) == "allow":
+    if Policy(roots=("/",), rules=(parse_rule("shell:ok *", "allow"),)).judge(Access("shell", line)).effect == "allow":
         prelude = "PATH=/nonexistent; ok() { :; }; command_not_found_handle() { echo ran >&9; }; exec 9>&1\n"
         assert subprocess.run(["bash", "-c", prelude + line], capture_output=True).stdout == b""
 
@@ -128,8 +128,8 @@ def test_bash_runs_nothing_in_an_admitted_line_but_the_allowed_command(tail):
 )
 def test_deny_wins_wherever_the_command_stands(root, line):
     guarded = policy(root, ["shell", "fs_write"], deny=["shell:git push *", "fs_write:frozen/**"])
-    assert guarded.judge(Access("shell", line)) == "deny"
-    assert guarded.judge(Access("shell", "echo 'git push' \"$HOME\"")) == "allow"
+    assert guarded.judge(Access("shell", line)).effect == "deny"
+    assert guarded.judge(Access("shell", "echo 'git push' \"$HOME\"")).effect == "allow"
 
 
 def test_an_exclusion_holds_however_it_is_quoted(root):
@@ -141,22 +141,25 @@ def test_an_exclusion_holds_however_it_is_quoted(root):
         "git diff --out\\put=x",
         "git diff --out\\\nput=x",
     ]
-    verdicts = [Policy(roots=(str(root),), rules=rules).judge(Access("shell", line)) for line in lines]
-    assert verdicts == ["allow", "ask", "ask", "ask", "ask"]
+    verdicts = [Policy(roots=(str(root),), rules=rules).judge(Access("shell", line)).effect for line in lines]
+    assert verdicts == ["allow", "unmatched", "unmatched", "unmatched", "unmatched"]
 
 
 @pytest.mark.parametrize("line", ["a " * 100_000, "'" + "a" * 200_000, "x;" * 100_000, '"\\"' * 70_000], ids=len)
 def test_a_huge_line_is_judged(root, line):
-    assert policy(root, ["shell:*a*a*a*a*b"], deny=["shell:*a*a*a*c"]).judge(Access("shell", f"env {line}")) == "ask"
+    assert (
+        policy(root, ["shell:*a*a*a*a*b"], deny=["shell:*a*a*a*c"]).judge(Access("shell", f"env {line}")).effect
+        != "allow"
+    )
 
 
 @pytest.mark.parametrize(
     ("path", "read", "write"),
     [
         *((path, "allow", "allow") for path in ("a.py", "sub/new/a.py", "sub/../a.py", ".git/scratch/a", ".github/x")),
-        *((path, "ask", "ask") for path in ("../a", "link/a", "link/../a", "sub/back/../a", "/etc/passwd")),
+        *((path, "unmatched", "unmatched") for path in ("../a", "link/a", "link/../a", "sub/back/../a", "/etc/passwd")),
         *(
-            (path, "allow", "ask")
+            (path, "allow", "unmatched")
             for path in (
                 *("wfc.toml", "WFC.toml", "sub/back/wfc.toml", "generated/a.plan.json", ".kiro/workflows/a.yaml"),
                 *(".kiro/agents/a.md", ".git/hooks/pre-commit", ".git/config", "sub/.git", "sub/.git/config", "x/HEAD"),
@@ -166,11 +169,14 @@ def test_a_huge_line_is_judged(root, line):
     ],
 )
 def test_what_a_step_may_do_with_no_rule(root, path, read, write):
-    assert [policy(root).judge(Access(capability, path)) for capability in ("fs_read", "fs_write")] == [read, write]
+    assert [policy(root).judge(Access(capability, path)).effect for capability in ("fs_read", "fs_write")] == [
+        read,
+        write,
+    ]
 
 
 def test_a_sibling_folder_with_a_longer_name_is_outside(root):
-    assert policy(root).judge(Access("fs_write", f"{root}-old/a")) == "ask"
+    assert policy(root).judge(Access("fs_write", f"{root}-old/a")).effect == "unmatched"
 
 
 def test_path_rules(root):
@@ -183,29 +189,31 @@ def test_path_rules(root):
         "sub/A.ENV": "deny",
         f"{home}/notes/x.env": "deny",
         f"{home}/notes/a/b": "allow",
-        f"{home}/notes-old": "ask",
-        "link/a": "ask",
+        f"{home}/notes-old": "unmatched",
+        "link/a": "unmatched",
     }
-    assert {path: rules.judge(Access("fs_write", path)) for path in expected} == expected
+    assert {path: rules.judge(Access("fs_write", path)).effect for path in expected} == expected
 
 
 def test_a_deny_rule_holds_under_another_name_and_an_allow_rule_does_not_follow_a_link_out(root):
     (root / "alias").symlink_to(root / "sub")
-    assert policy(root, deny=["fs_write:sub"]).judge(Access("fs_write", "alias/a")) == "deny"
-    assert policy(root, deny=["fs_write:alias/**"]).judge(Access("fs_write", "sub/a")) == "deny"
-    assert policy(root, ["fs_write:link/**"]).judge(Access("fs_write", "link/a")) == "ask"
+    assert policy(root, deny=["fs_write:sub"]).judge(Access("fs_write", "alias/a")).effect == "deny"
+    assert policy(root, deny=["fs_write:alias/**"]).judge(Access("fs_write", "sub/a")).effect == "deny"
+    assert policy(root, ["fs_write:link/**"]).judge(Access("fs_write", "link/a")).effect == "unmatched"
 
 
 def test_no_rule_or_answer_stands_in_for_a_missing_tool(root):
     access = Access("fs_write", f"{root}/a")
     reader = Policy(roots=(str(root),), rules=EVERYTHING, tools=frozenset({"fs_read"}), answers=(Answer(access, True),))
-    assert reader.judge(access) == "deny"
+    assert reader.judge(access).effect == "deny"
 
 
 def test_deliverables_are_the_only_files_written_unasked(root):
     reporter = policy(root, deliverables=(f"{root}/report.md", f"{root}/wfc.toml", f"{root}/link/out.md"))
-    verdicts = [reporter.judge(Access("fs_write", path)) for path in ("report.md", "a.py", "wfc.toml", "link/out.md")]
-    assert verdicts == ["allow", "ask", "ask", "ask"]
+    verdicts = [
+        reporter.judge(Access("fs_write", path)).effect for path in ("report.md", "a.py", "wfc.toml", "link/out.md")
+    ]
+    assert verdicts == ["allow", "unmatched", "unmatched", "unmatched"]
 
 
 def test_an_answer_is_asked_for_once_and_covers_that_command_in_a_longer_line(root):
@@ -214,7 +222,13 @@ def test_an_answer_is_asked_for_once_and_covers_that_command_in_a_longer_line(ro
     gate = Gate(policy(root, ["shell:tail *"]), link)
     lines = ["make", "make", "make 2>&1 | tail", "make clean", "make clean"]
 
-    assert [asyncio.run(gate.decide(Access("shell", line))) for line in lines] == [True, True, True, False, False]
+    assert [asyncio.run(gate.decide(Access("shell", line))) == Allowed() for line in lines] == [
+        True,
+        True,
+        True,
+        False,
+        False,
+    ]
     assert link.asked == ["shell:make", "shell:make clean"]
 
 
@@ -237,7 +251,7 @@ def test_a_saved_rule_covers_exactly_what_was_asked(root, capability, subject, o
     saved = Policy(
         roots=(str(root),), rules=(Rule(capability, "allow", (exact_pattern(Access(capability, subject)),)),)
     )
-    assert [saved.judge(Access(capability, each)) for each in (subject, other)] == ["allow", "ask"]
+    assert [saved.judge(Access(capability, each)).effect for each in (subject, other)] == ["allow", "unmatched"]
 
 
 @pytest.mark.parametrize("text", ["npm test", "shell:", "bash:ls", ""])
@@ -248,10 +262,11 @@ def test_a_malformed_rule_is_refused_with_an_example(text):
 
 def test_a_line_is_taken_apart():
     parsed = shell.parse('a \'b c\' "d\\"" e\\ f <in 2>>err | g')
-    assert parsed == shell.Line((("a", "b c", 'd"', "e f"), ("g",)), ("in",), ("err",))
+    assert [command.words for command in parsed.commands] == [("a", "b c", 'd"', "e f"), ("g",)]
+    assert [(use.capability, use.path) for use in parsed.files] == [("fs_read", "./in"), ("fs_write", "./err")]
 
 
 def test_a_bare_repositorys_settings_are_protected_wherever_it_is(root):
-    assert policy(root).judge(Access("fs_write", "sub/config")) == "allow"
+    assert policy(root).judge(Access("fs_write", "sub/config")).effect == "allow"
     (root / "sub/HEAD").write_text("ref: refs/heads/main")
-    assert policy(root).judge(Access("fs_write", "sub/config")) == "ask"
+    assert policy(root).judge(Access("fs_write", "sub/config")).effect == "unmatched"

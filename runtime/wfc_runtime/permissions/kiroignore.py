@@ -1,0 +1,55 @@
+"""`.kiroignore` files, which close files to agents in the syntax of `.gitignore`."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from wfc_runtime.permissions import repository
+from wfc_runtime.permissions.rules import Rule
+from wfc_runtime.settings.document import read_text
+
+FILE_NAME = ".kiroignore"
+MAX_DEPTH = 4  # How deep they are looked for outside git, where nothing says which folders are the project's.
+
+
+def ignore_rules(workspace: Path) -> list[Rule]:
+    """The user's file, then the workspace's from the top down, so that the last pattern to match decides."""
+    files = {Path.home() / ".kiro" / "settings" / "kiroignore": Path()}
+    files |= {path: path.parent.relative_to(workspace) for path in _ignore_files(workspace)}
+    patterns = {path: list(_patterns(path, folder)) for path, folder in files.items() if os.path.isfile(path)}
+    lines = tuple(line for each in patterns.values() for line in each)
+    source = " and ".join(str(path) for path, each in patterns.items() if each)
+    return [
+        Rule(capability, "deny", lines, source=source, syntax="gitignore", from_kiro=True)
+        for capability in ("fs_read", "fs_write")
+        if lines
+    ]
+
+
+def _ignore_files(workspace: Path) -> list[Path]:
+    found = repository.files_named(str(workspace), FILE_NAME)
+    paths = {workspace / FILE_NAME, *map(Path, _walk(workspace) if found is None else found)}
+    return sorted(paths, key=lambda path: (len(path.parts), path))
+
+
+def _walk(workspace: Path) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(workspace):
+        is_deepest = len(Path(folder).relative_to(workspace).parts) == MAX_DEPTH
+        subfolders[:] = [] if is_deepest else [name for name in subfolders if name[0] != "." and name != "node_modules"]
+        if FILE_NAME in names:
+            yield os.path.join(folder, FILE_NAME)
+
+
+def _patterns(path: Path, folder: Path) -> Iterator[str]:
+    """The file's patterns, as they would be written at the top of the workspace."""
+    for line in read_text(path).split("\n"):
+        if not line.strip() or line.startswith("#"):
+            continue
+        if not folder.parts:
+            yield line
+            continue
+        negation, pattern = ("!", line[1:]) if line.startswith("!") else ("", line)
+        anywhere = "" if "/" in pattern.rstrip().rstrip("/") else "**/"
+        prefix = re.sub(r"[*?\[\]\\]", r"\\\g<0>", folder.as_posix())
+        yield f"{negation}/{prefix}/{anywhere}{pattern.lstrip('/')}"
