@@ -18,7 +18,7 @@ from tests.support.scratch import until
 from tests.support.steps import RecordingLink
 from wfc_runtime.agents.acp.bookmark import Bookmark
 from wfc_runtime.agents.profiles import PROFILES
-from wfc_runtime.messages import Access, Answer, Faulted, Finished, Suspended
+from wfc_runtime.messages import Answer, Faulted, Finished, Suspended
 from wfc_runtime.ports import Site
 from wfc_runtime.system.children import stop_work
 
@@ -164,16 +164,19 @@ def test_a_step_has_only_the_access_it_was_given(profile, steps, model, scratch)
 def test_a_step_waits_for_permission_and_outlasts_its_provider(profile, steps, model, scratch):
     steps.define(tools=["write"])
     target = scratch.root / "wfc.toml"
-    access = Access("fs_write", str(target))
     model.script("Configure", Write(target, "# new\n"))
 
     waiting = steps.turn("Configure it.")
 
-    assert isinstance(waiting, Suspended) and (waiting.reason, waiting.access) == ("permission", access)
+    assert isinstance(waiting, Suspended) and (waiting.reason, str(waiting.access)) == (
+        "permission",
+        f"fs_write:{target}",
+    )
+    assert "\n+# new" in waiting.access.diff
     assert not target.exists()
 
     model.script("Configure", Write(target, "# new\n"), *[Outage(400, "the provider is unwell")] * 5)
-    answer, session = Answer(access, True), steps.context.session
+    answer, session = Answer(waiting.access, True), steps.context.session
     faulted = steps.turn("Configure it.", session=session, again=True, answered=answer, answers=(answer,))
 
     assert isinstance(faulted, Faulted) and "the provider is unwell" in faulted.message
