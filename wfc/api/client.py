@@ -104,28 +104,33 @@ class AsyncClient:
         extend: int | None = None,
         complete_loop: bool = False,
         limits: Mapping[str, float | None] | None = None,
+        new_env: bool = False,
         wait: bool = True,
     ) -> RunView:
-        return await self._send(run, Resume(node, extend, complete_loop, dict(limits or {})), wait)
+        return await self._send(run, Resume(node, extend, complete_loop, dict(limits or {})), wait, new_env)
 
-    async def reply(self, run: str, text: str, *, node: str | None = None, wait: bool = True) -> RunView:
-        return await self._send(run, Reply(text, node), wait)
+    async def reply(
+        self, run: str, text: str, *, node: str | None = None, new_env: bool = False, wait: bool = True
+    ) -> RunView:
+        return await self._send(run, Reply(text, node), wait, new_env)
 
-    async def allow(self, run: str, *, node: str | None = None, always: bool = False, wait: bool = True) -> RunView:
-        return await self._send(run, Permit("allow", node, always), wait)
+    async def allow(
+        self, run: str, *, node: str | None = None, always: bool = False, new_env: bool = False, wait: bool = True
+    ) -> RunView:
+        return await self._send(run, Permit("allow", node, always), wait, new_env)
 
-    async def deny(self, run: str, *, node: str | None = None, wait: bool = True) -> RunView:
-        return await self._send(run, Permit("deny", node), wait)
+    async def deny(self, run: str, *, node: str | None = None, new_env: bool = False, wait: bool = True) -> RunView:
+        return await self._send(run, Permit("deny", node), wait, new_env)
 
-    async def retry(self, run: str, node: str | None = None, *, wait: bool = True) -> RunView:
-        return await self._send(run, Retry(node), wait)
+    async def retry(self, run: str, node: str | None = None, *, new_env: bool = False, wait: bool = True) -> RunView:
+        return await self._send(run, Retry(node), wait, new_env)
 
     async def revise(self, run: str, steps: Sequence[Mapping[str, Any]]) -> RunView:
         """Replace the top-level nodes that have not started. It does not resume a paused run."""
         return await self._send(run, Revise("<revision>.json", json.dumps({"steps": steps}, indent=2)), False)
 
-    async def _send(self, run: str, control: AnyControl, wait: bool) -> RunView:
-        run_id = await self._runs.send(run, control)
+    async def _send(self, run: str, control: AnyControl, wait: bool, new_env: bool = False) -> RunView:
+        run_id = await self._runs.send(run, control, new_env=new_env)
         return await self.wait(run_id) if wait else self._runs.view(run_id)
 
 

@@ -29,6 +29,9 @@ def limit_changes(ctx: typer.Context) -> dict[str, float | None]:
 
 
 Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and let the run go on in the background.")]
+NewEnv = Annotated[
+    bool, typer.Option("--new-env", help="Go on with this shell's variables, in place of those of the launch.")
+]
 Node = Annotated[str | None, typer.Option("--node", metavar="ID", help="Which node, if several could be meant.")]
 Allow = Annotated[
     list[str] | None,

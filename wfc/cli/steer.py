@@ -27,6 +27,7 @@ def resume(
     ] = None,
     complete_loop: Annotated[bool, typer.Option("--complete-loop", help="Go on past a paused loop.")] = False,
     detach: flags.Detach = False,
+    new_env: flags.NewEnv = False,
     allow: flags.Allow = None,
     allow_all: flags.AllowAll = False,
     turn_timeout: flags.TurnTimeout = None,
@@ -44,7 +45,16 @@ def resume(
     Example:
       wfc resume 3f2a --extend 2
     """
-    _drive(run, Resume(node, extend, complete_loop, flags.limit_changes(ctx)), db, detach, as_json, allow, allow_all)
+    _drive(
+        run,
+        Resume(node, extend, complete_loop, flags.limit_changes(ctx)),
+        db,
+        detach,
+        new_env,
+        as_json,
+        allow,
+        allow_all,
+    )
 
 
 def reply(
@@ -52,6 +62,7 @@ def reply(
     text: Annotated[str, typer.Argument(metavar="TEXT", help="What to tell the step.")],
     node: flags.Node = None,
     detach: flags.Detach = False,
+    new_env: flags.NewEnv = False,
     db: Database = None,
     as_json: Json = False,
 ) -> None:
@@ -61,7 +72,7 @@ def reply(
     Example:
       wfc reply 3f2a "Use the staging database"
     """
-    _drive(run, Reply(text, node), db, detach, as_json)
+    _drive(run, Reply(text, node), db, detach, new_env, as_json)
 
 
 def allow(
@@ -72,6 +83,7 @@ def allow(
     allow: flags.Allow = None,
     allow_all: flags.AllowAll = False,
     detach: flags.Detach = False,
+    new_env: flags.NewEnv = False,
     db: Database = None,
     as_json: Json = False,
 ) -> None:
@@ -81,11 +93,16 @@ def allow(
     Example:
       wfc allow 3f2a --always --allow 'shell:cargo *'
     """
-    _drive(run, Permit("allow", node, always or save), db, detach, as_json, allow, allow_all, save)
+    _drive(run, Permit("allow", node, always or save), db, detach, new_env, as_json, allow, allow_all, save)
 
 
 def deny(
-    run: RunId, node: flags.Node = None, detach: flags.Detach = False, db: Database = None, as_json: Json = False
+    run: RunId,
+    node: flags.Node = None,
+    detach: flags.Detach = False,
+    new_env: flags.NewEnv = False,
+    db: Database = None,
+    as_json: Json = False,
 ) -> None:
     """Turn down the access that a paused step has asked for. Its agent is told, and goes on.
 
@@ -93,13 +110,14 @@ def deny(
     Example:
       wfc deny 3f2a
     """
-    _drive(run, Permit("deny", node), db, detach, as_json)
+    _drive(run, Permit("deny", node), db, detach, new_env, as_json)
 
 
 def retry(
     run: RunId,
     node: Annotated[str | None, typer.Argument(metavar="NODE", help="Only this node.")] = None,
     detach: flags.Detach = False,
+    new_env: flags.NewEnv = False,
     allow: flags.Allow = None,
     allow_all: flags.AllowAll = False,
     db: Database = None,
@@ -111,7 +129,7 @@ def retry(
     Example:
       wfc retry 3f2a security-review
     """
-    _drive(run, Retry(node), db, detach, as_json, allow, allow_all)
+    _drive(run, Retry(node), db, detach, new_env, as_json, allow, allow_all)
 
 
 def pause(run: RunId, db: Database = None, as_json: Json = False) -> None:
@@ -160,6 +178,7 @@ def _drive(
     control: Resume | Reply | Permit | Retry,
     db: str | None,
     detach: bool,
+    new_env: bool,
     as_json: bool,
     allow: list[str] | None = None,
     allow_all: bool = False,
@@ -167,7 +186,9 @@ def _drive(
 ) -> None:
     follow.drive(
         db,
-        lambda runs: runs.send(run, control, detach=detach, allow=allow or (), allow_all=allow_all, save=save),
+        lambda runs: runs.send(
+            run, control, detach=detach, allow=allow or (), allow_all=allow_all, save=save, new_env=new_env
+        ),
         detach=detach,
         as_json=as_json,
     )

@@ -36,8 +36,22 @@ def apply(run: Run, event: Event, now: float) -> None:
 
 def _pass_time(run: Run, event: Event, now: float) -> None:
     state = run.state
+    if isinstance(event, Tick) and event.put_back:
+        _put_back(run, event.put_back)
     # How long a crashed run went on for after its last event is not known.
     if state.status == "running" and not (isinstance(event, Adopted) and event.interrupted):
         slept = event.slept if isinstance(event, Tick) else 0
         state.seconds += max(0.0, now - state.clock - slept)
     state.clock = max(now, state.clock)
+
+
+def _put_back(run: Run, seconds: float) -> None:
+    """Move the times of all that is under way along with the clock, so that each wait keeps its length."""
+    run.state.clock -= seconds
+    for region in run.deadlines:
+        run.deadlines[region] -= seconds
+    for execution in run.executions.values():
+        if execution.ended is None:
+            run.touch(execution).started -= seconds
+            execution.due = execution.due and execution.due - seconds
+            execution.waits = tuple((start - seconds, end and end - seconds) for start, end in execution.waits)

@@ -92,6 +92,7 @@ class Tick(Struct, frozen=True):
     """Time has passed."""
 
     slept: float = 0  # Seconds of it for which the machine was asleep.
+    put_back: float = 0  # Seconds by which the clock was set back.
 
 
 class Adopted(Struct, frozen=True):

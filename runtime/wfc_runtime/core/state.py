@@ -57,6 +57,7 @@ class RunState(Struct, omit_defaults=True):
     label: str | None = None
     pause_requested: bool = False
     interrupted: bool = False
+    keeps_environment: bool = False  # Its programs' variables are in a file on the machine that launched it.
     cancelled: Cancellation | None = None  # Until it is retried.
     clock: float = 0  # When the last event came.
     seconds: float = 0  # Spent running.

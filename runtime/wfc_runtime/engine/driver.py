@@ -20,6 +20,9 @@ from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.engine.stop_file_paths import known_stop_files
 from wfc_runtime.engine.subscriptions import Update
 from wfc_runtime.messages import Poll, Turn
+from wfc_runtime.system.environment import accept_environment
+
+CLOCK_JUMP_SECONDS = 1  # A smaller difference between the two clocks is not worth an event.
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +44,8 @@ class Driver:
         self._timer: asyncio.TimerHandle | None = None
         self._committed_launch = self._launch() if record.epoch else None
         self._committed_status = self.run.state.status
+        # A run whose last event lies in the future has had its clock put back.
+        self._clock_offset = max(host.clock(), self.run.state.clock) - self._loop.time()
         self.state = DriverState.RECOVERING
         self._enter(DriverState.RECOVERING)
 
@@ -84,6 +89,11 @@ class Driver:
         if ticket is not None:
             self._answers.append((ticket, answer))
         await self._committed()
+
+    def look_at_clock(self) -> None:
+        """Call this now and then, since a timer goes by the loop's clock and would wake late after a sleep."""
+        if self.state is DriverState.DRIVING and self._account_for_jump(self.host.clock()):
+            self._schedule()
 
     def park(self) -> None:
         """Let the work in flight finish, and then hand the run over."""
@@ -205,7 +215,18 @@ class Driver:
     # Events in.
 
     def _apply(self, event: Event) -> None:
-        apply(self.run, event, self.host.clock())
+        now = self.host.clock()
+        self._account_for_jump(now)
+        apply(self.run, event, now)
+
+    def _account_for_jump(self, now: float) -> bool:
+        """The loop's clock is never set, and stops while the machine sleeps, so comparing the two shows both."""
+        jump = now - self._loop.time() - self._clock_offset
+        if abs(jump) < CLOCK_JUMP_SECONDS:
+            return False
+        self._clock_offset += jump
+        apply(self.run, Tick(slept=jump) if jump > 0 else Tick(put_back=-jump), now)
+        return True
 
     async def _put(self, request: Request) -> None:
         control, record = request.control, self.record
@@ -220,6 +241,8 @@ class Driver:
         else:
             event, agents = control, record.crew
         self._apply(event)
+        if request.new_env and (offered := accept_environment(record.id)) is not None:
+            record.environment, self.run.state.keeps_environment = offered, True
         if agents != record.crew:
             record.crew = agents
             self.executor.employ(agents)
@@ -242,7 +265,8 @@ class Driver:
 
     def _on_timer(self, due: float) -> None:
         # The loop's clock is not the run's, and may be a little ahead.
-        apply(self.run, Tick(), max(due, self.host.clock()))
+        if not self._account_for_jump(now := self.host.clock()):
+            apply(self.run, Tick(), max(due, now))
         self._schedule()
 
     # Commits.

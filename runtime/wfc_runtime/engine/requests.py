@@ -21,6 +21,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     control: AnyControl
     allow: tuple[str, ...] = ()  # Rules to add for the rest of the run.
     allow_all: bool = False
+    new_env: bool = False  # The sender has offered its environment.
 
     @property
     def sets_moving(self) -> bool:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 
 import msgspec
+from msgspec.structs import replace
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import Cancel, PauseRun
@@ -16,10 +17,13 @@ from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import StoredRun, StoreError
 from wfc_runtime.engine.lifecycle import DriverState
 from wfc_runtime.engine.requests import Request
+from wfc_runtime.engine.subscriptions import Update
 from wfc_runtime.ports import Agent
+from wfc_runtime.service.environments import launch_environment, restore_environment
 from wfc_runtime.service.stop_file_claims import StopFileClaims
 from wfc_runtime.store.database import Release
 from wfc_runtime.store.store import Store
+from wfc_runtime.system.environment import forget_environment
 
 INBOX_SECONDS = 0.1
 
@@ -38,13 +42,16 @@ class Owner:
         self._executor_for = executor_for or self._live_executor
         self._store = store
         self._provided = provided
+        self.host.subscriptions.subscribe(self._forget_environment)
         self._stop_files = StopFileClaims(store)
         self._inbox_timer: asyncio.TimerHandle | None = None
         self._handling: dict[int, asyncio.Task[None]] = {}
 
     async def create(self, record: StoredRun, *, drive: bool) -> None:
+        goes_to_workers = self._store.database.shared and not drive
         async with self._stop_files.claim(record):
-            await self._own(record, self._store.lock(record.id), None, interrupted=False, drive=drive)
+            with contextlib.nullcontext() if goes_to_workers else launch_environment(record):
+                await self._own(record, self._store.lock(record.id), None, interrupted=False, drive=drive)
 
     async def adopt(self, run_id: str, release: Release, request: Request | None, *, drive: bool) -> None:
         """Take over a stored run whose lock this process has just got."""
@@ -52,19 +59,23 @@ class Owner:
             try:
                 record = self._store.take(run_id)
                 self._require_agents(record.run.settings, request)
-                if request and request.sets_moving and record.run.state.status != "completed":
-                    if not self._store.database.shared:
-                        _require_roots(record)
+                is_shared, is_queued = self._store.database.shared, record.parked_at is not None
+                if is_shared and request:
+                    # A control does not take a run from the workers, or move it to a machine that lacks its files.
+                    drive &= not is_queued and os.path.isdir(record.run.settings.roots[0])
+                may_move = (request is None or request.sets_moving) and record.run.state.status != "completed"
+                if is_shared and (is_queued or (may_move and not (drive and request))):
+                    request = self._for_workers(record, request)
+                else:
+                    _prepare_here(record, request, may_move)
+                if request and may_move:
                     await claims.enter_async_context(self._stop_files.claim(record))
             except BaseException:
                 release()
                 raise
-            if self._store.database.shared:
-                if request is None and record.parked_at is None:
-                    release()  # Someone else has dealt with it since its job was queued.
-                    return
-                # A control does not take a run from the workers, or move it to a machine that lacks its files.
-                drive &= request is None or (record.parked_at is None and os.path.isdir(record.run.settings.roots[0]))
+            if is_shared and request is None and not is_queued:
+                release()  # Someone else has dealt with it since its job was queued.
+                return
             crashed = record.run.state.status == "running" and not self._store.awaits_owner(record.parked_at)
             await self._own(record, release, request, interrupted=crashed and request is not None, drive=drive)
 
@@ -91,6 +102,19 @@ class Owner:
             if driver.state is not DriverState.DRIVING:
                 await driver.rest()
         self._inbox_timer = self._inbox_timer or asyncio.get_running_loop().call_later(INBOX_SECONDS, self._serve_inbox)
+
+    def _for_workers(self, record: StoredRun, request: Request | None) -> Request | None:
+        """Workers use their own environment, whatever the run was launched with or is offered."""
+        if record.parked_at is not None:
+            record.run.state.keeps_environment = False
+        return request and replace(request, new_env=False)
+
+    def _forget_environment(self, update: Update) -> None:
+        """It may hold keys. A run that failed or was cancelled still needs it, for a retry."""
+        state = update.run.run.state
+        went_to_workers = update.handed_over and self._store.database.shared
+        if state.keeps_environment and (state.status == "completed" or went_to_workers):
+            forget_environment(update.run.id)
 
     def _require_agents(self, settings: Settings, request: Request | None) -> None:
         """Refuse to set a run moving whose agents are not to be had in this process."""
@@ -122,25 +146,32 @@ class Owner:
             for lost in drivers.values():
                 lost.abandon(error)
             return
+        for driver in drivers.values():
+            driver.look_at_clock()
         with contextlib.suppress(StoreError):  # A database that stays unreadable fails the next commit.
             for posted in self._store.requests() if drivers else ():
-                driver, ticket = drivers.get(posted.run), posted.ticket
-                if driver and driver.is_staying and ticket not in self._handling:
-                    self._handling[ticket] = loop.create_task(self._handle(driver, ticket, posted.request))
+                if posted.run in drivers and drivers[posted.run].is_staying and posted.ticket not in self._handling:
+                    handling = self._handle(drivers[posted.run], posted.ticket, posted.request)
+                    self._handling[posted.ticket] = loop.create_task(handling)
 
-    async def _handle(self, driver: Driver, ticket: int, request: bytes) -> None:
+    async def _handle(self, driver: Driver, ticket: int, encoded: bytes) -> None:
         try:
+            request = msgspec.json.decode(encoded, type=Request)
+            if self._store.database.shared and driver.record.parked_at is not None:
+                request = replace(request, new_env=False)  # This is a worker.
             with contextlib.suppress(StoreError):  # The driver reports it.
                 if driver.state.can_commit:
-                    await driver.handle(msgspec.json.decode(request, type=Request), ticket)
+                    await driver.handle(request, ticket)
         finally:
             del self._handling[ticket]
 
 
-def _require_roots(record: StoredRun) -> None:
-    for root in record.run.settings.roots:
+def _prepare_here(record: StoredRun, request: Request | None, may_move: bool) -> None:
+    """For a run that is to go on, if at all, on this machine."""
+    for root in record.run.settings.roots if may_move else ():
         if not os.path.isdir(root):
             raise Refusal(
                 f"the run works in {root}, which is not there. Put the folder back, or cancel the run",
                 code="missing_workspace",
             )
+    restore_environment(record, required=may_move and not (request and request.new_env))

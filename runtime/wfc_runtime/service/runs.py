@@ -1,6 +1,7 @@
 """The control API: every front door starts, reads and steers runs through `Runs`, and holds no rules of its own."""
 
 import asyncio
+import contextlib
 import os
 import shlex
 import time
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.user_settings import save_rule
-from wfc_runtime.core.events import Cancel, Permit, Reply
+from wfc_runtime.core.events import Cancel, Permit, Reply, Resume
 from wfc_runtime.core.node_ref import parse_ref
 from wfc_runtime.core.pauses import pauses_of
 from wfc_runtime.core.state import FINAL, Line
@@ -28,6 +29,7 @@ from wfc_runtime.store.deletion import delete_runs, ended_before
 from wfc_runtime.store.locations import default_location
 from wfc_runtime.store.store import Listing, Store
 from wfc_runtime.system.children import stop_runs
+from wfc_runtime.system.environment import offered_environment
 from wfc_runtime.system.run_folder import remove_run_folder
 from wfc_runtime.workspace import git
 
@@ -128,27 +130,32 @@ class Runs:
         allow: Sequence[str] = (),
         allow_all: bool = False,
         save: bool = False,
+        new_env: bool = False,
     ) -> str:
         """Returns the run's id once its owner has accepted the control.
 
         If it has no owner and the control lets it move, it is driven here, or with `detach` in a process of its own.
         `allow` and `allow_all` add rules to the run. `save` keeps what a `Permit` allows as a rule for later runs.
+        With `new_env` the run goes on with this process's environment, in place of that of its launch.
         """
         run_id = self.store.find(run)
         if isinstance(control, Reply | Permit):
             control = self._bind_to_question(run_id, control)
-        request = Request(control, tuple(allow), allow_all)
+        elif isinstance(control, Resume):  # What cures a provider's refusal is often a new key.
+            new_env = new_env or any(pause.reason == "provider" for pause in self.headline(run_id).pauses)
+        request = Request(control, tuple(allow), allow_all, new_env)
         try:
             encoded = msgspec.json.encode(request)
         except UnicodeEncodeError:
             raise Refusal("that is not UTF-8 text", code="usage") from None
         drive = not detach and request.sets_moving
-        if driver := self.owner.drivers.get(run_id):
-            await driver.handle(request)
-        elif release := self.store.lock(run_id):
-            await self.owner.adopt(run_id, release, request, drive=drive)
-        else:
-            await self._send_to_owner(run_id, request, self.store.post(run_id, encoded), drive)
+        with offered_environment(run_id) if new_env else contextlib.nullcontext():
+            if driver := self.owner.drivers.get(run_id):
+                await driver.handle(request)
+            elif release := self.store.lock(run_id):
+                await self.owner.adopt(run_id, release, request, drive=drive)
+            else:
+                await self._send_to_owner(run_id, request, self.store.post(run_id, encoded), drive)
         if save and isinstance(control, Permit) and control.access:
             save_rule(control.access, Path(self._load(run_id, None).home), control.scope)
         return run_id

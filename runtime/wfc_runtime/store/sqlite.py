@@ -83,7 +83,7 @@ class Sqlite:
         pass
 
     def expects_owner(self, parked_at: float) -> bool:
-        return time.time() < parked_at + START_SECONDS
+        return abs(time.time() - parked_at) < START_SECONDS
 
     def hand_over(self, connection: Connection, record: StoredRun, when: float) -> None:
         # It waits for the lock, and so for this commit.

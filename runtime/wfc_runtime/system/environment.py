@@ -1,8 +1,9 @@
 """The variables that a run's programs inherit: those of its launch, less wfc's own secrets."""
 
+import contextlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.system.run_folder import run_folder
@@ -10,7 +11,7 @@ from wfc_runtime.system.run_folder import run_folder
 PRIVATE_VARIABLES = frozenset({"WFC_DB", "WFC_TRUST", "PGPASSWORD", "WFC_MODEL", "WFC_EFFORT"})
 MARK_PREFIX = "WFC_WORK_"
 
-_FILE_NAME = "environment"
+_FILE_NAME, _OFFER_NAME = "environment", "environment.offered"
 _DISTINCTIVE_LENGTH = 12
 _NEVER_SECRET = frozenset({"PATH", "HOME", "USER", "LOGNAME"})
 
@@ -32,19 +33,37 @@ def inheritable(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
 
 def keep_environment(run_id: str) -> dict[str, str]:
     """Save this process's variables for whichever process drives the run next, and return them."""
-    variables = inheritable()
+    with offered_environment(run_id):
+        return accept_environment(run_id) or {}
+
+
+@contextlib.contextmanager
+def offered_environment(run_id: str) -> Iterator[None]:
+    """Within this, the run's owner can accept this process's variables in place of the run's own."""
     # A mark says which step started this process, and says nothing true of a later one.
-    pairs = (f"{name}={value}" for name, value in variables.items() if not name.startswith(MARK_PREFIX))
+    pairs = (f"{name}={value}" for name, value in inheritable().items() if not name.startswith(MARK_PREFIX))
     try:
-        draft = run_folder(run_id) / f"{_FILE_NAME}.new"
-        with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        offer = run_folder(run_id) / _OFFER_NAME
+        with open(offer, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(os.fsencode("\0".join(pairs)))
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(draft.with_name(_FILE_NAME))
     except OSError as error:
         raise Refusal(f"cannot keep the run's environment: {error}", code="file_error") from None
-    return variables
+    try:
+        yield
+    finally:
+        offer.unlink(missing_ok=True)
+
+
+def accept_environment(run_id: str) -> dict[str, str] | None:
+    """None if there is no offer, as when it was made on another machine."""
+    folder = run_folder(run_id, create=False)
+    try:
+        os.replace(folder / _OFFER_NAME, folder / _FILE_NAME)
+    except FileNotFoundError:
+        return None
+    return kept_environment(run_id)
 
 
 def kept_environment(run_id: str) -> dict[str, str] | None:
