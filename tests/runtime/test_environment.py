@@ -95,12 +95,15 @@ def test_resuming_after_a_providers_refusal_takes_the_callers(client, tmp_path, 
     assert asyncio.run(main()).status == "completed"
 
 
-def test_a_detached_driver_has_it_too_and_delete_removes_it(stage):
-    stage.env["TARGET"] = "staging"
-    run = stage.json("run", stage.recipe(step("a", "ask Which?"), step("b", 'echo "$TARGET" >seen; false')))["id"]
-    stage.env["TARGET"] = "production"
-    stage.wfc("reply", run, "true", "--detach")
-    assert stage.wfc("wait", run).returncode == 1 and (stage.root / "seen").read_text() == "staging\n"
-    assert list(stage.home.rglob("environment"))
-    stage.wfc("delete", run)
-    assert not list(stage.home.rglob(f"{run}*"))
+def test_a_detached_driver_has_it_too_and_delete_removes_it(scratch):
+    scratch.write("wfc.toml", AGENTS)
+    scratch.env["TARGET"] = "staging"
+    steps = step("a", agent="ask"), step("b", agent="show"), step("c", agent="ask")
+    run = scratch.json("run", scratch.write("r.workflow.json", recipe(*steps)))["id"]
+    scratch.env["TARGET"] = "production"
+    scratch.wfc("reply", run, "yes", "--detach")
+    assert scratch.json("wait", run)["nodes"][1]["output"] == "staging"
+    scratch.wfc("cancel", run)
+    assert list(scratch.home.rglob("environment"))
+    scratch.wfc("delete", run)
+    assert not list(scratch.home.rglob(f"{run}*"))
