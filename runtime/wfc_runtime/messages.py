@@ -1,13 +1,17 @@
 """What passes between the core and the agents and watches that work for it. Plain data only."""
 
+import json
 from typing import Any, Literal
 
 from msgspec import Struct
+
+from wfc_compiler import ir
 
 MAX_OUTPUT_BYTES = 64 * 1024 * 1024
 DEFAULT_POLL_SECONDS = 60
 
 Severity = Literal["success", "warning", "error", "info"]
+SEVERITIES: dict[str, Severity] = {"completed": "success", "failed": "error", "paused": "warning"}  # Of a status.
 Capability = Literal["fs_read", "fs_write", "shell", "mcp", "web_fetch", "web_search", "net"]
 # Those that an agent's tools give it. `net` is a host that its commands reach from the sandbox.
 TOOL_CAPABILITIES: tuple[Capability, ...] = ("fs_read", "fs_write", "shell", "mcp", "web_fetch", "web_search")
@@ -88,6 +92,34 @@ class Usage(Struct, frozen=True, omit_defaults=True):
         return Usage(self.tokens + other.tokens, self.cost + other.cost, self.unpriced + other.unpriced)
 
 
+class StopFile(Struct, frozen=True):
+    """A `fileCheck`, with its path filled in."""
+
+    path: str
+    keys: tuple[str, ...]
+    any_of: tuple[Any, ...]
+
+    @property
+    def wanted(self) -> str:
+        return " or ".join(json.dumps(value, ensure_ascii=False) for value in self.any_of)
+
+    @property
+    def place(self) -> str:
+        return f"at `{'.'.join(self.keys)}`" if self.keys else "as its whole content"
+
+    def __str__(self) -> str:
+        return f"the JSON file {self.path} has {self.wanted} {self.place}"
+
+
+class Ending(Struct, frozen=True):
+    """The ways in which a step can end a loop around it, or meet its own `completion`."""
+
+    loop: str | None  # None for its `completion`.
+    markers: tuple[str, ...] = ()  # Looked for in its output.
+    signal: ir.Signal | None = None
+    file: StopFile | None = None
+
+
 class Work(Struct, frozen=True, kw_only=True):
     """Something a node needs done outside the core."""
 
@@ -110,6 +142,8 @@ class Turn(Work, frozen=True, kw_only=True):
     again: bool = False  # That session has been sent this text, in an attempt that was cut short.
     answered: Answer | None = None  # That attempt ended on a request for access, and this is the answer.
     deliverables: tuple[str, ...] = ()  # Absolute paths: the step's artifacts and the stop files around it.
+    endings: tuple[Ending, ...] = ()
+    result_type: ir.ValueType | None = None
     top_level: bool = False
 
 
@@ -127,6 +161,9 @@ class Finished(Struct, frozen=True):
     message: str = ""
     usage: Usage | None = None
     streamed: bool = False  # The output was logged as it arrived.
+    result: Any = None  # For a step that declares one.
+    backend: str | None = None  # That of a coding agent.
+    fell_back: bool = False  # It stood in for one that was out of quota.
 
 
 class Faulted(Struct, frozen=True):
@@ -151,6 +188,7 @@ class Suspended(Struct, frozen=True):
     access: Access | None = None
     until: float | None = None  # Seconds since the epoch.
     usage: Usage | None = None
+    out_of_quota: bool = False  # Or throttled for long, so that another back end is worth a try.
 
 
 class Polled(Struct, frozen=True):

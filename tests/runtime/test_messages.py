@@ -48,7 +48,11 @@ def test_no_node_can_be_retried_after_a_cancel_between_two(play):
         (A, [ASK, SILENT], "it is waiting for a reply"),
         (UNTIL_AGREED, [ASK], "Which one?"),
         (UNTIL_AGREED, [Finished("?", "warning")], "it is waiting for a reply"),
-        (UNTIL_AGREED, [Finished("done", "success", "All done.")], "its completion condition is not met yet"),
+        (
+            UNTIL_AGREED,
+            [Finished("done", "success", "All done.")],
+            'it waits until its output contains "AGREED". It last said: done',
+        ),
         (A, [MAY_I], "may I?"),
         (A, [Suspended("provider", "log in")], "log in"),
     ],
@@ -114,7 +118,12 @@ def test_the_log_has_every_change_of_status(play):
 
 def test_the_log_has_each_request_and_its_answer(play):
     played = play([A], {"a": [MAY_I, MAY_I, OK]}, [Permit("deny"), Permit("allow")])
-    assert played.logged("note", "a") == ["may I?", "denied shell:make", "may I?", "allowed shell:make"]
+    assert played.logged("note", "a") == [
+        "may I?",
+        "denied shell:make",
+        "may I?",
+        "allowed shell:make: this same command, in this step",
+    ]
 
 
 def test_a_node_has_no_end_until_it_ends(play):

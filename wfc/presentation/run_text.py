@@ -94,11 +94,7 @@ def closing(view: RunView) -> Iterator[Text]:
     yield from _section(
         "Artifacts", [f"{name}: {path}{missing.get(name, '')}" for name, path in view.artifacts.items()]
     )
-    verdicts = (
-        f"{node}: {seen.value or 'nothing'} in {seen.path} ({'a' if seen.matched else 'no'} match)"
-        for node, seen in summary.verdicts.items()
-    )
-    yield from _section("Verdicts", list(verdicts))
+    yield from _section("Verdicts", [f"{node}: {seen}" for node, seen in summary.verdicts.items()])
     files = list(summary.changed_files or ())
     if len(files) > FILES_SHOWN:
         files[FILES_SHOWN:] = ["… --json lists more"]

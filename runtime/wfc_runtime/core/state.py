@@ -106,10 +106,16 @@ class LoopExecution(Execution):
     count: int = 0  # The iterations that have begun.
 
 
-class Verdict(Struct, frozen=True):
+class Verdict(Struct, frozen=True, omit_defaults=True):
     path: str
     value: str | None  # As JSON, shortened; None if the file or the key was not there.
     matched: bool
+    problem: str | None = None  # Why the file can say neither yes nor no, such as "is not valid JSON".
+
+    def __str__(self) -> str:
+        if self.problem:
+            return f"{self.path} {self.problem}"
+        return f"{self.value or 'nothing'} in {self.path} ({'a' if self.matched else 'no'} match)"
 
 
 class Caveat(Struct, frozen=True, omit_defaults=True):
@@ -145,6 +151,8 @@ class NodeState(Struct, omit_defaults=True):
     published: int = 0  # Orders the artifacts of different steps.
     fresh_since: int = 0  # The file system's clock when the loop last completed.
     verdict: Verdict | None = None
+    backends: tuple[str, ...] = ()  # Those that have finished a turn of the step.
+    fell_back: bool = False
 
 
 class Line(Struct, frozen=True):

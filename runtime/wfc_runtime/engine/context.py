@@ -27,6 +27,7 @@ from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.engine.storable import made_storable
 from wfc_runtime.messages import (
     MAX_OUTPUT_BYTES,
+    SEVERITIES,
     Access,
     Answer,
     Failed,
@@ -42,8 +43,6 @@ from wfc_runtime.messages import (
 )
 from wfc_runtime.ports import Site
 from wfc_runtime.system.processes import Spawner
-
-SEVERITIES: dict[str, Severity] = {"completed": "success", "failed": "error", "paused": "warning"}
 
 T = TypeVar("T")
 

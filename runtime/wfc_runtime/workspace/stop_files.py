@@ -13,11 +13,15 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
 from wfc_runtime.core.events import CheckFile, FileChecked
 from wfc_runtime.core.state import Verdict
-from wfc_runtime.messages import MAX_OUTPUT_BYTES, Failed
+from wfc_runtime.messages import MAX_OUTPUT_BYTES, Failed, StopFile
 from wfc_runtime.workspace.roots import confine
 
 COARSEST_TICK_SECONDS = 2.1
-_MISSING = object()
+_LISTED_KEYS = 8
+
+
+class _Unusable(Exception):
+    """The file can say neither yes nor no. The message follows its path in a sentence."""
 
 
 def check_file(check: CheckFile, roots: Sequence[str]) -> FileChecked | Failed:
@@ -25,11 +29,26 @@ def check_file(check: CheckFile, roots: Sequence[str]) -> FileChecked | Failed:
         path = confine(check.path, roots)
     except Refusal as refusal:
         return Failed(str(refusal))
-    document, changed = _read(path)
-    value = _at(document, check.keys)
-    shown = None if value is _MISSING else one_line(json.dumps(value, ensure_ascii=False))
-    matched = any(_equal(value, wanted) for wanted in check.any_of)
-    return FileChecked(Verdict(check.path, shown, matched), changed, file_clock(roots[0], past=changed))
+    changed = changed_at(path)  # Before the reading, or a write in between could make old content look fresh.
+    verdict = _verdict(StopFile(check.path, check.keys, check.any_of), path)
+    return FileChecked(verdict, changed, file_clock(roots[0], past=changed))
+
+
+def mistake_in(file: StopFile, roots: Sequence[str]) -> str | None:
+    """What its writer should mend. A file that plainly says "not yet" has no mistake, nor has one that is gone."""
+    try:
+        path = confine(file.path, roots)
+    except Refusal:
+        return None  # The check itself reports that.
+    return _verdict(file, path).problem if changed_at(path) else None
+
+
+def changed_at(path: str | Path) -> int:
+    """The file's change time, or 0 if there is no such file."""
+    try:
+        return os.stat(path).st_ctime_ns
+    except (OSError, ValueError):
+        return 0
 
 
 def file_clock(folder: str, past: int = 0) -> int:
@@ -47,23 +66,61 @@ def file_clock(folder: str, past: int = 0) -> int:
     return now
 
 
-def _read(path: Path) -> tuple[Any, int]:
+def _verdict(file: StopFile, path: Path) -> Verdict:
+    try:
+        value = _at(_read(path), file.keys)
+    except _Unusable as problem:
+        return Verdict(file.path, None, matched=False, problem=str(problem))
+    shown = one_line(json.dumps(value, ensure_ascii=False))
+    if any(_equal(value, wanted) for wanted in file.any_of):
+        return Verdict(file.path, shown, matched=True)
+    miss = _near_miss(value, file.any_of)
+    return Verdict(file.path, shown, False, miss and f"has {shown} {file.place}, which is {miss} {file.wanted}")
+
+
+def _read(path: Path) -> Any:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_OUTPUT_BYTES:
-            return _MISSING, 0
+            raise _Unusable(f"is not a plain file of at most {MAX_OUTPUT_BYTES // 2**20} MB")
+        content = path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        raise _Unusable("does not exist") from None
+    except OSError as error:
+        raise _Unusable(f"cannot be read: {error.strerror}") from None
+    try:
         # `int` refuses NaN and Infinity, which Python's reader would accept although they are not JSON.
-        return json.loads(path.read_bytes(), parse_constant=int), status.st_ctime_ns
-    except (OSError, ValueError, RecursionError):
-        return _MISSING, 0
+        return json.loads(content, parse_constant=int)
+    except (ValueError, RecursionError) as error:
+        if b"```" in content:
+            raise _Unusable("is not JSON: it has a Markdown code fence, and must hold the JSON alone") from None
+        raise _Unusable(f"is not JSON: {one_line(str(error))}" if content.strip() else "is empty") from None
 
 
 def _at(value: Any, keys: Sequence[str]) -> Any:
-    for key in keys:
+    for depth, key in enumerate(keys):
         if isinstance(value, list):
             value = {str(index): item for index, item in enumerate(value)}
-        value = value.get(key, _MISSING) if isinstance(value, dict) else _MISSING
+        if not isinstance(value, dict) or key not in value:
+            others = list(value)[:_LISTED_KEYS] if isinstance(value, dict) else []
+            beside = f"; the keys there are {one_line(', '.join(f'`{other}`' for other in others))}" if others else ""
+            raise _Unusable(f"has no key `{'.'.join(keys[: depth + 1])}`{beside}")
+        value = value[key]
     return value
+
+
+def _near_miss(value: Any, any_of: Sequence[Any]) -> str | None:
+    """How a value that does not match looks like a slip, rather than a "not yet"."""
+    if value is None or None in any_of:
+        return None
+    if not any(_kind(value) == _kind(wanted) for wanted in any_of):
+        return "not of the same JSON type as"
+    texts = [wanted.casefold() for wanted in any_of if isinstance(wanted, str)]
+    return "not spelled exactly as" if isinstance(value, str) and value.strip().casefold() in texts else None
+
+
+def _kind(value: Any) -> type:
+    return float if type(value) is int else type(value)
 
 
 def _equal(left: Any, right: Any) -> bool:

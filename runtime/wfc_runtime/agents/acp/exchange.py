@@ -15,6 +15,7 @@ from wfc_runtime.agents.acp.approvals import Approvals
 from wfc_runtime.agents.acp.bookmark import Bookmark
 from wfc_runtime.agents.acp.errors import AgentError
 from wfc_runtime.agents.acp.faults import Trouble, is_notice, trouble_of
+from wfc_runtime.agents.acp.follow_ups import REMINDERS, FollowUps
 from wfc_runtime.agents.acp.log import TurnLog
 from wfc_runtime.agents.acp.opening import open_session, until_quiet
 from wfc_runtime.agents.acp.transcript import Transcript
@@ -67,7 +68,7 @@ class Exchange:
         client.on_update, client.on_permission = self._take_update, self._approvals.answer
         await context.keep_session(str(start))
         try:
-            ending = await self._judge(await self._converse(text))
+            ending = await self._see_through(text)
         except AgentError as error:
             ending = self._trouble(error)
         end = await self._count_use(start)
@@ -78,6 +79,23 @@ class Exchange:
         if end != start:
             await context.keep_session(str(end))
         return replace(ending, usage=end.use_since(start))
+
+    async def _see_through(self, text: str) -> TurnResult | Trouble:
+        """The output is its answer to the text, and not what it says when it is sent back for something."""
+        follow_ups = FollowUps(self._spec, self._step, self._transcript.has_named)
+        answer = await self._judge(await self._converse(text))
+        if not isinstance(answer, Finished):
+            return answer
+        while follow_up := await follow_ups.next():
+            self._log.add("note", f"sent back: {follow_up}")
+            self._transcript.withdraw_message()
+            ending = await self._judge(await self._converse(follow_up), needs_text=False)
+            if not isinstance(ending, Finished):
+                return ending
+        name = self._agent.backend.name
+        if follow_ups.lacks_result:
+            return Failed(f"{name}: the model did not call `submit_result` properly, after {REMINDERS} reminders")
+        return replace(answer, result=self._step.result, backend=name)
 
     async def _converse(self, text: str) -> str:
         """Send the text, and return the reason why the agent stopped."""
@@ -92,7 +110,7 @@ class Exchange:
 
     def _gave_up(self, reason: str) -> bool:
         """Some agents give up the whole turn at a refusal, without telling the model."""
-        unanswered = self._step.signalled is None and not self._transcript.final_message()
+        unanswered = not self._step.has_reported and not self._transcript.final_message()
         return reason == "cancelled" or (reason == "end_turn" and unanswered)
 
     async def _prompt(self, text: str) -> str:
@@ -144,25 +162,25 @@ class Exchange:
         if self._transcript.size > MAX_OUTPUT_BYTES:
             self._agent.process.overflow()
 
-    async def _judge(self, reason: str) -> TurnResult | Trouble:
+    async def _judge(self, reason: str, *, needs_text: bool = True) -> TurnResult | Trouble:
         """Evidence comes first. Only a turn with no signal and no tool call is judged by what it says."""
         if self._stopped.done():
             return self._stopped.result()
-        name, transcript, signalled = self._agent.backend.name, self._transcript, self._step.signalled
+        name, transcript, reported = self._agent.backend.name, self._transcript, self._step.has_reported
         asides: Collection[str] = await self._inspector.asides() if transcript.has_several_messages else ()
-        said = transcript.final_message(asides, or_before_signal=signalled is not None)
+        said = transcript.final_message(asides, or_before_signal=reported)
         if reason == "refusal":
             return Failed(f"{name}: the model refused the task{said and ': '}{one_line(said)}")
         if self._inspector.provider_failed:
             return self._trouble(AgentError(f"its provider gave no usable reply{said and ': '}{said}", 0))
-        if signalled is None and not transcript.used_tools and is_notice(said):
+        if not reported and not transcript.used_tools and is_notice(said):
             return self._trouble(AgentError(said, 0))
         if reason != "end_turn":
             return Faulted(f"{name}: the turn stopped early ({reason})")
-        if not said and signalled is None:
+        if needs_text and not (said or reported):
             lacking = "no text after its last tool call" if transcript.used_tools else "no text, tool call or signal"
             return Faulted(f"{name}: the model ended its turn with {lacking}")
-        return Finished(said or signalled or "", streamed=bool(said))
+        return Finished(said or self._step.message, streamed=bool(said))
 
     def _trouble(self, error: AgentError) -> Trouble:
         hide = self._log.hide_secrets

@@ -55,6 +55,10 @@ class Transcript:
                 return text
         return ""
 
+    def has_named(self, word: str) -> bool:
+        """Whether any tool call so far has had this in its title or paths."""
+        return any(word in described for described in self._described.values())
+
     def withdraw_message(self) -> None:
         """What it has said since its last tool call does not count."""
         self.flush()

@@ -4,9 +4,10 @@ from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.profiles.brief import Json
 from wfc_runtime.agents.step_tools.base import StepTool, ToolContext
 from wfc_runtime.agents.step_tools.send_message import SendMessage
+from wfc_runtime.agents.step_tools.submit_result import SubmitResult
 from wfc_runtime.agents.step_tools.update_workflow import UpdateWorkflow
 
-STEP_TOOLS: dict[str, type[StepTool]] = {tool.name: tool for tool in (SendMessage, UpdateWorkflow)}
+STEP_TOOLS: dict[str, type[StepTool]] = {tool.name: tool for tool in (SendMessage, SubmitResult, UpdateWorkflow)}
 
 
 def offered_tools(step: ToolContext) -> list[type[StepTool]]:

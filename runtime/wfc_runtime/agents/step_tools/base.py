@@ -8,11 +8,11 @@ from msgspec import Struct
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.profiles.brief import Json
-from wfc_runtime.messages import Access, Turn
+from wfc_runtime.messages import Access, Severity, Turn
 from wfc_runtime.permissions.gate import Allowed, Gate, Refused
 from wfc_runtime.ports import WorkContext
 
-RECORDED = "Recorded. Now end your turn with your final message, which is this step's output."
+RECORDED = "Recorded. If nothing is left to do, end your turn with your final message, which is this step's output."
 
 
 class ToolContext(Struct):
@@ -23,7 +23,18 @@ class ToolContext(Struct):
     gate: Gate
     # Whether these are allowed, asking a person if need be. None if nobody is there, which stops the turn.
     permit: Callable[[list[Access]], Awaitable[Allowed | Refused | None]]
-    signalled: str | None = None  # The message of the turn's last signal.
+    signal: Severity | None = None  # The turn's last.
+    message: str = ""  # Came with that signal.
+    result: Json | None = None
+
+    @property
+    def has_reported(self) -> bool:
+        return self.signal is not None or self.result is not None
+
+    @property
+    def is_unfinished(self) -> bool:
+        """It has given up, or asked a question."""
+        return self.signal in ("warning", "error")
 
 
 class StepTool(Struct):

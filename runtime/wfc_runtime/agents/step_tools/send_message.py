@@ -20,5 +20,5 @@ class SendMessage(StepTool):
         await step.context.signal(self.severity, self.message)
         if self.severity == "info":
             return "Sent."
-        step.signalled = self.message
+        step.signal, step.message = self.severity, self.message
         return RECORDED

@@ -6,6 +6,7 @@ from msgspec import UNSET, Meta, UnsetType
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.step_tools.base import RECORDED, StepTool, ToolContext
+from wfc_runtime.messages import SEVERITIES
 
 _Nodes = Annotated[list[dict[str, Any]], Meta(description="For replace_remaining: nodes, as a recipe spells them.")]
 
@@ -32,6 +33,6 @@ class UpdateWorkflow(StepTool):
             return "Accepted. The new nodes follow when your step ends."
         if self.action == "update_status" and self.status is not UNSET:
             await step.context.set_status(self.status, self.message)
-            step.signalled = self.message
+            step.signal, step.message = SEVERITIES[self.status], self.message
             return RECORDED
         raise Refusal("`replace_remaining` needs `steps`, and `update_status` needs `status`", code="usage")

@@ -44,6 +44,8 @@ class ConditionBehaviour(Behaviour[N, E], ABC):
         fresh = settings.accept_stale_files or check.changed >= max(settings.since, kept.fresh_since)
         judged = FileJudged(verdict.path, verdict.value, verdict.matched, stale=verdict.matched and not fresh)
         self.run.log(self.execution, "echo", "", judged)
+        if verdict.problem and check.changed:  # A file that is not there yet is no news.
+            self.run.log(self.execution, "note", str(verdict))
         if (verdict.matched and fresh) or (condition and self.holds(condition)):
             self.region.fire(Trigger.MATCHED)
         elif verdict.matched and self.region.takes(Trigger.STALE):

@@ -1,12 +1,13 @@
 """A step: one agent session, of a prompt and any replies."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from wfc_compiler import ir
 from wfc_compiler.nodes.rows import Phase, Trigger
+from wfc_compiler.text import one_line
+from wfc_runtime.core.endings import describe_condition, endings_of
 from wfc_runtime.core.events import FileChecked, Result
 from wfc_runtime.core.log import SignalSent, TurnEnded, TurnStarted
 from wfc_runtime.core.nodes.base import Move
@@ -18,6 +19,7 @@ from wfc_runtime.core.values import Unresolved, render_path, render_prompt
 from wfc_runtime.messages import Failed, Faulted, Finished, Severity, Suspended, Turn, TurnResult
 
 BACKOFF_SECONDS = (1, 3, 9)
+_QUOTED = 400  # Characters, from the end of what a waiting step said, which is where a question stands.
 SIGNALS: dict[Severity, ir.Signal] = {"success": "success", "warning": "need_input", "error": "error"}
 
 
@@ -85,7 +87,13 @@ class StepBehaviour(LeafBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
         if execution.signal == "need_input":
             message = execution.message or "it is waiting for a reply"
         elif self.node.completion:
-            message = "its completion condition is not met yet"
+            message = f"it waits until {describe_condition(self.node.completion)}"
+            if (verdict := self.recall().verdict) and verdict.problem:
+                message += f", but {verdict}"
+            if said := (execution.output or "").strip():
+                message += (
+                    f". It last said: {one_line(said if len(said) <= _QUOTED else '…' + said[-_QUOTED:], 2 * _QUOTED)}"
+                )
         else:
             message = "it is waiting for a reply"
         return replace(self.paused("need_input", message), turn=execution.turn)
@@ -183,6 +191,7 @@ class StepBehaviour(LeafBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
     def _turn(self) -> Turn:
         run, step, execution = self.run, self.node, self.execution
         model, effort = model_and_effort(run, step)
+        endings = endings_of(run, step, execution)
         assert execution.text is not None
         return Turn(
             node=step.id,
@@ -199,23 +208,19 @@ class StepBehaviour(LeafBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
             session=execution.session,
             again=execution.sent,
             answered=execution.answered,
-            deliverables=self._deliverables(),
+            deliverables=(*execution.artifacts.values(), *(each.file.path for each in endings if each.file)),
+            endings=endings,
+            result_type=step.result,
             top_level=run.plan.places[step.id].parent is None,
         )
-
-    def _deliverables(self) -> tuple[str, ...]:
-        run, paths = self.run, list(self.execution.artifacts.values())
-        for node in (*run.plan.places[self.node.id].loops, self.node.id):
-            condition = ir.condition_of(run.plan.nodes[node])
-            if condition and condition.file:
-                with contextlib.suppress(Unresolved):  # The path comes from a step that has yet to run.
-                    paths.append(render_path(run, self.execution, condition.file.path))
-        return tuple(paths)
 
     def _finish(self, result: Finished) -> None:
         execution = self.execution
         if result.severity:
             self.take_signal(result.severity, result.message)
+        if result.backend and result.backend not in self.recall().backends:
+            kept = self.remember()
+            kept.backends, kept.fell_back = (*kept.backends, result.backend), kept.fell_back or result.fell_back
         ended = TurnEnded("finished", result.usage)
         execution.output = result.output
         execution.output_line = self.run.log(execution, "echo" if result.streamed else "output", result.output, ended)
