@@ -37,12 +37,14 @@ class AgentTable(Table, frozen=True):
     command: Command | None = None
     on_failure: Literal["error", "continue"] = "error"
     backend: str | None = None
+    sandbox: bool = False  # Its `command` is judged and confined as a step's commands are.
 
 
 class BackendTable(Table, frozen=True):
     command: Annotated[list[str], Meta(min_length=1)] | None = None
     models: dict[str, str] = {}
     asks_before: list[Capability] = []  # For an agent that wfc has no profile of: what it never does unasked.
+    shell_variable: str | None = None  # For such an agent too: the variable that names its shell, or PATH.
 
 
 class RuleTable(Table, frozen=True):
@@ -62,6 +64,13 @@ class Permissions(Table, frozen=True):
     ask: list[str] = []
     deny: list[str] = []
     rules: list[RuleTable] = []
+
+
+class SandboxTable(Table, frozen=True):
+    enabled: bool | None = None  # Unset, the sandbox is used where it works. True refuses to launch elsewhere.
+    read: list[str] = []
+    write: list[str] = []
+    env: list[str] = []  # Patterns of names.
 
 
 class McpServer(Struct, frozen=True):
@@ -89,6 +98,7 @@ class Config(Table, frozen=True):
     backends: dict[str, BackendTable] = {}
     agents: dict[str, AgentTable] = {}
     permissions: Permissions = Permissions()
+    sandbox: SandboxTable = SandboxTable()
     mcp_servers: dict[str, McpServer] = {}
     limits: Limits = Limits()
     checks: Checks = Checks()

@@ -54,6 +54,9 @@ class WorkContext(Protocol):
     async def note_refusal(self, access: Access, reason: str) -> None:
         """Record for the summary that the step went without this, and that no person chose so."""
 
+    def note_block(self, reason: str, rule: str | None) -> None:
+        """Record for the summary what the sandbox kept a command from, with the rule that would open it."""
+
     async def admit(self, command: str) -> Failed | Suspended | None:
         """None if the run's rules let this node start the program; otherwise what the work should return."""
 

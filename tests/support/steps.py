@@ -27,6 +27,7 @@ class RecordingLink:
         self.site = site
         self.logged, self.signals, self.asked, self.updates = [], [], [], []
         self.requests, self.spent, self.refusals = [], [], []
+        self.blocks = []
         self.answers = []  # What the person at the terminal will say; with none left, nobody is there.
         self.session = self.crew = self.work = None
 
@@ -49,6 +50,9 @@ class RecordingLink:
 
     async def note_refusal(self, access, reason):
         self.refusals.append(str(access))
+
+    def note_block(self, reason, rule):
+        self.blocks.append((reason, rule))
 
     async def admit(self, command):
         return await self.crew.admit(command, self.work, self)

@@ -88,6 +88,13 @@ class AccessRefused(Report, frozen=True):
     reason: str
 
 
+class Blocked(Report, frozen=True):
+    """The sandbox kept a command from something."""
+
+    reason: str
+    rule: str | None  # What would open it.
+
+
 class Tick(Struct, frozen=True):
     """Time has passed."""
 

@@ -6,6 +6,7 @@ from wfc_runtime.core.events import (
     AccessRefused,
     Answered,
     AnswerSpent,
+    Blocked,
     Done,
     Logged,
     Report,
@@ -28,6 +29,9 @@ def take_report(run: Run, report: Report) -> None:
             region.fire(Trigger.STOPPED)
         case Logged():
             run.log(node.execution, report.kind, report.text)
+        case Blocked():
+            run.log(node.execution, "note", f"sandbox: {report.reason}")
+            run.add_caveat(node.execution, "blocked", report.reason, report.rule)
         case _ if region.at.phase is Phase.STOPPING:
             pass  # A late result never changes how cancelled work ends.
         case Done(result=result) if not isinstance(result, Stopped):

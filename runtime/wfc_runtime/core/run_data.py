@@ -195,12 +195,12 @@ class RunData:
             kept = self.remember(node, ())
             kept.restarts += (Restart(within, kept.last_attempt + 1),)
 
-    def add_caveat(self, execution: Execution, kind: CaveatKind, detail: str = "") -> None:
+    def add_caveat(self, execution: Execution, kind: CaveatKind, detail: str = "", rule: str | None = None) -> None:
         kept = self.remember(execution.node, execution.iterations)
         caveats = {(caveat.kind, caveat.detail): caveat for caveat in kept.caveats}
         before = caveats.get((kind, detail), Caveat(kind, detail, times=0))
         places = (*before.places, execution.iterations)[:CAVEAT_PLACES]
-        caveats[kind, detail] = Caveat(kind, detail, before.times + 1, places)
+        caveats[kind, detail] = Caveat(kind, detail, before.times + 1, places, rule)
         kept.caveats = tuple(caveats.values())
 
     def artifacts(self) -> dict[str, str]:

@@ -21,7 +21,7 @@ PauseReason = Literal[
     "permission",
     "budget",
 ]
-CaveatKind = Literal["capped", "waived", "timed_out", "unread", "refused"]
+CaveatKind = Literal["capped", "waived", "timed_out", "unread", "refused", "blocked"]
 FINAL: frozenset[Status] = frozenset({"completed", "failed", "aborted"})
 CAVEAT_PLACES = 20
 
@@ -125,6 +125,7 @@ class Caveat(Struct, frozen=True, omit_defaults=True):
     detail: str = ""
     times: int = 1
     places: tuple[Iterations, ...] = ()  # Where it happened, for the first `CAVEAT_PLACES` times.
+    rule: str | None = None  # For what the sandbox blocked: the rule that would open it.
 
 
 class Restart(Struct, frozen=True):

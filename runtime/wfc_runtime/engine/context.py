@@ -12,6 +12,7 @@ from wfc_runtime.core.events import (
     AccessRefused,
     Answered,
     AnswerSpent,
+    Blocked,
     CheckFile,
     Done,
     Event,
@@ -161,6 +162,9 @@ class DriverContext:
 
     async def note_refusal(self, access: Access, reason: str) -> None:
         await self._commit(AccessRefused(self._work.node, self._work.serial, access, reason))
+
+    def note_block(self, reason: str, rule: str | None) -> None:
+        self._driver.post(made_storable(Blocked(self._work.node, self._work.serial, reason, rule)))
 
     async def admit(self, command: str) -> Failed | Suspended | None:
         return await self._driver.executor.admit(command, self._work, self)

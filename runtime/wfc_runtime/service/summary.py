@@ -13,6 +13,15 @@ from wfc_runtime.core.state import Cancellation, Caveat, CaveatKind, LoopExecuti
 from wfc_runtime.messages import Usage
 
 
+class Blocked(Struct):
+    """Something that the sandbox kept a node's commands from."""
+
+    node: str
+    what: str
+    rule: str | None  # As `--allow` takes it. None if no rule opens it.
+    times: int  # In how many turns.
+
+
 class Summary(Struct):
     outcome: str  # The status, or "completed with caveats".
     caveats: list[str]  # Each place where the run went on past something unmet, in words.
@@ -27,6 +36,7 @@ class Summary(Struct):
     seconds: float  # Spent running.
     usage: Usage
     cancelled: Cancellation | None = None
+    blocked: list[Blocked] = []
 
 
 def summarise(run: Run, now: float) -> Summary:
@@ -52,6 +62,12 @@ def summarise(run: Run, now: float) -> Summary:
         seconds=state.seconds + now - state.clock,
         usage=state.usage,
         cancelled=state.cancelled,
+        blocked=[
+            Blocked(kept.node, each.detail, each.rule, each.times)
+            for kept in states
+            for each in kept.caveats
+            if each.kind == "blocked"
+        ],
     )
 
 

@@ -16,6 +16,7 @@ from sqlalchemy import Connection, QueuePool, create_engine
 
 from wfc_runtime.engine.journal import DataRejected, OutOfSpace, StoredRun, StoreError
 from wfc_runtime.store.database import BUSY_SECONDS, Release
+from wfc_runtime.system.private_files import keep_private
 
 START_SECONDS = 30  # For a detached driver to start and take its run.
 RESERVE_BYTES = 1024 * 1024
@@ -32,6 +33,7 @@ class Sqlite:
         self.name = str(path)
         self._path = path
         self._locks = path.with_name(f"{path.name}.locks")
+        keep_private(*(f"{path}{suffix}" for suffix in ("", "-wal", "-shm", ".locks")))
         self._held: set[int] = set()
         self.engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1)
 

@@ -1,0 +1,155 @@
+"""The sandbox of one turn or program."""
+
+import asyncio
+import fcntl
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import ClassVar, TypeVar
+
+from wfc_runtime.config import SandboxTable
+from wfc_runtime.messages import Access
+from wfc_runtime.permissions import shell
+from wfc_runtime.permissions.policy import Policy
+from wfc_runtime.ports import WorkContext
+from wfc_runtime.sandbox.blocks import Block
+from wfc_runtime.sandbox.enclosure import Enclosure, State
+from wfc_runtime.sandbox.hosts import access_lacking
+from wfc_runtime.sandbox.jail import Jail, Unavailable
+from wfc_runtime.sandbox.proxy import Closed, Proxy
+from wfc_runtime.system.run_folder import run_folder
+from wfc_runtime.workspace.git import GitError
+
+Result = TypeVar("Result")
+SANDBOXES, SET_ASIDE = "sandboxes", "set-aside"  # In the run's folder.
+_MAX_REPORTED = 100
+_FIRST_FAILURE = "this ran in the sandbox; if that is why it failed, do without, or else call `request_access`"
+
+
+class Sandbox:
+    """Nothing starts before its first command. Whatever its commands left running ends when it is closed."""
+
+    in_use: ClassVar[set["Sandbox"]] = set()
+
+    def __init__(self, policy: Callable[[], Policy], settings: SandboxTable, context: WorkContext) -> None:
+        """`policy` gives the current one, since a person's answers change it."""
+        self.context = context
+        self._policy, self._settings = policy, settings
+        self._thread = ThreadPoolExecutor(1, "wfc-sandbox")  # One job at a time, even after a cancelled one.
+        self._enclosure: Enclosure | None = None
+        self._proxy = Proxy(self._admit, context.spawner.env)
+        self._served: Jail | None = None
+        self._lock: int | None = None
+        self._reported: set[Block] = set()
+        self._untold: list[Block] = []
+        self._has_failed = self._is_closed = self._is_distrusted = False
+
+    def confines(self, access: Access) -> bool:
+        """Whether a line that no rule covers may run here unasked."""
+        return not self._is_distrusted and not _removes_ignored_files(access.subject)
+
+    def distrust(self, why: str) -> None:
+        """From now on, ask before each command."""
+        self._is_distrusted = True
+        self._report([Block(None, f"{why}, so the rest of this turn's commands need permission")])
+
+    async def prepare(self, argv: Sequence[str], cwd: str, line: str, env: Mapping[str, str] = {}) -> Path:
+        """A script for `/bin/sh` that runs `argv` inside. `finish` should follow it. Raises `Unavailable`."""
+        if self._is_closed:
+            raise Unavailable("its turn has ended")
+        enclosure = self._enclosure or self._open()
+        try:
+            self._report(await self._do(enclosure.follow, self._policy()))
+            script, blocks = await self._do(enclosure.prepare, argv, cwd, env, line)
+        except (Unavailable, GitError, OSError) as error:
+            self.distrust(f"the sandbox could not be set up ({error})")
+            raise Unavailable(str(error)) from None
+        self._report(blocks)
+        if (jail := enclosure.jail) and jail is not self._served:
+            self._served = jail
+            await self._proxy.serve(jail.proxy)
+        return script
+
+    async def finish(self, line: str, cwd: str, status: int) -> list[str]:
+        """What the command's caller should be told."""
+        if self._enclosure:
+            self._report(await self._do(self._enclosure.finish, line, cwd, status != 0))
+        notes = [block.reason for block in dict.fromkeys(self._untold)]
+        self._untold.clear()
+        if status and not notes and not self._has_failed:
+            notes, self._has_failed = [_FIRST_FAILURE], True
+        return [f"wfc: {note}" for note in notes]
+
+    async def settle(self) -> None:
+        """Call this before anything runs unconfined."""
+        if self._enclosure:
+            self._report(await self._do(self._enclosure.settle))
+
+    async def adopt(self) -> None:
+        """Call this after an allowed command, whose protected files may stay."""
+        if self._enclosure:
+            await self._do(self._enclosure.adopt)
+
+    async def expect(self, access: Access) -> None:
+        """Call this for each edit that is allowed to a file tool."""
+        if self._enclosure:
+            await self._do(self._enclosure.expect, self._policy().canonical(access).subject)
+
+    async def close(self) -> None:
+        self._is_closed = True
+        self._proxy.close()
+        enclosure, self._enclosure = self._enclosure, None
+        if enclosure:
+            closing = asyncio.ensure_future(self._do(self._close, enclosure))
+            try:
+                self._report(await asyncio.shield(closing))
+            finally:
+                await closing
+                self._thread.shutdown(wait=False)
+                self.in_use.discard(self)
+
+    def _open(self) -> Enclosure:
+        spawner, run = self.context.spawner, run_folder(self.context.site.run_id).resolve()
+        (run / SANDBOXES).mkdir(exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix="", dir=run / SANDBOXES))
+        self._lock = os.open(folder, os.O_RDONLY)
+        fcntl.flock(self._lock, fcntl.LOCK_EX)  # Tells it from one that a crash left.
+        state = State(self._policy(), self._settings)
+        self._enclosure = Enclosure(state, folder, spawner.environment(), run / SET_ASIDE)
+        self.in_use.add(self)
+        return self._enclosure
+
+    def _close(self, enclosure: Enclosure) -> list[Block]:
+        assert self._lock is not None
+        try:
+            return enclosure.close()
+        finally:
+            os.close(self._lock)
+
+    async def _do(self, job: Callable[..., Result], *arguments: object) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, job, *arguments)
+
+    def _report(self, blocks: Sequence[Block]) -> None:
+        self._untold += blocks
+        for block in blocks:
+            if block not in self._reported and len(self._reported) < _MAX_REPORTED:
+                self._reported.add(block)
+                self.context.note_block(block.reason, block.rule)
+
+    def _admit(self, host: str, port: int, is_this_machine: bool) -> None:
+        if needed := access_lacking(self._policy(), host, port, is_this_machine):
+            block = Block(needed, f"the sandbox has no way to {needed.subject}")
+            self._report([block])
+            raise Closed(block.reason)
+
+
+def _removes_ignored_files(line: str) -> bool:
+    """No checkpoint could bring those back."""
+    for command in shell.parse(line).commands:
+        if command.words[:2] == ("git", "clean"):
+            flags = "".join(word for word in command.words[2:] if word.startswith("-") and not word.startswith("--"))
+            if "x" in flags.lower() and "n" not in flags and "--dry-run" not in command.words:
+                return True
+    return False
