@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.measure import print_row, print_table, ratio_row
 from wfc_runtime.workspace.checkpoints.scanner import Scanner
 from wfc_runtime.workspace.checkpoints.store import CheckpointStore
-from wfc_runtime.workspace.copies.layout import lay_out, reuse
+from wfc_runtime.workspace.copies.layout import has_uncommitted_work, lay_out, reuse
 from wfc_runtime.workspace.repository import Repository
 
 ROUNDS = 5
@@ -95,15 +95,18 @@ def copies(folder: Path, files: int) -> None:
     scanner = first_checkpoint(repository)
 
     def fresh(top: Path) -> None:
-        repository.has_uncommitted_work()
-        lay_out(scanner.store, scanner.take(), repository, top)
+        has_uncommitted_work(scanner.store, checkpoint := scanner.take(), repository)
+        lay_out(scanner.store, checkpoint, repository, top)
 
     def later(finished: Scanner, top: Path) -> None:
-        repository.has_uncommitted_work()
-        assert reuse(finished, scanner.take(), repository, top)
+        """It follows a merge, which has just taken a checkpoint of both folders."""
+        has_uncommitted_work(scanner.store, str(scanner.latest), repository)
+        assert reuse(finished, str(scanner.latest), repository, top)
 
     firsts, laters, rivals = [], [], []
     for number in range(ROUNDS):
+        commit(repository.top)
+        scanner.take()
         rivals.append(timed(git, repository.top, "worktree", "add", "-q", "--detach", folder / f"rival{number}"))
         firsts.append(timed(fresh, top := folder / f"copy{number}"))
         finished = Scanner(scanner.store, Repository(top))
@@ -111,6 +114,7 @@ def copies(folder: Path, files: int) -> None:
         edit_three(repository.top)
         time.sleep(2.5)  # The item's steps.
         finished.take()
+        scanner.take()
         laters.append(timed(later, finished, folder / f"later{number}"))
     first, later_one, rival = map(statistics.median, (firsts, laters, rivals))
     print_row(ratio_row(f"A copy of {files:,} files", first, "git worktree add", rival))

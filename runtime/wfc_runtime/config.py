@@ -85,6 +85,18 @@ class McpServer(Struct, frozen=True):
     disabled_tools: list[str] = msgspec.field(default=[], name="disabledTools")
 
 
+class Checkpoints(Table, frozen=True):
+    enabled: bool | None = None  # By default, for everything but Python functions.
+    max_file_mb: Positive = 50
+
+
+class WorktreeTable(Table, frozen=True):
+    """For `--worktree` and isolated copies."""
+
+    copy: tuple[str, ...] = ()  # Patterns of ignored files to bring.
+    setup: Command | None = None
+
+
 class Checks(Table, frozen=True):
     ignore: list[str] = []
 
@@ -102,6 +114,8 @@ class Config(Table, frozen=True):
     mcp_servers: dict[str, McpServer] = {}
     limits: Limits = Limits()
     checks: Checks = Checks()
+    checkpoints: Checkpoints = Checkpoints()
+    worktree: WorktreeTable = WorktreeTable()
     github: GitHub = GitHub()
     notify: Command | None = None
     recipe_dirs: list[str] = []

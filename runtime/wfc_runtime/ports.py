@@ -42,6 +42,13 @@ class WorkContext(Protocol):
     def spawner(self) -> Spawner:
         """Starts the work's processes, with the run's environment."""
 
+    @property
+    def checkpointed(self) -> bool:
+        """Whether the files as they were before this turn are safe in a checkpoint."""
+
+    def log_outside(self, command: str) -> None:
+        """Note that an agent runs this outside the sandbox, where going back may not undo all that it does."""
+
     def log(self, kind: LogKind, text: str) -> None:
         """Add to the node's transcript."""
 

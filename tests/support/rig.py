@@ -178,9 +178,6 @@ class Rig:
     async def prepare(self, record, request, keep):
         return compile_revision(record, request.control, keep, Context()), record.crew
 
-    def changed_files(self, record):
-        return None
-
     async def announce(self, record):
         pass
 

@@ -60,6 +60,11 @@ class RecordingLink:
     async def signal(self, severity, message):
         self.signals.append((severity, message))
 
+    checkpointed = False
+
+    def log_outside(self, command):
+        pass
+
     async def keep_session(self, session):
         self.session = session
 

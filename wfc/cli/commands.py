@@ -38,6 +38,10 @@ GROUPS = {
         "cancel": ("steer.cancel", "Stop a run and all its processes now."),
         "delete": ("delete.delete", "Delete finished runs."),
     },
+    "Look back and go back": {
+        "diff": ("changes.diff", "Show what a run or a node changed."),
+        "undo": ("changes.undo", "Take a run's changes back."),
+    },
     "Set up": {
         "doctor": ("doctor.doctor", "Check which coding agents are installed and working."),
         "trust": ("trust.trust", "Let this workspace's recipes and settings run."),

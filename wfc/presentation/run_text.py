@@ -95,10 +95,10 @@ def closing(view: RunView) -> Iterator[Text]:
         "Artifacts", [f"{name}: {path}{missing.get(name, '')}" for name, path in view.artifacts.items()]
     )
     yield from _section("Verdicts", [f"{node}: {seen}" for node, seen in summary.verdicts.items()])
-    files = list(summary.changed_files or ())
+    files = [f"{summary.changes.get(path, ''):<8}  {path}".lstrip() for path in summary.changed_files or ()]
     if len(files) > FILES_SHOWN:
-        files[FILES_SHOWN:] = ["… --json lists more"]
-    yield from _section(f"Files written in {view.workspace}", files)
+        files[FILES_SHOWN:] = [f"… and more: wfc diff {view.id} --stat"]
+    yield from _section(f"Files changed in {view.workspace}", [*files, *summary.file_notes])
     yield from _section("Caveats", summary.caveats, "yellow")
     yield from way_on(view)
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from wfc_compiler.machine.plan import Plan
+from wfc_runtime.core.log import LogEvent
 from wfc_runtime.core.state import Verdict
 from wfc_runtime.messages import Access, Answer, LogKind, Poll, PollResult, Scope, Severity, Turn, TurnResult, Work
 
@@ -66,6 +67,7 @@ class SessionOpened(Report, frozen=True):
 class Logged(Report, frozen=True):
     kind: LogKind
     text: str
+    event: LogEvent | None = None
 
 
 class Answered(Report, frozen=True):

@@ -42,9 +42,15 @@ class FileJudged(_Event, frozen=True, tag="file"):
     stale: bool
 
 
+class RanOutside(_Event, frozen=True, tag="outside"):
+    """An agent ran a command that the sandbox did not confine."""
+
+    command: str
+
+
 class PlanRevised(_Event, frozen=True, tag="revision"):
     to_come: tuple[str, ...]  # The top-level nodes.
 
 
-LogEvent = StatusChanged | TurnStarted | TurnEnded | SignalSent | AccessAnswered | FileJudged | PlanRevised
+LogEvent = StatusChanged | TurnStarted | TurnEnded | SignalSent | AccessAnswered | FileJudged | PlanRevised | RanOutside
 Parts = tuple[str | int, ...]  # A text in pieces, where a number stands for the text of that line of the log.

@@ -28,7 +28,7 @@ def take_report(run: Run, report: Report) -> None:
         case Done(result=Stopped()):
             region.fire(Trigger.STOPPED)
         case Logged():
-            run.log(node.execution, report.kind, report.text)
+            run.log(node.execution, report.kind, report.text, report.event)
         case Blocked():
             run.log(node.execution, "note", f"sandbox: {report.reason}")
             run.add_caveat(node.execution, "blocked", report.reason, report.rule)

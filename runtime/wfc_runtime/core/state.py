@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from wfc_compiler.machine.states import Status
-from wfc_runtime.config import Limits
+from wfc_runtime.config import Limits, WorktreeTable
 from wfc_runtime.core.log import LogEvent
 from wfc_runtime.messages import Access, Answer, LogKind, Usage
 
@@ -28,6 +28,23 @@ CAVEAT_PLACES = 20
 Iterations = tuple[int, ...]  # One number for each loop around a node, outermost first.
 
 
+class Checkpointing(Struct, frozen=True, omit_defaults=True):
+    prefix: str  # Of the workspace's paths in its repository: "" at the top, and otherwise with a slash at the end.
+    max_file_bytes: int
+    copies: str  # The folder for its isolated copies.
+    functions: bool = False  # Python functions take checkpoints too.
+
+
+class Launch(Struct, frozen=True, omit_defaults=True):
+    """What a person gave that the other settings do not show, for a rerun to give again."""
+
+    recipe: str | None = None  # Its name or file; None if it came as text.
+    choices: dict[str, Any] = {}  # Of agents and rules.
+    limits: dict[str, float | None] = {}
+    label: str | None = None
+    checkpoints: bool | None = None
+
+
 class Settings(Struct, frozen=True, omit_defaults=True):
     """What a run was launched with."""
 
@@ -42,11 +59,21 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     trusted: bool = False
     functions: tuple[str, ...] = ()  # Agents that are Python functions, so only their program can drive it.
     dry: bool = False  # Its agents and watches were scripted.
+    checkpoints: Checkpointing | None = None
+    worktree: WorktreeTable = WorktreeTable()
+    launch: Launch | None = None
+    rerun_of: str | None = None
 
 
 class Cancellation(Struct, frozen=True, omit_defaults=True):
     at: float
     by: str | None = None
+
+
+class FileSummary(Struct, frozen=True, omit_defaults=True):
+    changes: dict[str, Literal["added", "modified", "deleted", "renamed"]] = {}
+    more: int = 0  # That `changes` leaves out.
+    notes: tuple[str, ...] = ()
 
 
 class RunState(Struct, omit_defaults=True):
@@ -68,7 +95,8 @@ class RunState(Struct, omit_defaults=True):
     log_size: int = 0
     answers: tuple[Answer, ...] = ()  # Those that cover the rest of the run.
     unvetted: tuple[str, ...] = ()  # Nodes that a model brought in.
-    changed_files: tuple[str, ...] | None = None  # Set while the run is at rest, in a git workspace.
+    files: FileSummary | None = None  # Set while a run with checkpoints is at rest.
+    changed_files: tuple[str, ...] | None = None  # As 0.1.0 stored them.
 
 
 class Execution(Struct, omit_defaults=True):

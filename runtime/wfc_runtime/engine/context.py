@@ -20,10 +20,13 @@ from wfc_runtime.core.events import (
     Logged,
     SessionOpened,
     Signalled,
+    Tick,
 )
+from wfc_runtime.core.log import RanOutside
 from wfc_runtime.engine.executor import Executor
 from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import StoredRun
+from wfc_runtime.engine.recorder import Recorder
 from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.engine.storable import made_storable
 from wfc_runtime.messages import (
@@ -54,6 +57,7 @@ class RunDriver(Protocol):
     host: Host
     record: StoredRun
     executor: Executor
+    recorder: Recorder | None
 
     def post(self, event: Event, *, urgent: bool = True) -> None: ...
 
@@ -69,6 +73,7 @@ class DriverContext:
         self._driver = driver
         self._record = driver.record
         self._work = work
+        self.checkpointed = False
         self._spawner: Spawner | None = None
         self._severity: Severity | None = None  # Of the last signal.
         self._timeout: asyncio.Timeout | None = None  # While it applies.
@@ -77,7 +82,11 @@ class DriverContext:
 
     async def perform(self) -> Done:
         result: TurnResult | PollResult | FileChecked
+        recorder = self._driver.recorder
         try:
+            if recorder and (span := await recorder.begin(self._work, self)):
+                await self._driver.commit(Tick())
+                self.checkpointed = span.before is not None
             result = await self._attempt()
         except BaseException as error:  # An agent may be a user's own function; its fault is the step's alone.
             if _must_pass(error):
@@ -88,6 +97,8 @@ class DriverContext:
                 self._spawner.close()
         if self._went_wrong(result):
             await self._driver.executor.kill(self._record.id, {self._work.serial})
+        if recorder:
+            await recorder.end([self._work.serial], self)
         return Done(self._work.node, self._work.serial, made_storable(result))
 
     async def _attempt(self) -> TurnResult | PollResult | FileChecked:
@@ -142,6 +153,9 @@ class DriverContext:
 
     def log(self, kind: LogKind, text: str) -> None:
         self._driver.post(Logged(self._work.node, self._work.serial, kind, made_storable(text)), urgent=False)
+
+    def log_outside(self, command: str) -> None:
+        self._driver.post(Logged(self._work.node, self._work.serial, "echo", "", RanOutside(made_storable(command))))
 
     async def ask(self, access: Access) -> Answer | None:
         if (asker := self._driver.host.asker) is None:

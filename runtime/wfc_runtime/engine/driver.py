@@ -16,6 +16,7 @@ from wfc_runtime.engine.executor import Executor
 from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import Commit, Outcome, StoredRun
 from wfc_runtime.engine.lifecycle import NEXT_STATES, DriverState
+from wfc_runtime.engine.recorder import Recorder
 from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.engine.stop_file_paths import known_stop_files
 from wfc_runtime.engine.subscriptions import Update
@@ -29,13 +30,20 @@ logger = logging.getLogger(__name__)
 
 class Driver:
     def __init__(
-        self, host: Host, record: StoredRun, executor: Executor, on_leave: Callable[[], None] | None = None
+        self,
+        host: Host,
+        record: StoredRun,
+        executor: Executor,
+        on_leave: Callable[[], None] | None = None,
+        recorder: Recorder | None = None,
     ) -> None:
         """Nothing happens until `adopt`."""
         self.host, self.record, self.run, self.executor = host, record, record.run, executor
         self._loop = asyncio.get_running_loop()
         self.left: asyncio.Future[None] = self._loop.create_future()  # Fails with what made it abandon the run.
         self._on_leave = on_leave
+        self.recorder = recorder
+        self._summarising = False
         self._work: dict[int, asyncio.Task[None]] = {}  # By serial.
         self._chores: set[asyncio.Task[object]] = set()
         self._open_requests = 0  # The run must stay owned for these.
@@ -58,6 +66,8 @@ class Driver:
             had_ended = self.run.state.status in FINAL
             self._enter(DriverState.RECOVERING)
             await self._stop_work_in_flight()
+            if self.recorder:
+                await self.recorder.recover()
             if not self.state.can_commit:
                 return
             self._apply(Adopted(interrupted))
@@ -136,15 +146,14 @@ class Driver:
         run, launch = self.run, self._launch()
         relaunched, self._committed_launch = launch != self._committed_launch, launch
         answers, self._answers = self._answers, []
-        if run.state.status == "running":
-            run.state.changed_files = None
-        elif self._committed_status != run.state.status:
-            run.state.changed_files = self.executor.changed_files(self.record)
+        if self.recorder:
+            run.state.files = None if run.state.status == "running" else self.recorder.summary
         if self._has_long_to_wait():
             self._enter(DriverState.PARKED)
         hand_over = run.next_needed() if self.state is DriverState.PARKED and self._is_between_work() else None
         stop_files = known_stop_files(run) if relaunched else ()
-        return Commit(self.record, run.take_changes(), relaunched, answers, hand_over, stop_files)
+        spans = self.record.timeline.take_changes()
+        return Commit(self.record, run.take_changes(), relaunched, answers, hand_over, stop_files, spans)
 
     def carry_out(self, commit: Commit) -> None:
         for command in commit.changes.commands:
@@ -209,6 +218,8 @@ class Driver:
     def _leave(self) -> None:
         self._enter(DriverState.LEFT)
         self._set_timer()
+        if self.recorder:
+            self.recorder.close()
         if self._on_leave:
             self._on_leave()
 
@@ -275,8 +286,22 @@ class Driver:
         return self.run.plan, self.run.settings, self.record.crew
 
     def _schedule(self, *, urgent: bool = True) -> None:
-        if self.state.can_commit:
+        if not self.state.can_commit or self._summarising:
+            return
+        if self.recorder and self.run.state.status != "running" and self.recorder.is_summary_stale():
+            self._summarising = True
+            self.host.committer.withdraw(self)
+            self._chore(self._summarise(self.recorder))
+        else:
             self.host.committer.schedule(self, urgent=urgent)
+
+    async def _summarise(self, recorder: Recorder) -> None:
+        """Whoever sees that the run has come to rest must see its changed files too, so the commit waits for them."""
+        try:
+            await recorder.summarise()
+        finally:
+            self._summarising = False
+        self._schedule()
 
     async def _committed(self) -> None:
         if not self.state.can_commit:
@@ -312,6 +337,8 @@ class Driver:
     async def _stop_work(self, serials: Collection[int], cancelled: list[asyncio.Task[None]]) -> None:
         await asyncio.gather(*cancelled, return_exceptions=True)
         await self.executor.kill(self.record.id, serials)
+        if self.recorder and self.state.can_commit:
+            await self.recorder.end(serials)
 
     async def _stop_one(self, stop: Stop, cancelled: list[asyncio.Task[None]]) -> None:
         await self._stop_work({stop.serial}, cancelled)

@@ -28,7 +28,5 @@ class Executor(Protocol):
     def employ(self, crew: bytes) -> None:
         """Use this crew from now on."""
 
-    def changed_files(self, record: StoredRun) -> tuple[str, ...] | None: ...
-
     async def announce(self, record: StoredRun) -> None:
         """The run has paused or ended."""

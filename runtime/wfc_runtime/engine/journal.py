@@ -4,12 +4,13 @@ import secrets
 from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from wfc_compiler.errors import ErrorCode, Refusal
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.run_data import Changes
 from wfc_runtime.core.state import Execution, Line
+from wfc_runtime.workspace.checkpoints.timeline import Span, Timeline
 
 
 class StoreError(Refusal):
@@ -40,6 +41,7 @@ class StoredRun(Struct):
     epoch: int = 0  # Goes up with each owner; 0 until the run is first committed.
     parked_at: float | None = None  # When its last owner left it, still running, for another to take.
     environment: Mapping[str, str] | None = None  # For its programs; None for this process's. Never in the database.
+    timeline: Timeline = field(default_factory=Timeline)  # Read only for its owner, and when asked for.
 
     @property
     def home(self) -> str:
@@ -61,6 +63,7 @@ class Commit(Struct):
     answers: Sequence[tuple[int, Outcome]]  # By ticket.
     hand_over: float | None = None  # When the next owner is needed.
     stop_files: Collection[str] = ()  # With `relaunched`.
+    spans: Collection[Span] = ()
 
 
 class Journal(Protocol):

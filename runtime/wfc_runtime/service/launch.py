@@ -19,9 +19,10 @@ from wfc_runtime.agents.resolution import resolve_agents
 from wfc_runtime.config import Limits, with_limits
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.run import Run
-from wfc_runtime.core.state import RunState, Settings
+from wfc_runtime.core.state import Launch, RunState, Settings
 from wfc_runtime.engine.journal import StoredRun, new_run_id
 from wfc_runtime.service.preflight import preflight
+from wfc_runtime.service.workspace_settings import checkpointing_for
 from wfc_runtime.system.files import read_plain_file
 from wfc_runtime.workspace.copies.worktree import add_worktree
 from wfc_runtime.workspace.discovery import find_recipe, stale_plan_note
@@ -38,6 +39,7 @@ class Target(Struct, frozen=True):
     from_workspace: bool = False  # It was read from the workspace, which therefore has to be trusted.
     vetted: bool = True  # False if a model wrote it.
     notes: tuple[str, ...] = ()
+    source: str | None = None  # The name or file by which a rerun finds it again.
 
 
 class Options(Struct, frozen=True):
@@ -48,6 +50,7 @@ class Options(Struct, frozen=True):
     accept_stale_files: bool = False
     worktree: bool = False
     trust: bool = False
+    checkpoints: bool | None = None  # In place of `[checkpoints] enabled`.
 
 
 def find_target(project: Project, name: str) -> Target:
@@ -57,10 +60,11 @@ def find_target(project: Project, name: str) -> Target:
         path = Path(name) if os.path.exists(name) else workspace / name
         plan = load_plan(_read(path), name)
         notes = [note] if (note := stale_plan_note(project, path, plan)) else []
-        return Target(LoadedPlan(plan), _is_inside(path, workspace), notes=tuple(notes))
+        return Target(LoadedPlan(plan), _is_inside(path, workspace), notes=tuple(notes), source=str(path.absolute()))
     found = find_recipe(project, name)
     local = found.origin == "project" or (found.origin == "file" and _is_inside(found.path, workspace))
-    return Target(LoadedPlan(make_plan(found.analysis.require())), local, notes=tuple(found.notes))
+    source = str(found.path.absolute()) if found.origin == "file" else name
+    return Target(LoadedPlan(make_plan(found.analysis.require())), local, notes=tuple(found.notes), source=source)
 
 
 async def prepare_run(
@@ -83,6 +87,8 @@ async def prepare_run(
     named = {node.agent for node in target.program.nodes.values() if isinstance(node, ir.Step)}
     settings = settings_for(recipe, project.roots, project.config.limits, options)
     settings = replace(settings, trusted=trusted, functions=tuple(name for name in provided if name in named))
+    checkpoints = await checkpointing_for(target.program, project, run_id, options.checkpoints, settings.functions)
+    settings = replace(settings, checkpoints=checkpoints, worktree=project.config.worktree)
     crew = resolve_agents(
         recipe,
         workspace,
@@ -95,8 +101,14 @@ async def prepare_run(
     if crew.uses_workspace and not trusted:
         raise Untrusted(workspace)
     await preflight(recipe, crew, settings, run_id)
+    choices = options.choices
     if rules_for_shell and (agents := crew.shell_without_rules()):
-        crew = crew.allowing(rules_for_shell(agents))
+        added = tuple(rules_for_shell(agents))
+        crew, choices = crew.allowing(added), replace(choices, allow=(*choices.allow, *added))
+    launch = Launch(
+        target.source, msgspec.to_builtins(choices), dict(options.limits), options.label, options.checkpoints
+    )
+    settings = replace(settings, launch=launch)
     if options.worktree:
         roots = (str(add_worktree(workspace, run_id)), *settings.roots[1:])
         settings = replace(settings, roots=roots, project=str(workspace))

@@ -23,14 +23,12 @@ from wfc_runtime.service.view import describe
 from wfc_runtime.system.children import stop_runs, stop_work
 from wfc_runtime.system.processes import OutputTooLarge, Spawner
 from wfc_runtime.watches import handler_for
-from wfc_runtime.workspace import git
 from wfc_runtime.workspace.project import Project
 from wfc_runtime.workspace.stop_files import check_file
 from wfc_runtime.workspace.trust import Untrusted, is_trusted
 
 NOTIFY_SECONDS = 30
 NOTIFIED = ("id", "recipe", "label", "status", "workspace", "pauses", "summary", "next")
-MAX_CHANGED_FILES = 1000
 
 logger = logging.getLogger(__name__)
 
@@ -66,12 +64,6 @@ class LiveExecutor:
         if isinstance(request.control, Revise):
             revised, crew = await self._revise(record, request.control, keep, crew)
         return revised, msgspec.json.encode(crew)
-
-    def changed_files(self, record: StoredRun) -> tuple[str, ...] | None:
-        files = git.changed_files(record.run.settings.roots[0], record.run.settings.since)
-        if files and len(files) > MAX_CHANGED_FILES:
-            return (*files[:MAX_CHANGED_FILES], f"… and {len(files) - MAX_CHANGED_FILES} more")
-        return files
 
     async def announce(self, record: StoredRun) -> None:
         try:

@@ -20,6 +20,7 @@ from wfc_runtime.engine.requests import Request
 from wfc_runtime.engine.subscriptions import Update
 from wfc_runtime.ports import Agent
 from wfc_runtime.service.environments import launch_environment, restore_environment
+from wfc_runtime.service.recorder import LiveRecorder
 from wfc_runtime.service.stop_file_claims import StopFileClaims
 from wfc_runtime.store.database import Release
 from wfc_runtime.store.store import Store
@@ -95,7 +96,8 @@ class Owner:
             if release:
                 release()
 
-        driver = self.drivers[record.id] = Driver(self.host, record, self._executor_for(record), on_leave)
+        recorder = LiveRecorder(record, self._store.database) if record.run.settings.checkpoints else None
+        driver = self.drivers[record.id] = Driver(self.host, record, self._executor_for(record), on_leave, recorder)
         try:
             await driver.adopt(interrupted=interrupted, request=request, drive=drive)
         finally:

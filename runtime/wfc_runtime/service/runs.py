@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -23,7 +22,9 @@ from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import AnyControl, Request
 from wfc_runtime.engine.subscriptions import Subscriber
 from wfc_runtime.ports import Agent
+from wfc_runtime.service.file_deletion import delete_files, projects_with_files
 from wfc_runtime.service.owner import Owner
+from wfc_runtime.service.run_files import RunFiles
 from wfc_runtime.service.view import RunView, describe
 from wfc_runtime.store.deletion import delete_runs, ended_before
 from wfc_runtime.store.locations import default_location
@@ -31,7 +32,6 @@ from wfc_runtime.store.store import Listing, Store
 from wfc_runtime.system.children import stop_runs
 from wfc_runtime.system.environment import offered_environment
 from wfc_runtime.system.run_folder import remove_run_folder
-from wfc_runtime.workspace import git
 
 ANSWER_SECONDS = 45  # Under the store's REQUEST_SECONDS. Checking a revision can mean starting an agent.
 ANSWER_POLL_SECONDS = 0.02
@@ -82,8 +82,9 @@ class Runs:
         state, settings = record.run.state, record.run.settings
         if state.status == "running" and self.store.is_abandoned(record.id, record.epoch, record.parked_at):
             state.status, state.interrupted = "paused", True
-        if files and state.changed_files is None and state.status not in FINAL and os.path.isdir(settings.roots[0]):
-            state.changed_files = git.changed_files(settings.roots[0], settings.since)
+        if files and settings.checkpoints and state.files is None and state.status not in FINAL:
+            with contextlib.suppress(Refusal):  # They are on another machine.
+                state.files = RunFiles(self.store.load(record.id, outputs=False, timeline=True)[0]).summary()
         view = describe(record, executions if history else None, self.flags)
         if self.store.lacks_worker(record):
             command = f"wfc worker --workspace {shlex.quote(record.home)}{self.flags}"
@@ -202,8 +203,10 @@ class Runs:
         return await self._delete(ended_before(self.store, time.time() - seconds))
 
     async def _delete(self, run_ids: Sequence[str]) -> list[str]:
+        projects = projects_with_files(self.store, run_ids)
         deleted = delete_runs(self.store, list(dict.fromkeys(run_ids)))
         await stop_runs(deleted)
+        await asyncio.to_thread(delete_files, {run_id: projects[run_id] for run_id in deleted if run_id in projects})
         for run_id in deleted:
             remove_run_folder(run_id)
         return deleted

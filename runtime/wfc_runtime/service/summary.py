@@ -9,7 +9,7 @@ from wfc_compiler import ir
 from wfc_compiler.text import one_line
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.run import Run
-from wfc_runtime.core.state import Cancellation, Caveat, CaveatKind, LoopExecution, NodeState, Verdict
+from wfc_runtime.core.state import Cancellation, Caveat, CaveatKind, LoopExecution, NodeState, RunState, Verdict
 from wfc_runtime.messages import Usage
 
 
@@ -32,10 +32,12 @@ class Summary(Struct):
     timed_out_watches: list[str]
     missing_artifacts: list[str]
     verdicts: dict[str, Verdict]  # What each node last read from its stop file.
-    changed_files: tuple[str, ...] | None  # None while running, and outside a git repository.
+    changed_files: tuple[str, ...] | None  # None while running, and for a run with no checkpoints.
     seconds: float  # Spent running.
     usage: Usage
     cancelled: Cancellation | None = None
+    changes: dict[str, str] = {}  # What happened to each changed file: added, modified, deleted or renamed.
+    file_notes: tuple[str, ...] = ()  # What the checkpoints lack.
     blocked: list[Blocked] = []
 
 
@@ -58,7 +60,9 @@ def summarise(run: Run, now: float) -> Summary:
         timed_out_watches=_nodes_with(states, "timed_out"),
         missing_artifacts=missing,
         verdicts={kept.node: kept.verdict for kept in states if kept.verdict},
-        changed_files=state.changed_files,
+        changed_files=_changed_files(state),
+        changes=dict(state.files.changes) if state.files else {},
+        file_notes=state.files.notes if state.files else (),
         seconds=state.seconds + now - state.clock,
         usage=state.usage,
         cancelled=state.cancelled,
@@ -69,6 +73,12 @@ def summarise(run: Run, now: float) -> Summary:
             if each.kind == "blocked"
         ],
     )
+
+
+def _changed_files(state: RunState) -> tuple[str, ...] | None:
+    if state.files is None:
+        return state.changed_files
+    return (*state.files.changes, *([f"… and {state.files.more} more"] if state.files.more else []))
 
 
 def _caveats(run: Run, kept: NodeState) -> Iterator[str]:

@@ -12,7 +12,8 @@ from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import Execution, Line, NodeState, RunState, Settings
 from wfc_runtime.engine.journal import NewerDatabase, StoredRun
 from wfc_runtime.store import rows
-from wfc_runtime.store.tables import RUN_FORMAT, ExecutionRow, LaunchRow, LineRow, NodeStateRow, RunRow
+from wfc_runtime.store.tables import RUN_FORMAT, ExecutionRow, LaunchRow, LineRow, NodeStateRow, RunRow, SpanRow
+from wfc_runtime.workspace.checkpoints.timeline import Span, Timeline
 
 _NUMBERS_A_QUERY = 500
 
@@ -42,6 +43,13 @@ def read_run(session: Session, run_id: str, plan_of: Callable[[str], LoadedPlan]
     return StoredRun(run_id, row.created, run, launch.agents, row.epoch, row.parked_at)
 
 
+def add_timeline(session: Session, record: StoredRun) -> StoredRun:
+    if record.run.settings.checkpoints:
+        found = session.exec(select(SpanRow.data).where(SpanRow.run == record.id))
+        record.timeline = Timeline(map(msgspec.json.Decoder(Span).decode, found))
+    return record
+
+
 def read_executions(session: Session, run_id: str, plan: LoadedPlan, *conditions: Any) -> list[Execution]:
     """Without their texts."""
     found = session.exec(select(ExecutionRow).where(ExecutionRow.run == run_id, *conditions))
@@ -54,8 +62,12 @@ def add_outputs(session: Session, run_id: str, executions: Sequence[Execution]) 
         execution.output = None if execution.output_line is None else outputs.get(execution.output_line)
 
 
-def read_lines(session: Session, record: StoredRun, *conditions: Any, last: int | None = None) -> list[Line]:
-    query = select(LineRow).where(LineRow.run == record.id, LineRow.kind != "echo", *conditions)
+def read_lines(
+    session: Session, record: StoredRun, *conditions: Any, last: int | None = None, echoes: bool = False
+) -> list[Line]:
+    query = select(LineRow).where(LineRow.run == record.id, *conditions)
+    if not echoes:
+        query = query.where(LineRow.kind != "echo")
     found = session.exec(query.order_by(col(LineRow.number).desc()).limit(last)).all()
     quoting = {row.number: row.parts for row in found if row.parts is not None}
     joined = _join_parts(session, record.id, quoting)

@@ -76,7 +76,7 @@ class Store:
         with self.session() as session:
             next_epoch = update(RunRow).where(col(RunRow.id) == run_id).values(epoch=RunRow.epoch + 1)
             session.connection().execute(next_epoch)
-            return reading.read_run(session, run_id, self._plan, texts=True)
+            return reading.add_timeline(session, reading.read_run(session, run_id, self._plan, texts=True))
 
     def commit(self, commits: Sequence[Commit]) -> Collection[str]:
         try:
@@ -152,11 +152,15 @@ class Store:
 
     # Reading one run.
 
-    def load(self, run_id: str, *, history: bool = False, outputs: bool = True) -> tuple[StoredRun, list[Execution]]:
+    def load(
+        self, run_id: str, *, history: bool = False, outputs: bool = True, timeline: bool = False
+    ) -> tuple[StoredRun, list[Execution]]:
         """A run as of one commit, and with `history` the executions of all its iterations and attempts."""
         with self.session() as session:
             self.database.read_one_moment(session.connection())
             record = reading.read_run(session, run_id, self._plan, texts=outputs)
+            if timeline:
+                reading.add_timeline(session, record)
             if not history:
                 return record, []
             earlier = reading.read_executions(session, run_id, record.run.plan, ~col(ExecutionRow.live))
@@ -201,6 +205,12 @@ class Store:
             conditions.append(col(LineRow.kind).not_in(without))
         with self.session() as session:
             return reading.read_lines(session, record, *conditions, last=last)
+
+    def recorded_lines(self, record: StoredRun, kinds: Collection[LogKind], start: int = 0) -> list[Line]:
+        """Those of these kinds, echoes included, and every other that has an event besides a change of status."""
+        wanted = col(LineRow.kind).in_(kinds) | (col(LineRow.event).is_not(None) & (LineRow.kind != "status"))
+        with self.session() as session:
+            return reading.read_lines(session, record, wanted, LineRow.number >= start, echoes=True)
 
     def lines_of(self, record: StoredRun, execution: Execution, last: int | None = None) -> list[Line]:
         end = record.run.state.log_size if execution.last_line is None else execution.last_line

@@ -115,6 +115,16 @@ class LineRow(Row, table=True):
     text: bytes
 
 
+class SpanRow(Row, table=True):
+    """The checkpoints around a piece of work. The files themselves are in git."""
+
+    __tablename__ = "wfc_spans"
+
+    run: str = _part_of_a_run()
+    opened: int = Field(primary_key=True, sa_type=BigInteger)
+    data: bytes
+
+
 class StopFileRow(Row, table=True):
     __tablename__ = "wfc_stop_files"
 

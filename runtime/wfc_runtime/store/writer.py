@@ -14,7 +14,17 @@ from wfc_runtime.engine.journal import Commit
 from wfc_runtime.store import inbox, rows
 from wfc_runtime.store.database import Database
 from wfc_runtime.store.rows import Values
-from wfc_runtime.store.tables import ExecutionRow, LaunchRow, LineRow, NodeStateRow, PlanRow, Row, RunRow, StopFileRow
+from wfc_runtime.store.tables import (
+    ExecutionRow,
+    LaunchRow,
+    LineRow,
+    NodeStateRow,
+    PlanRow,
+    Row,
+    RunRow,
+    SpanRow,
+    StopFileRow,
+)
 
 IDLE_SECONDS = 0.2  # A connection that has been idle for longer goes back to the pool, which checks it.
 
@@ -40,6 +50,7 @@ class Writer:
             StopFileRow: self._insert(StopFileRow) + " ON CONFLICT DO NOTHING",
             ExecutionRow: self._upsert(ExecutionRow),
             NodeStateRow: self._upsert(NodeStateRow),
+            SpanRow: self._upsert(SpanRow),
             LineRow: self._insert(LineRow),
         }
 
@@ -110,6 +121,8 @@ class Writer:
                 batches[ExecutionRow].append(rows.execution(run_id, plan, execution))
             for state in changes.node_states.values():
                 batches[NodeStateRow].append(rows.node_state(run_id, plan, state))
+            for span in commit.spans:
+                batches[SpanRow].append((run_id, span.opened, rows.encode(span)))
             for line in changes.lines:
                 batches[LineRow].append(rows.line(run_id, plan, line, changes.parts.get(line.number)))
         if PlanRow in batches:  # Each once, and in one order, so that two processes cannot wait for each other.

@@ -97,23 +97,3 @@ def split_paths(output: bytes) -> list[str]:
 
 def join_paths(paths: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{path}\0" for path in paths))
-
-
-def changed_files(workspace: str, since: int) -> tuple[str, ...] | None:
-    """Files that git does not ignore and that were written at or after `since`. None outside a repository."""
-    if not any((folder / ".git").exists() for folder in (Path(workspace), *Path(workspace).parents)):
-        return None
-    try:
-        names = Git(Path(workspace)).run("ls-files", "-z", "--cached", "--others", "--exclude-standard").split(b"\0")
-    except Refusal:
-        return None
-    root = os.fsencode(workspace)
-    written = {name for name in names if name and _change_time(os.path.join(root, name)) >= since}
-    return tuple(sorted(name.decode(errors="replace") for name in written))
-
-
-def _change_time(path: bytes) -> int:
-    try:
-        return os.lstat(path).st_ctime_ns
-    except OSError:
-        return -1

@@ -20,10 +20,10 @@ class Repository:
     def __init__(self, workspace: Path) -> None:
         """`workspace` may be any folder of the working tree. Paths here are always taken from its `top`."""
         asked = ("--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format")
-        git = Git(workspace)
-        # One question a call, since a folder's name can hold a line break.
-        calls = [git.start("rev-parse", "--path-format=absolute", question) for question in asked]
-        top, git_dir, common_dir, self.object_format = (os.fsdecode(call.finish())[:-1] for call in calls)
+        answers = Git(workspace).text("rev-parse", "--path-format=absolute", *asked).split("\n")
+        if len(answers) != len(asked):
+            raise GitError(f"git cannot say where the repository of {workspace} is, since its path has a line break")
+        top, git_dir, common_dir, self.object_format = answers
         self.top, self.git_dir, self.common_dir = Path(top), Path(git_dir), Path(common_dir)
         self.workspace = workspace.resolve()
         self.prefix = "".join(f"{part}/" for part in self.workspace.relative_to(self.top).parts)

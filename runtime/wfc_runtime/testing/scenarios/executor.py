@@ -135,8 +135,5 @@ class ScriptedExecutor:
     def employ(self, crew: bytes) -> None:
         pass
 
-    def changed_files(self, record: StoredRun) -> None:
-        pass
-
     async def announce(self, record: StoredRun) -> None:
         pass

@@ -42,24 +42,30 @@ def trust_entries(index: Path) -> None:
 class Baseline:
     """The index as it was when scanning began. It is never refreshed, so a file that has been touched stays so."""
 
-    def __init__(self, store: CheckpointStore, repository: Repository, index: Path) -> None:
+    def __init__(self, store: CheckpointStore, repository: Repository, index: Path, *, recent_since: int) -> None:
+        self.index = index
         self.tree = copy_index(store, repository, index)
-        self._git = store.at(repository.top, index)
-        self.versions: dict[str, Version] = {}  # As the tree has them.
-        self.statuses: dict[str, os.stat_result] = {}  # Of the files on disk that are known to match.
+        self._store, self._git = store, store.at(repository.top, index)
         self.unwatched: set[str] = set()  # git will not report these when they change.
+        self.recent: dict[str, os.stat_result] = {}  # Changed since `recent_since`.
+        self._entries: dict[str, str] = {}  # As `git ls-tree` has them; most are never looked at.
         with ThreadPoolExecutor() as pool:
-            flags = pool.submit(self._git.run, "ls-files", "-v", "-z")
+            listing = pool.submit(store.git.run, "ls-tree", "-r", "-l", "-z", self.tree)
             converted = pool.submit(repository.git.using(GIT_INDEX_FILE=index).run, "ls-files", "-z", _WITH_ATTRIBUTE)
-            self._read_tree(store, repository.top)
-            for line in split_paths(flags.result()):
-                if line[0] != "H" or line[2:] not in self.versions:  # Assumed unchanged, sparse, or a submodule.
-                    self.unwatched.add(line[2:])
-            for path in (*split_paths(converted.result()), *self.unwatched, *self.touched()):
-                self.statuses.pop(path, None)
-        self.watched = self.versions.keys() - self.unwatched
-        self.submodules = self.unwatched - self.versions.keys()
-        trust_entries(index)  # The scanner watches new files itself, by finer times than git's.
+            sizes = self._look_at_files(repository.top, recent_since)
+            # Files that may not be what the tree says, even if git finds them untouched.
+            self.doubtful = self._read_tree(listing.result(), sizes) | set(split_paths(converted.result()))
+        self.submodules = (sizes.keys() | self.unwatched) - self._entries.keys()
+        self.unwatched |= self.submodules
+
+    def has(self, path: str) -> bool:
+        return path in self._entries
+
+    def version(self, path: str) -> Version | None:
+        if path not in self._entries:
+            return None
+        mode, _, blob, _ = self._entries[path].split()
+        return self._store.version_in("files", f"{mode} {blob}")
 
     def touched(self) -> list[str]:
         return split_paths(self._git.run("diff-files", "--name-only", "-z", "--ignore-submodules"))
@@ -69,20 +75,34 @@ class Baseline:
         found = split_paths(self._git.run("ls-files", "--others", "--directory", "-z"))
         return [path.removesuffix("/") for path in found]
 
-    def _read_tree(self, store: CheckpointStore, top: Path) -> None:
-        usual = {mode: store.usual_permissions(mode) for mode in ("100644", "100755")}
+    def _look_at_files(self, top: Path, recent_since: int) -> dict[str, str | None]:
+        """The mode and size of each plain file in the index that has the usual permissions."""
+        modes = {stat.S_IFREG | self._store.usual_permissions(mode): mode for mode in ("100644", "100755")}
+        sizes: dict[str, str | None] = {}
         inside = f"{top}/"
-        for line in split_paths(store.git.run("ls-tree", "-r", "-l", "-z", self.tree)):
-            entry, _, path = line.partition("\t")
-            mode, kind, blob, size = entry.split()
-            if kind != "blob":
+        for line in split_paths(self._git.run("ls-files", "-v", "-z")):
+            path = line[2:]
+            if line[0] != "H":  # Assumed unchanged, or left out of a sparse checkout.
+                self.unwatched.add(path)
                 continue
-            version = Version("link", blob) if mode == "120000" else Version("file", blob, usual[mode])
-            self.versions[path] = version
             try:
                 status = os.lstat(inside + path)
             except OSError:
+                sizes[path] = None
                 continue
-            # A file whose line ends git has converted differs from its blob in size.
-            if size == str(status.st_size) and status.st_mode == stat.S_IFREG | version.permissions:
-                self.statuses[path] = status
+            sizes[path] = f"{modes.get(status.st_mode)} {status.st_size}"
+            if status.st_ctime_ns > recent_since:
+                self.recent[path] = status
+        return sizes
+
+    def _read_tree(self, listing: bytes, sizes: dict[str, str | None]) -> set[str]:
+        """Returns the files that differ from it in mode or size, as one does whose line ends git has converted."""
+        differing = set()
+        for line in split_paths(listing):
+            entry, _, path = line.partition("\t")
+            mode, kind, _, size = entry.split()
+            if kind == "blob":
+                self._entries[path] = entry
+                if sizes.get(path) != f"{mode} {size}":
+                    differing.add(path)
+        return differing

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from wfc_runtime.workspace.checkpoints.baseline import Baseline, copy_index
+from wfc_runtime.workspace.checkpoints.baseline import Baseline, copy_index, trust_entries
 from wfc_runtime.workspace.checkpoints.store import INDEX, UNRECORDED, CheckpointStore, Unrecorded
 from wfc_runtime.workspace.checkpoints.versions import PARTIAL_NAME, Change, Folder, Version, is_beneath, read_version
 from wfc_runtime.workspace.checkpoints.writer import TREE, Writer, edits_for
@@ -48,18 +48,15 @@ class Scanner:
         self._forced: set[str] = set()
         began = time.time_ns()
         self._head, self._index_signature = repository.head(), self._look_at_index()
-        self._baseline = baseline = Baseline(store, repository, Path(self._scratch.name, "baseline"))
+        index = Path(self._scratch.name, "baseline")
+        self._baseline = baseline = Baseline(store, repository, index, recent_since=began - COARSE_TICK_NS)
         self._index_tree = baseline.tree
-        self._versions = baseline.versions
+        self._changed: dict[str, Version | None] = {}  # From the baseline.
         # Paths to look at each time, with the signature under which each was last read, if that can be trusted.
-        self._watched: dict[str, Signature | None] = dict.fromkeys(baseline.unwatched)
-        self._watched |= dict.fromkeys(baseline.versions.keys() - baseline.statuses.keys())
-        for path, status in baseline.statuses.items():
-            if status.st_ctime_ns > began - COARSE_TICK_NS:
-                self._watched[path] = _settled_signature(status, began)
-        baseline.statuses = {}
+        self._watched = {path: _settled_signature(status, began) for path, status in baseline.recent.items()}
+        self._watched |= dict.fromkeys(baseline.unwatched | baseline.doubtful)
         if previous:
-            self._watch(store.versions(previous).keys() - self._versions.keys())
+            self._watch(path for path in store.versions(previous) if not baseline.has(path))
 
     def close(self) -> None:
         self._scratch.cleanup()
@@ -77,6 +74,9 @@ class Scanner:
             before = self._head, self._index_tree, self.unrecorded
             self._follow_repository()
             untracked, touched = listing.result(), comparing.result()
+        if self.latest is None:
+            self._watched |= dict.fromkeys(touched)
+            trust_entries(self._baseline.index)  # From here on new files are watched, by finer times than git's.
         found = self._find(folder, {*touched, *self._watched}, untracked)
         with Writer(self.store) as writer:
             changes = self._read(folder, found, writer)
@@ -161,16 +161,16 @@ class Scanner:
         for path, status in found.items():
             if status and self._watched.get(path) == _signature(status):
                 continue
-            old = self._versions.get(path)
+            old = self._changed[path] if path in self._changed else self._baseline.version(path)
             read = status and read_version(
                 folder.absolute(path), status, self.store.object_format, self._max_file_bytes
             )
-            if read and read[0] != old:
-                writer.store_blob(read[1])
-                changes[path] = Change(old, read[0])
-                self._versions[path] = read[0]
-            elif old and not read:
-                changes[path] = Change(self._versions.pop(path), None)
+            new = read[0] if read else None
+            if new != old:
+                changes[path] = Change(old, new)
+                self._changed[path] = new
+                if read:
+                    writer.store_blob(read[1])
         return changes
 
     def _update_watched(self, found: Found, touched: set[str], began: int) -> None:
@@ -178,7 +178,7 @@ class Scanner:
             if status is None:
                 needed = path in self._baseline.unwatched or path in touched
             else:
-                left_to_git = path in self._baseline.watched and path not in touched
+                left_to_git = self._baseline.has(path) and path not in self._baseline.unwatched and path not in touched
                 needed = not left_to_git or status.st_ctime_ns > began - COARSE_TICK_NS
             if needed:
                 self._watched[path] = _settled_signature(status, began) if status else None

@@ -80,8 +80,7 @@ class CheckpointStore:
 
     @classmethod
     def find(cls, run_id: str, repository: Repository | None) -> Self | None:
-        places = [_in_data_folder(run_id), *([_in_repository(repository, run_id)] if repository else [])]
-        return next((cls(place) for place in places if (place / "format.json").exists()), None)
+        return next((cls(place) for place in _places(run_id, repository) if (place / "format.json").exists()), None)
 
     @classmethod
     def find_or_create(cls, run_id: str, repository: Repository, *, shared: bool = False) -> Self:
@@ -96,9 +95,6 @@ class CheckpointStore:
         permissions = stat.S_IMODE((repository.git_dir / "HEAD").stat().st_mode) & 0o666
         umask = ~(permissions | (permissions & 0o444) >> 2) & 0o777
         return cls.create(place, repository.object_format, umask)
-
-    def remove(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
 
     def at(self, top: Path, index: Path) -> Git:
         """git for the files in `top` as they are on disk, with no conversion."""
@@ -291,6 +287,15 @@ def missing_objects(git: Git, names: Iterable[str]) -> list[str]:
     asked = "".join(f"{name}\n" for name in names).encode()
     answers = git.text("cat-file", "--batch-check", stdin=asked).splitlines() if asked else []
     return [line.split()[0] for line in answers if line.endswith(" missing")]
+
+
+def remove_store(run_id: str, repository: Repository | None) -> None:
+    for place in _places(run_id, repository):
+        shutil.rmtree(place, ignore_errors=True)
+
+
+def _places(run_id: str, repository: Repository | None) -> list[Path]:
+    return [_in_data_folder(run_id), *([_in_repository(repository, run_id)] if repository else [])]
 
 
 def _in_data_folder(run_id: str) -> Path:

@@ -1,7 +1,7 @@
 """Which checkpoints were taken around which work, and so whose each change is."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -22,12 +22,14 @@ class Span(Struct, frozen=True):
     node: str
     iterations: tuple[int, ...]
     attempt: int
+    line: int  # The size of the run's log when it opened.
     folder: str  # `WORKSPACE`, or the name of a copy.
     before: str | None
     after: str | None = None
     closed: int | None = None
     uncertain: bool = False  # Its process died, so `after` was taken only when the run was next picked up.
     copy: str | None = None  # That it made or merged.
+    succeeded: bool = False  # In doing so.
     dirty: bool = False  # A fork found uncommitted work.
 
     @property
@@ -43,25 +45,66 @@ class Interval(Struct, frozen=True):
     owners: tuple[Span, ...]
 
 
-def intervals_in(spans: Iterable[Span], folder: str) -> list[Interval]:
-    """In order. Work that is still going on has none after the latest checkpoint."""
-    moments: list[tuple[int, str | None, Span]] = []
-    for span in spans:
-        if span.folder == folder and span.kind != "fork":
-            moments.append((span.opened, span.before, span))
-            if span.closed is not None:
-                moments.append((span.closed, span.after, span))
-    moments.sort(key=lambda moment: moment[0])
-    intervals = []
-    going_on: dict[int, Span] = {}
-    for (number, before, span), (_, after, _) in itertools.pairwise(moments):
-        if number == span.opened:
-            going_on[span.opened] = span
-        else:
-            del going_on[span.opened]
-        if going_on:
-            intervals.append(Interval(before, after, tuple(going_on.values())))
-    return intervals
+class Timeline:
+    """A run's spans, and which of them have changed since its last commit."""
+
+    def __init__(self, stored: Iterable[Span] = ()) -> None:
+        self._spans = {span.opened: span for span in sorted(stored, key=lambda span: span.opened)}
+        self._changed: dict[int, Span] = {}
+        self._last_number = max((span.closed or span.opened for span in self._spans.values()), default=0)
+        self.version = 0
+
+    @property
+    def spans(self) -> Collection[Span]:
+        return self._spans.values()
+
+    def copy(self) -> "Timeline":
+        return Timeline(self.spans)
+
+    def next_number(self) -> int:
+        self._last_number += 1
+        return self._last_number
+
+    def put(self, span: Span) -> Span:
+        self._spans[span.opened] = self._changed[span.opened] = span
+        self._last_number = max(self._last_number, span.closed or span.opened)
+        self.version += 1
+        return span
+
+    def take_changes(self) -> Collection[Span]:
+        if not self._changed:
+            return ()
+        changed, self._changed = self._changed, {}
+        return changed.values()
+
+    def open_spans(self) -> list[Span]:
+        return [span for span in self.spans if span.closed is None]
+
+    def latest(self, folder: str) -> str | None:
+        """The last checkpoint that was taken of the folder."""
+        return next((checkpoint for _, checkpoint, _ in reversed(self._moments(folder)) if checkpoint), None)
+
+    def intervals(self, folder: str) -> list[Interval]:
+        """In order. Work that is still going on has none after the latest checkpoint."""
+        intervals = []
+        going_on: dict[int, Span] = {}
+        for (number, before, span), (_, after, _) in itertools.pairwise(self._moments(folder)):
+            if number == span.opened:
+                going_on[span.opened] = span
+            else:
+                del going_on[span.opened]
+            if going_on:
+                intervals.append(Interval(before, after, tuple(going_on.values())))
+        return intervals
+
+    def _moments(self, folder: str) -> list[tuple[int, str | None, Span]]:
+        moments: list[tuple[int, str | None, Span]] = []
+        for span in self.spans:
+            if span.folder == folder and span.kind != "fork":
+                moments.append((span.opened, span.before, span))
+                if span.closed is not None:
+                    moments.append((span.closed, span.after, span))
+        return sorted(moments, key=lambda moment: moment[0])
 
 
 def with_companions(intervals: Sequence[Interval], chosen: Callable[[Span], bool]) -> list[Interval]:

@@ -31,9 +31,18 @@ _AT_REST = {
 }
 
 
+def has_uncommitted_work(store: CheckpointStore, checkpoint: str, repository: Repository) -> bool:
+    """`checkpoint` has just been taken. Only git can tell an edit from a file that it converts."""
+    names = (f"{checkpoint}:files", f"{checkpoint}:{INDEX}", f"{checkpoint}^^{{tree}}")
+    trees = store.git.text("cat-file", "--batch-check", stdin="\n".join(names).encode()).splitlines()
+    if len(set(trees)) == 1 and not store.versions(checkpoint, outside_files=True):
+        return False
+    return repository.has_uncommitted_work()
+
+
 def lay_out(
     store: CheckpointStore, checkpoint: str, repository: Repository, top: Path, *, branch: str | None = None
-) -> Repository:
+) -> None:
     """Add a worktree of `repository` at `top`, detached or on a new `branch`.
 
     Files that were too large to keep are copied from `repository`'s working tree, if it has them.
@@ -51,17 +60,17 @@ def lay_out(
     _write(store, repository, top, {path: Change(None, version) for path, version in others.items()})
     if index_tree != files_tree:
         _set_index(copy, index_tree)
-    return _at_workspace(top, repository)
+    (top / repository.prefix).mkdir(parents=True, exist_ok=True)
 
 
-def reuse(scanner: Scanner, checkpoint: str, repository: Repository, top: Path) -> Repository | None:
-    """As `lay_out`, but from a finished copy, of which only what differs is written. None if it is not fit for that."""
+def reuse(scanner: Scanner, checkpoint: str, repository: Repository, top: Path) -> bool:
+    """As `lay_out`, but from a finished copy, of which only what differs is written. False if it is unfit."""
     store, old = scanner.store, scanner.repository
     if not _AT_REST.issuperset(os.listdir(old.git_dir)) or _is_in_use(old.top):
-        return None
-    present = scanner.take()
+        return False
+    present = scanner.latest or scanner.take()
     if scanner.has_nested_repository:
-        return None
+        return False
     head, index_tree = _lend(store, checkpoint, repository)
     for path in scanner.unrecorded.paths:
         remove_path(old.top / path)
@@ -71,7 +80,8 @@ def reuse(scanner: Scanner, checkpoint: str, repository: Repository, top: Path) 
         _set_index(old, index_tree)
     old.switch(Head(head.commit, None), "wfc: a new copy")
     repository.git.run("worktree", "move", str(old.top), str(top))
-    return _at_workspace(top, repository)
+    (top / repository.prefix).mkdir(parents=True, exist_ok=True)
+    return True
 
 
 def remove_worktree(repository: Repository, top: Path) -> None:
@@ -124,11 +134,6 @@ def _write(store: CheckpointStore, source: Repository, top: Path, changes: dict[
 def _set_index(copy: Repository, tree: str) -> None:
     trust_entries(copy.index)
     copy.without_filters().run("read-tree", "--reset", tree)
-
-
-def _at_workspace(top: Path, source: Repository) -> Repository:
-    (top / source.prefix).mkdir(parents=True, exist_ok=True)
-    return Repository(top / source.prefix)
 
 
 def _is_in_use(top: Path) -> bool:

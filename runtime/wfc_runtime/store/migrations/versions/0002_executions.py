@@ -153,6 +153,12 @@ def _create_tables() -> dict[str, Table]:
             Column("text", LargeBinary, nullable=False),
         ),
         op.create_table(
+            "wfc_spans",
+            _run(primary_key=True),
+            Column("opened", BigInteger, primary_key=True),
+            Column("data", LargeBinary, nullable=False),
+        ),
+        op.create_table(
             "wfc_stop_files",
             _run(primary_key=True),
             Column("path_digest", String, primary_key=True, index=True),
