@@ -166,13 +166,19 @@ class _Fields:
 
     def argument(self, *keys: str) -> e.Expression:
         value = self.get(*keys)
-        parts = self.template("value", *keys) if isinstance(value, str) else ()
-        if all(isinstance(part, str) for part in parts):
+        filled: e.Expression = e.Constant(value)
+        if isinstance(value, str):
+            filled = e.TextValue(self.template("value", *keys))
+        elif isinstance(value, list):
+            filled = e.ListValue(tuple(self.argument(*keys, str(index)) for index in range(len(value))))
+        elif isinstance(value, dict):
+            filled = e.ObjectValue(tuple((name, self.argument(*keys, name)) for name in value))
+        if not any(e.references_in(filled)):
             return e.Constant(value)
         # It is read by other nodes than this one, to which `previous` would mean something else.
         previous = self.place.previous()
         meant = e.Output(previous.node.id) if previous else e.Previous()
-        return e.substitute(e.TextValue(parts), lambda found: meant if isinstance(found, e.Previous) else found)
+        return e.substitute(filled, lambda found: meant if isinstance(found, e.Previous) else found)
 
     def value_type(self, *keys: str) -> ir.ValueType:
         return read_type(self._find(keys), self.builder.reading)

@@ -71,11 +71,7 @@ class Names:
         first, *others = name.split(".")
         node, fields = next((split for split in _splits(name) if self._has(*split)), (first, others))
         producer = self.ids.get(node)
-        around = reader.lineage if role == "condition" else reader.lineage[:-1]
-        repeats = (place for place in reversed(around) if place.written("type") == "repeat")
-        shared = next(
-            (place for place in repeats if producer and place.holds(producer) and place is not producer), None
-        )
+        shared = producer and reader.repeat_around(producer, including_itself=role == "condition")
         return _members(e.NodeValue(node, fields[0], shared.written("id") if shared else ""), fields[1:])
 
 

@@ -47,6 +47,12 @@ class Place:
             return quote(self.node.id)
         return quote(self.fields["id"].data) if "id" in self.fields else "this node" if self.parent else "the recipe"
 
+    @property
+    def kind(self) -> str:
+        """With its article."""
+        kind = ir.kind_of(self.node)
+        return f"{'an' if kind[0] in 'aeiou' else 'a'} {kind}"
+
     def written(self, key: str) -> str:
         """The text of a field, or nothing. Unlike `node`, it can be asked for before the IR is built."""
         value = self.fields.get(key)
@@ -85,6 +91,12 @@ class Place:
             return False
         fork = self.fork(other)
         return isinstance(fork.node, ir.Try) or fork.towards(self).block == fork.towards(other).block
+
+    def repeat_around(self, other: "Place", including_itself: bool) -> "Place | None":
+        """The nearest repeat that has both in its body, which is the one whose iteration `last.` goes back by."""
+        around = reversed(self.lineage if including_itself else self.lineage[:-1])
+        repeats = (place for place in around if place.written("type") == "repeat")
+        return next((place for place in repeats if place.holds(other) and place is not other), None)
 
     def previous(self) -> "Place | None":
         """What `previous.output` means here."""
@@ -160,7 +172,9 @@ class Outline:
         self.all_places = list(root.walk())
         self.places = [place for place in self.all_places if not place.included]
         # A string that repeats a reference makes one mistake with it, at most.
-        firsts = {(u.place, u.string.span, u.reference, u.has_default, bool(u.assumed) and u.at): u for u in uses[::-1]}
+        firsts = {
+            (u.place, u.string.span, u.reference, u.has_default, bool(u.assumed) and u.at.start): u for u in uses[::-1]
+        }
         self.reads = sorted(firsts.values(), key=lambda use: (use.string.start, use.at.start))
         self.named: dict[str, list[Place]] = defaultdict(list)  # More than one only if an id is used twice.
         self.declaring: dict[str, list[Place]] = defaultdict(list)

@@ -43,7 +43,7 @@ class RecipeTypes:
             case e.NodeValue(node, name):
                 return self.values_of(self._nodes[node]).get(name) if node in self._nodes else None
             case e.Constant(value):
-                return type_of_value(value)
+                return None if value is None else type_of_value(value)  # None stands in for what could not be read.
             case e.Member(value, field):
                 holder = self.type_of(value)
                 return holder.properties.get(field) if holder and holder.properties else None
@@ -56,6 +56,9 @@ class RecipeTypes:
             case e.ListValue(items):
                 types = [self.type_of(item) for item in items]
                 return None if None in types else array_of(filter(None, types))
+            case e.ObjectValue(fields):
+                properties = {name: found for name, value in fields if (found := self.type_of(value))}
+                return ValueType("object", properties=properties) if len(properties) == len(fields) else None
             case _:
                 assert_never(expression)
 

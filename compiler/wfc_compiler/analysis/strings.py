@@ -1,5 +1,6 @@
 """Parses the templates and expressions in a recipe's strings, and notes where each reference stands."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -15,6 +16,8 @@ from wfc_compiler.syntax.expressions import Malformed, TooComplex, parse_express
 from wfc_compiler.syntax.source import Source, Value
 from wfc_compiler.syntax.templates import Placeholder, classify, find_placeholders
 from wfc_compiler.values import expressions as e
+
+_UNCLOSED_DEFAULT = re.compile(r"\{\{([^{}?]*+)\?\?(?![^{}]*+\}\})")
 
 
 class Written(Struct, frozen=True):
@@ -41,6 +44,8 @@ class StringParser:
             if expression := self.placeholder(written, placeholder):
                 parts += [text[done : placeholder.start], expression]
                 done = placeholder.end
+        if self.dialect == "wfc" and "??" in text:
+            self._refuse_broken_defaults(written)
         return tuple(part for part in (*parts, text[done:]) if part != "")
 
     def placeholder(self, written: Written, placeholder: Placeholder) -> e.Expression | None:
@@ -96,9 +101,22 @@ class StringParser:
         else:
             spans |= own_spans
             return expression
-        self.reading.findings.append(structs.replace(finding, source=None if source is self.main else source))
+        self._report(written, finding)
         self.reading.rejected.append(Value(string.data[start:end], *string.span))
         return None
+
+    def _refuse_broken_defaults(self, written: Written) -> None:
+        """`{{x ?? '{}'}}` is no placeholder at all, and would reach the agent as it is."""
+        for match in _UNCLOSED_DEFAULT.finditer(written.string.data):
+            if self.names.resolve(match[1].strip(), written.place, written.role):
+                span = written.source.inside(written.string, *match.span())
+                help = "end it with `}}`, and keep braces out of the default"
+                self._report(written, Finding(BAD_EXPRESSION, span, "this template is not closed", help))
+                self.reading.rejected.append(Value(match[1], *span))
+
+    def _report(self, written: Written, finding: Finding) -> None:
+        source = None if written.source is self.main else written.source
+        self.reading.findings.append(structs.replace(finding, source=source))
 
     def _note(self, written: Written, expression: e.Expression, spans: dict[int, Span], in_template: bool) -> None:
         place, source, string = written.place, written.source, written.string

@@ -9,7 +9,7 @@ from wfc_compiler.nodes.rows import Phase, Table
 from wfc_compiler.schema.records import Field, Record
 from wfc_compiler.schema.shapes import WORD, Anything, Choice, ListOf, Number, OneOf
 from wfc_compiler.values.data import Data
-from wfc_compiler.values.expressions import Constant, Expression, ListValue, TextValue
+from wfc_compiler.values.expressions import Constant, Expression, TextValue, subexpressions
 from wfc_compiler.values.spelling import spell_argument, spell_expression
 from wfc_compiler.values.types import ANY, INTEGER, STRING, ValueType
 
@@ -101,16 +101,11 @@ def item_reports(item: ValueType) -> ValueType:
 
 
 def _read_items(fields: NodeReader) -> Expression:
-    written = fields.get("items")
-    if not isinstance(written, list):
-        return fields.expression("value", "items") or Constant(None)
-    items = tuple(fields.argument("items", str(index)) for index in range(len(written)))
-    return Constant(written) if all(isinstance(item, Constant) for item in items) else ListValue(items)
+    if isinstance(fields.get("items"), list):
+        return fields.argument("items")
+    return fields.expression("value", "items") or Constant(None)
 
 
 def _write_items(items: Expression) -> Any:
-    if isinstance(items, Constant):
-        return items.value
-    if isinstance(items, ListValue) and any(isinstance(item, TextValue) for item in items.items):
-        return [spell_argument(item) for item in items.items]
-    return spell_expression(items)
+    was_a_list = isinstance(items, Constant) or any(isinstance(part, TextValue) for part in subexpressions(items))
+    return spell_argument(items) if was_a_list else spell_expression(items)

@@ -63,8 +63,10 @@ def flatten(parts: Iterable[str | e.Expression]) -> e.Template:
     """The same template, with all that is known in it as plain text."""
     flat: list[str | e.Expression] = []
     for part in parts:
-        for piece in part.parts if isinstance(part, e.TextValue) else (part,):
-            flat.append(as_text(piece.value) if isinstance(piece, e.Constant) else piece)
+        if isinstance(part, e.TextValue):
+            flat += flatten(part.parts)
+        else:
+            flat.append(as_text(part.value) if isinstance(part, e.Constant) else part)
     joined: list[str | e.Expression] = []
     for is_text, run in groupby(flat, key=lambda piece: isinstance(piece, str)):
         pieces = list(run)

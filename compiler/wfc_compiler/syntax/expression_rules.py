@@ -52,7 +52,8 @@ BAD_EXPRESSION = Rule(
     "An expression cannot be parsed.",
     "An expression has references without braces, text in quotes, numbers, `true`, `false`, lists and brackets, and "
     "the operators `==`, `!=`, `<`, `<=`, `>`, `>=`, `contains`, `in`, `not`, `and`, `or`, `??` and `len(…)`. It may "
-    f"be {limits.MAX_EXPRESSION_LENGTH:,} characters long and {limits.MAX_EXPRESSION_DEPTH} levels deep.",
+    f"be {limits.MAX_EXPRESSION_LENGTH:,} characters long and {limits.MAX_EXPRESSION_DEPTH} levels deep, and hold "
+    f"{limits.MAX_EXPRESSION_NAMES} references. A default in a template cannot hold braces.",
     example="""\
 name: demo
 steps:
@@ -84,9 +85,10 @@ def bad_expression(source: Source, string: Value, offset: int, end: int) -> Find
     """`offset` is where the expression stops making sense, and `end` where it ends, in its string."""
     rest = string.data[offset:end]
     if not rest.strip():
-        last = len(string.data[:end].rstrip())
-        help = "add the missing value or bracket"
-        return Finding(BAD_EXPRESSION, source.inside(string, last - 1, last), "the expression ends too soon", help)
+        before = string.data[:end].rstrip()
+        last_word = before.rsplit(maxsplit=1)[-1] if before else ""
+        span = source.inside(string, len(before) - len(last_word), len(before))
+        return Finding(BAD_EXPRESSION, span, "the expression ends too soon", "add the missing value or bracket")
     word = rest.split()[0]
     otherwise = "put an operator between two values, text in quotes, and `and` or `or` between two comparisons"
     help = next((help for start, help in _FOREIGN.items() if word.startswith(start)), otherwise)

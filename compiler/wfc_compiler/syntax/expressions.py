@@ -1,5 +1,6 @@
 """Parses an expression. What its names stand for is the caller's to say."""
 
+import itertools
 import json
 import re
 from collections.abc import Callable
@@ -48,11 +49,15 @@ def parse_expression(
         at_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
         raise Malformed(offset + (len(text) if at_end else error.pos_in_stream or 0)) from None
 
+    names = itertools.count(1)
+
     def build(term: _Term, depth: int) -> e.Expression:
         if depth > limits.MAX_EXPRESSION_DEPTH:
             raise TooComplex(f"{limits.MAX_EXPRESSION_DEPTH} levels of operators")
         if term.make:
             expression = term.make(*(build(operand, depth + 1) for operand in term.operands))
+        elif next(names) > limits.MAX_EXPRESSION_NAMES:
+            raise TooComplex(f"{limits.MAX_EXPRESSION_NAMES} references")
         else:
             expression = resolve(term.name)
         place_expression(expression, (offset + term.span[0], offset + term.span[1]), spans)

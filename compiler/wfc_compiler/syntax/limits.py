@@ -10,6 +10,7 @@ MAX_NODES = 2_000
 MAX_MISTAKES = 10_000
 MAX_EXPRESSION_LENGTH = 20_000
 MAX_EXPRESSION_DEPTH = 32
+MAX_EXPRESSION_NAMES = 200
 MAX_FIELD_DEPTH = 32
 MAX_INCLUDE_DEPTH = 8
 # The quick pass knows a node by one of these after the key `type`. The exact count is taken later.

@@ -41,6 +41,8 @@ def evaluate(expression: e.Expression, lookup: Lookup) -> Any:
             return len(evaluate(expression.value, lookup))
         case e.ListValue():
             return [evaluate(item, lookup) for item in expression.items]
+        case e.ObjectValue():
+            return {name: evaluate(value, lookup) for name, value in expression.fields}
         case e.TextValue():
             return render(expression.parts, lookup)
         case _:

@@ -96,6 +96,12 @@ class ListValue(Data, frozen=True, tag="list"):
     items: "tuple[Expression, ...]"
 
 
+class ObjectValue(Data, frozen=True, tag="object"):
+    """A mapping with templates in it, among an include's `inputs` or a list of `items`."""
+
+    fields: "tuple[tuple[str, Expression], ...]"
+
+
 class TextValue(Data, frozen=True, tag="text"):
     """A template that stands for a value, as one in an include's `inputs` does."""
 
@@ -103,9 +109,8 @@ class TextValue(Data, frozen=True, tag="text"):
 
 
 Reference = Input | Output | Previous | Artifact | Item | NodeValue | RunValue
-Expression = (
-    Reference | Constant | Member | Fallback | Comparison | Negation | Junction | Length | ListValue | TextValue
-)
+Operation = Member | Fallback | Comparison | Negation | Junction | Length | ListValue | ObjectValue | TextValue
+Expression = Reference | Constant | Operation
 Template = tuple[str | Expression, ...]
 
 RUN_VALUES = ("id", "dir")
@@ -125,6 +130,8 @@ def operands_of(expression: Expression) -> tuple[Expression, ...]:
             return expression.operands
         case ListValue():
             return expression.items
+        case ObjectValue():
+            return tuple(value for _, value in expression.fields)
         case TextValue():
             return tuple(part for part in expression.parts if not isinstance(part, str))
         case _:
@@ -163,6 +170,8 @@ def substitute(expression: Expression, change: Callable[[Reference], Expression]
             return Junction(expression.operator, tuple(map(inner, expression.operands)))
         case ListValue():
             return ListValue(tuple(map(inner, expression.items)))
+        case ObjectValue():
+            return ObjectValue(tuple((name, inner(value)) for name, value in expression.fields))
         case TextValue():
             return TextValue(tuple(part if isinstance(part, str) else inner(part) for part in expression.parts))
         case _:

@@ -49,8 +49,8 @@ def spell_expression(expression: e.Expression) -> str:
             return f"len({spell_expression(expression.value)})"
         case e.ListValue():
             return f"[{', '.join(map(spell_expression, expression.items))}]"
-        case e.TextValue():
-            return _spell_constant(spell(expression.parts))
+        case e.ObjectValue() | e.TextValue():  # The grammar has neither, so this is only for people to read.
+            return _spell_constant(spell_argument(expression))
         case _:
             assert_never(expression)
 
@@ -59,6 +59,10 @@ def spell_argument(expression: e.Expression) -> Any:
     """Plain data in which text is a template, as an include's `inputs` and a list of `items` are written."""
     if isinstance(expression, e.TextValue):
         return spell(expression.parts)
+    if isinstance(expression, e.ListValue):
+        return [spell_argument(item) for item in expression.items]
+    if isinstance(expression, e.ObjectValue):
+        return {name: spell_argument(value) for name, value in expression.fields}
     return expression.value if isinstance(expression, e.Constant) else spell((expression,))
 
 

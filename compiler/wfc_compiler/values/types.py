@@ -27,6 +27,11 @@ class ValueType(Data, frozen=True):
         return self.kind in ("integer", "number")
 
     @property
+    def choices(self) -> tuple[Any, ...]:
+        """Every value that it can have, if they can be listed."""
+        return self.enum or ((True, False) if self.kind == "boolean" else ())
+
+    @property
     def label(self) -> str:
         """A short name, such as `array of string`."""
         if self.enum:

@@ -23,6 +23,7 @@ class Listing(Struct, frozen=True):
     path: Path | None = None  # None for a program.
     prompt: str = ""  # Empty for a program, and for an agent whose file is broken.
     problem: str | None = None  # Why its file cannot be used.
+    can_write: bool = False  # Whether it lists a tool that edits files.
 
 
 class Catalog(Struct, frozen=True):
@@ -30,6 +31,9 @@ class Catalog(Struct, frozen=True):
 
     def prompts(self) -> dict[str, str]:
         return {name: listing.prompt for name, listing in self.entries.items()}
+
+    def writers(self) -> frozenset[str]:
+        return frozenset(name for name, listing in self.entries.items() if listing.can_write)
 
     def find(self, name: str) -> Listing:
         if listing := self.entries.get(name):
@@ -50,8 +54,7 @@ class Catalog(Struct, frozen=True):
 
 def load_catalog(workspace: Path, config: Config) -> Catalog:
     """Of two agents with one name, a program wins, then the workspace's file, then the user's."""
-    bundled = sorted(BUNDLED_AGENTS.glob("*.md"))  # Their prompts need no YAML parser.
-    entries = {path.stem: Listing("bundled", path, split_markdown(read_text(path))[1]) for path in bundled}
+    entries = {path.stem: _listing("bundled", read_agent_file(path)) for path in sorted(BUNDLED_AGENTS.glob("*.md"))}
     entries |= _scan(Path.home() / AGENTS_FOLDER, "user")
     entries |= _scan(workspace / AGENTS_FOLDER, "workspace")
     entries |= {name: Listing("program") for name, table in config.agents.items() if table.command}
@@ -69,6 +72,10 @@ def is_agent_file(path: Path, folder: Path) -> bool:
     return True
 
 
+def _listing(origin: Origin, file: AgentFile) -> Listing:
+    return Listing(origin, file.path, file.prompt, can_write="fs_write" in file.capabilities())
+
+
 def _scan(folder: Path, origin: Origin) -> dict[str, Listing]:
     paths = [path for path in folder.rglob("*") if is_agent_file(path, folder)]
     entries = {}
@@ -79,7 +86,7 @@ def _scan(folder: Path, origin: Origin) -> dict[str, Listing]:
         try:
             document = Document.read(path, "invalid_agent")
             name = document.at(("name",))
-            listing = Listing(origin, path, AgentFile(document, path).prompt)
+            listing = _listing(origin, AgentFile(document, path))
         except Refusal as refusal:
             # Still listed, so that a step which names it hears why, and never gets a namesake with other rules.
             listing = Listing(origin, path, problem=str(refusal))

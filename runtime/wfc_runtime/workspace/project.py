@@ -22,6 +22,6 @@ class Project:
 
     @cached_property
     def context(self) -> Context:
-        agents = load_catalog(self.workspace, self.config).prompts()
+        catalog = load_catalog(self.workspace, self.config)
         bundled = {stem: paths[0] for stem, paths in recipes_in(BUNDLED_RECIPES).items()}
-        return Context(agents, self.roots, tuple(self.config.checks.ignore), bundled=bundled)
+        return Context(catalog.prompts(), self.roots, tuple(self.config.checks.ignore), catalog.writers(), bundled)

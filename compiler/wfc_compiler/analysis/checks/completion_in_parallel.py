@@ -17,18 +17,22 @@ steps:
     id: both
     joinPolicy: all
     branches:
-      - {type: step, id: ask, agent: wf-coder, prompt: Agree on a name., completion: {completionSignal: success}}
-      - {type: step, id: fix, agent: wf-coder, prompt: Fix the build.}
+      - {type: step, id: ask, agent: wf-planner, prompt: Agree on a name., completion: {completionSignal: success}}
+      - {type: step, id: fix, agent: wf-planner, prompt: Fix the build.}
 """,
     fix=(", completion: {completionSignal: success}", ""),
 )
 
 
 def check(outline: Outline) -> Iterator[Finding]:
-    for place, step in outline.each(ir.Step):
+    for place, step in outline.each(ir.Step, included=True):
         if step.completion and (forks := [above for above in place.lineage if isinstance(above.node, ir.Parallel)]):
             message = f"{place.name} has a `completion`, so it cannot be inside a parallel"
             help = f"move the step before or after {forks[0].name}, or drop its `completion`"
             yield place.finding(
-                RULE, place.value.key_span("completion"), message, help, (forks[0].span(), "the parallel")
+                RULE,
+                place.span() if place.included else place.value.key_span("completion"),
+                message,
+                help,
+                (forks[0].span(), "the parallel"),
             )

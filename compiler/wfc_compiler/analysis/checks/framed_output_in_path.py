@@ -22,8 +22,14 @@ steps:
 
 
 def check(outline: Outline) -> Iterator[Finding]:
+    framed = {
+        (found.string.span, found.spans[id(found.expression)])
+        for found in outline.occurrences
+        if outline.types.author_of(found.expression, found.place.node.id)
+    }
     for use in outline.uses:
-        if use.role != "prompt" or not isinstance(use.reference, ir.Output | ir.Previous):
+        is_output = isinstance(use.reference, ir.Output | ir.Previous)
+        if use.role != "prompt" or not (is_output or (use.string.span, (use.at.start, use.at.end)) in framed):
             continue
         before, after = (
             use.string.data[max(use.at.start - 2, 0) : use.at.start],

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from wfc_compiler import ir
-from wfc_compiler.analysis.outline import Outline, Place
+from wfc_compiler.analysis.outline import Outline, Place, Use
+from wfc_compiler.analysis.scope import must_run_first
 from wfc_compiler.diagnostics.rule import Finding, Rule, Span, quote
 from wfc_compiler.values.spelling import spell
 
@@ -60,17 +61,19 @@ class _Loop:
             yield self.signal(condition.signal)
         if condition.terminal:
             yield self.terminal(condition.terminal)
+        if condition.expression:
+            yield self.expression()
 
     @cached_property
     def earlier(self) -> list[Place]:
         """Every node that may run before the loop's last test. An outer loop brings all of its body round first."""
-        outermost = next(above for above in self.place.lineage if isinstance(above.node, ir.Repeat))
-        return [place for place in self.outline.places if not outermost.happens_before(place)]
+        outermost = next(above for above in self.place.lineage if isinstance(above.node, ir.Repeat | ir.ForEach))
+        return [place for place in self.outline.all_places if not outermost.happens_before(place)]
 
     def is_opaque(self, place: Place) -> bool:
         if isinstance(place.node, ir.Step):
-            return not self.outline.instructions(place.node) or "prompt" not in place.fields
-        return isinstance(place.node, ir.Watch)
+            return not self.outline.instructions(place.node) or not place.node.prompt
+        return isinstance(place.node, ir.Watch | ir.RunNode)
 
     def told(self) -> Iterator[str]:
         """All that the steps in and before the loop are told. The body comes first, since it mostly has the answer."""
@@ -123,6 +126,20 @@ class _Loop:
             return None  # The reference is an error already.
         why = f"{producers[0].name} runs before the loop, so iterations never change its output"
         return self.place.span(self.key), why, "test the output of a step in the loop's body"
+
+    def expression(self) -> Obstacle | None:
+        uses = [use for use in self.outline.reads if use.place is self.place and use.role == "condition"]
+        if not uses or not all(map(self.is_settled, uses)):  # With no reference at all, a constant is meant.
+            return None
+        return self.place.span(self.key), "iterations change nothing that it tests", "test a value from the loop's body"
+
+    def is_settled(self, use: Use) -> bool:
+        """Whether it has its value before the loop starts, and keeps it."""
+        if isinstance(use.reference, ir.Input):
+            return use.reference.name in self.outline.recipe.inputs
+        producers = self.outline.producers(use)
+        is_earlier = bool(producers) and all(producer.happens_before(self.place) for producer in producers)
+        return is_earlier and must_run_first(use.reference)
 
     def signal(self, signal: ir.Signal) -> Obstacle | None:
         span = self.place.span(self.key, "completionSignal")

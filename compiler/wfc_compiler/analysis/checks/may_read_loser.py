@@ -17,8 +17,8 @@ steps:
     id: both
     joinPolicy: any
     branches:
-      - {type: step, id: quick, agent: wf-coder, prompt: Try a quick fix.}
-      - {type: step, id: deep, agent: wf-coder, prompt: Find the root cause.}
+      - {type: step, id: quick, agent: wf-planner, prompt: Try a quick fix.}
+      - {type: step, id: deep, agent: wf-planner, prompt: Find the root cause.}
   - {type: step, id: report, agent: wf-coder, prompt: "Report on {{deep.output}}"}
 """,
     fix=("joinPolicy: any", "joinPolicy: all"),

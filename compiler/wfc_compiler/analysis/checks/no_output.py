@@ -2,14 +2,14 @@ from collections.abc import Iterator
 
 from wfc_compiler import ir
 from wfc_compiler.analysis.outline import Outline
-from wfc_compiler.diagnostics.rule import Finding, Rule
+from wfc_compiler.diagnostics.rule import Finding, Rule, either
 
 RULE = Rule(
     "no-output",
     "error",
     "Kiro",
     "A reference names a node that has no output.",
-    "Only watches, and steps with `captureOutput` on, have output. Containers have none.",
+    "Only watches, `run` nodes, and steps with `captureOutput` on, have output. Containers have none.",
     example="""\
 name: demo
 steps:
@@ -32,5 +32,7 @@ def check(outline: Outline) -> Iterator[Finding]:
         else:
             inside = [inner.name for inner in place.walk() if ir.has_output(inner.node)]
             help = f"name a node inside it, such as {inside[-1]}" if inside else "name a step or a watch"
-            message = f"{place.name} is a {ir.kind_of(place.node)}, which has no output"
+            if isinstance(place.node, ir.ForEach | ir.Approval):
+                help = f"read its {either([v for v in place.node.values() if v != 'iteration'])}"
+            message = f"{place.name} is {place.kind}, which has no output"
             yield outline.finding(RULE, use, message, help, (place.span(), "declared here"))

@@ -27,7 +27,7 @@ steps:
 
 
 def check(outline: Outline) -> Iterator[Finding]:
-    watches = [watch.id for _, watch in outline.each(ir.Watch) if watch.id]
+    watches = [watch.id for _, watch in outline.each(ir.Watch, included=True) if watch.id]
     for place, key, condition in outline.conditions():
         id = condition.terminal
         if id is None or id in watches or outline.was_rejected(id):
@@ -36,7 +36,7 @@ def check(outline: Outline) -> Iterator[Finding]:
             f"name a watch, such as {quote(watches[0])}" if watches else "use `{{ID.output}} contains TEXT` for a step"
         )
         if named := outline.named.get(id):
-            message = f"{quote(id)} is a {ir.kind_of(named[0].node)}, and only a watch can be terminal"
+            message = f"{quote(id)} is {named[0].kind}, and only a watch can be terminal"
             yield place.finding(RULE, place.span(key), message, help, (named[0].span(), "declared here"))
         else:
             message = f"{place.name} waits for {quote(id)}, and no watch has that id"

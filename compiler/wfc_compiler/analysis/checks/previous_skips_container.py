@@ -20,8 +20,8 @@ steps:
     id: both
     joinPolicy: all
     branches:
-      - {type: step, id: style, agent: wf-coder, prompt: Check the style.}
-      - {type: step, id: safety, agent: wf-coder, prompt: Check for unsafe code.}
+      - {type: step, id: style, agent: wf-planner, prompt: Check the style.}
+      - {type: step, id: safety, agent: wf-planner, prompt: Check for unsafe code.}
   - {type: step, id: polish, agent: wf-coder, prompt: "Act on {{previous.output}}"}
 """,
     fix=("{{previous.output}}", "{{style.output}} and {{safety.output}}"),

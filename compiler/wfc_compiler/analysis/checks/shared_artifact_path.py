@@ -19,8 +19,8 @@ steps:
     id: both
     joinPolicy: all
     branches:
-      - {type: step, id: style, agent: wf-coder, prompt: Check the style., artifacts: {style: notes.md}}
-      - {type: step, id: safety, agent: wf-coder, prompt: Check for unsafe code., artifacts: {safety: notes.md}}
+      - {type: step, id: style, agent: wf-planner, prompt: Check the style., artifacts: {style: notes.md}}
+      - {type: step, id: safety, agent: wf-planner, prompt: Check for unsafe code., artifacts: {safety: notes.md}}
 """,
     fix=("safety: notes.md", "safety: safety.md"),
 )

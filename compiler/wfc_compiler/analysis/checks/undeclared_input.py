@@ -2,7 +2,8 @@ import re
 from collections.abc import Iterator
 
 from wfc_compiler import ir
-from wfc_compiler.analysis.outline import Outline
+from wfc_compiler.analysis.outline import Outline, Use
+from wfc_compiler.analysis.readable import readable_at
 from wfc_compiler.diagnostics.rule import Finding, Rule, nearest, quote
 from wfc_compiler.values.spelling import spell
 
@@ -38,11 +39,21 @@ def check(outline: Outline) -> Iterator[Finding]:
             continue
         if meant := intended(outline, name):
             help = f"did you mean {quote(spell((meant,)))}?"
+        elif outline.recipe.dialect == "wfc" and (near := _near_miss(outline, use, name)):
+            help = f"did you mean {quote('{{' + near + '}}')}?"
         elif re.fullmatch(r"[^\W\d][\w-]*", name) or use.role == "condition":
             help = f"declare {quote(name)} under `inputs`"
         else:
             continue
         yield outline.finding(RULE, use, f"{use.text} is not an input or a reference, so it stays as it is", help)
+
+
+def _near_miss(outline: Outline, use: Use, name: str) -> str | None:
+    """A value that only a `.wfc` recipe has, with the default that was written after it."""
+    written, marker, default = name.partition("??")
+    readable = (found.name for found in readable_at(outline, use.place, use.role))
+    match = nearest(written.strip(), readable, likeness=0.8)
+    return match and f"{match} {marker}{default}".rstrip()
 
 
 def intended(outline: Outline, name: str) -> ir.Reference | None:

@@ -25,7 +25,7 @@ def check(outline: Outline) -> Iterator[Finding]:
         if outline.producers(use):
             continue
         match use.reference:
-            case ir.Output(node) if not outline.was_rejected(node):
+            case ir.Output(node) | ir.NodeValue(node) if not outline.was_rejected(node):
                 help = did_you_mean(node, outline.named, "name a step or a watch that runs earlier")
                 yield outline.finding(RULE, use, f"no node has the id {quote(node)}", help)
             case ir.Artifact(name) if not outline.was_rejected(name):

@@ -12,7 +12,7 @@ RULE = Rule(
     "warning",
     "wfc",
     "An input is declared and never used.",
-    "Every launch must supply it, and no step ever sees it.",
+    "Unless it has a default, every launch must supply it, and no step ever sees it.",
     example="""\
 name: demo
 inputs: {task: prompt}
@@ -31,6 +31,7 @@ def check(outline: Outline) -> Iterator[Finding]:
     # A misspelt use, or one in a `command`, is reported there.
     misspelt = [intended(outline, name) for name in sorted(names - inputs.keys())[:MAX_PER_RULE]]
     commands = [spell(watch.templates.get("command", ())) for _, watch in outline.each(ir.Watch)]
+    commands += [run.command for _, run in outline.each(ir.RunNode)]
     misplaced = [found.reference for command in commands for found in find_placeholders(command)]
     unused -= {reference.name for reference in misspelt + misplaced if isinstance(reference, ir.Input)}
     for key in outline.root.fields["inputs"].keys:
