@@ -55,5 +55,5 @@ bench: .venv/.installed  ## Time wfc beside its peers.
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,postgres]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,otel,postgres]'
 	touch $@

@@ -14,6 +14,10 @@ PROGRAMS = r"""
 echo.command = "cat"
 flaky.command = "test -e fixed || { echo 'not fixed yet' >&2; exit 1; }"
 slow.command = "echo warming up >&2; until test -e go; do sleep 0.02; done; echo nearly there >&2; cat"
+quick.command = "true"
+chatty.command = '''
+line=1; while [ $line -le 2000 ]; do echo "line $line of the build"; line=$((line + 1)); done >&2
+until test -e go; do sleep 0.02; done'''
 guarded.command = "touch deployed"
 dropper.command = "touch dropped"
 asker.command = '''

@@ -86,7 +86,9 @@ async def test_notes_questions_and_every_control(stage):
         await chat.call("retry_workflow", run=run, node="check")
         assert (await chat.rest(run))["status"] == "completed"
         assert "has ended" in await chat.refusal("cancel_workflow", run=run)
-        assert (await chat.call("list_runs"))["runs"] == [{"run": run, "label": "demo", "status": "completed"}]
+        assert (await chat.call("list_runs"))["runs"] == [
+            {"run": run, "label": "demo", "recipe": "demo", "status": "completed", "with_caveats": True}
+        ]
 
 
 async def test_the_guide_and_diagnostics_are_enough_to_write_a_recipe(stage):
@@ -161,7 +163,10 @@ async def test_no_argument_grants_trust_or_reaches_beyond_the_workspace(stage, t
     async with chat_with(stage, trust=False) as chat:
         tools = (await chat.client.list_tools()).tools
         arguments = {name for tool in tools for name in tool.input_schema["properties"]}
-        reading, steering = {"offset", "iterations", "seconds"}, {"turn", "question", "extend", "complete_loop"}
+        reading, steering = (
+            {"offset", "iterations", "seconds", "search"},
+            {"turn", "question", "extend", "complete_loop"},
+        )
         assert arguments == {"recipe", "text", "inputs", "label", "run", "node"} | reading | steering
         assert "not trusted" in await chat.refusal("run_workflow", recipe="own", trust=True)
         assert "not trusted" in await chat.refusal("run_workflow", text=json.dumps(recipe(step("a"))))

@@ -18,7 +18,7 @@ async def test_a_new_run_is_opened_and_its_question_answered(stage):
     async with monitor(stage) as pilot:
         await shows(pilot, "No runs yet")
         stage.run(step("plan", modelId="big", effortLevel="high"), step("ask", "asker", "Which one?"), label="Pick")
-        await shows(pilot, "1 run 1 paused", "paused Pick")
+        await shows(pilot, "1 run 1 waiting for you", "paused Pick · Waiting for your answer at ask: Which one?")
         await pilot.press("enter")
         await shows(pilot, "plan completed echo big high", "Waiting for your answer · ask Which one?")
         await pilot.press("enter", *"pq", "enter")  # In the box, these are letters and not controls.

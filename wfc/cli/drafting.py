@@ -60,7 +60,7 @@ async def draft_recipe(record: StoredRun, project: Project, report: Callable[[st
                 return await _converse(runs, run, project, report, interrupted)
             finally:
                 if runs.headline(run).status not in FINAL:
-                    await runs.cancel(run)
+                    await runs.cancel(run, "with `wfc new`")
 
 
 async def _converse(

@@ -9,6 +9,8 @@ import typer
 
 from wfc.cli.output import print_note
 
+MAX_LIMIT = 1_000_000
+
 
 def _point_to_project(ctx: typer.Context, workspace: Path) -> Path:
     """In a project's subfolder, its recipes, agents and rules would otherwise be missed without a word."""
@@ -63,3 +65,9 @@ Database = Annotated[
 ]
 Trust = Annotated[bool, typer.Option("--trust", envvar="WFC_TRUST", help="Trust this workspace for this call.")]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
+Part = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="NODE", help="Only this node and what is in it. ID#2.1 is one iteration; ID#2.1@3, one attempt."
+    ),
+]

@@ -4,7 +4,7 @@ import contextlib
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any
 
 import msgspec
@@ -21,11 +21,12 @@ def prepare_streams() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-def write(stream: IO[Any], data: str | bytes) -> bool:
+def write(stream: IO[Any], data: str | bytes, *, flush: bool = True) -> bool:
     """False if the reader has just left, as `head` does. That must change neither the work nor the exit code."""
     try:
         stream.write(data)
-        stream.flush()
+        if flush:
+            stream.flush()
     except OSError as error:
         with open(os.devnull, "wb") as nowhere:  # Or what is still buffered fails again at exit.
             os.dup2(nowhere.fileno(), stream.fileno())
@@ -46,6 +47,29 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 def print_json(document: object) -> None:
     write(sys.stdout.buffer, msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+
+
+def print_json_by_item(document: Mapping[str, object]) -> None:
+    """As `print_json` would, but holding only one item of a list as JSON at a time, since outputs can be huge."""
+    for piece in _pieces(document):
+        if not write(sys.stdout.buffer, piece, flush=False):
+            return
+    write(sys.stdout.buffer, b"\n}\n")
+
+
+def _pieces(document: Mapping[str, object]) -> Iterator[bytes]:
+    def indented(value: object, depth: int) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(value)).replace(b"\n", b"\n" + b"  " * depth)
+
+    for number, (key, value) in enumerate(document.items()):
+        yield (b",\n  " if number else b"{\n  ") + msgspec.json.encode(key) + b": "
+        if isinstance(value, list) and value:
+            for index, item in enumerate(value):
+                yield b",\n    " if index else b"[\n    "
+                yield indented(item, 2)
+            yield b"\n  ]"
+        else:
+            yield indented(value, 1)
 
 
 def print_note(text: str) -> None:

@@ -2,22 +2,22 @@
 
 import sys
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from rich.console import Console
 from rich.text import Text
 
-from wfc.cli.output import print_json, print_result
+from wfc.cli.output import print_json_by_item, print_result
 from wfc.presentation import highlights, run_text, tree, wording
-from wfc_runtime.service.runs import Runs
+from wfc_runtime.service.reader import RunReader
 from wfc_runtime.service.view import RunView
 
 EXIT_CODES = {"completed": 0, "running": 0, "failed": 1, "paused": 3, "aborted": 4}
 
 
-def print_run(runs: Runs, run_id: str, as_json: bool) -> RunView:
-    view = runs.view(run_id, history=True, files=True)
+def print_run(runs: RunReader, run_id: str, as_json: bool) -> RunView:
+    view = runs.view(run_id, history=True, old_outputs=as_json, files=True)
     if as_json:
-        print_json(view)
+        _print_view(view)
     else:
         print_text(
             Text("\n").join(
@@ -27,19 +27,24 @@ def print_run(runs: Runs, run_id: str, as_json: bool) -> RunView:
     return view
 
 
-def print_node(runs: Runs, run_id: str, name: str, as_json: bool) -> None:
+def print_node(runs: RunReader, run_id: str, name: str, as_json: bool) -> None:
     """One node, with all that is in it."""
-    view = runs.view(run_id, history=True, files=as_json)
+    view = runs.view(run_id, history=True, old_outputs=as_json, files=as_json)
     ref, node = tree.select(view, name)
     nodes = tree.inside(view, node, ref)
     if as_json:
         wanted = {(each.id, each.iterations) for each in nodes}
         earlier = [each for each in view.earlier_attempts if (each.id, each.iterations) in wanted and each is not node]
-        print_json(replace(view, nodes=nodes, earlier_attempts=earlier))
+        _print_view(replace(view, nodes=nodes, earlier_attempts=earlier))
     else:
+        node.output = runs.output(view.id, node.ref)
         rows = run_text.tree(tree.shown(nodes, ref))
         title = Text(f"\n{wording.place(node.id, max(node.iterations, ref.iterations, key=len))}", "bold")
         print_text(Text("\n").join([run_text.heading(view), title, *rows, *run_text.details(view, node, ref)]))
+
+
+def _print_view(view: RunView) -> None:
+    print_json_by_item(asdict(view))
 
 
 def print_text(text: Text) -> None:

@@ -5,10 +5,11 @@ from typing import Any
 
 import msgspec
 
-from wfc.presentation import highlights, wording
+from wfc.presentation import highlights, listing, wording
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.service.node_view import NodeView
 from wfc_runtime.service.view import PauseView, RunView
+from wfc_runtime.store.store import Listing
 
 EXCERPT = 300
 MESSAGE = 2000
@@ -41,6 +42,17 @@ def page(text: str, offset: int) -> str:
     """Part of a long text, and where the next part starts."""
     end = offset + PAGE
     return dump(text=text[offset:end], size=len(text), next_offset=end if end < len(text) else None)
+
+
+def listed(run: Listing) -> dict[str, Any]:
+    return _filled(
+        run=run.id,
+        label=run.label,
+        recipe=run.recipe,
+        status=run.status,
+        with_caveats=run.outcome != run.status or None,
+        waits_for=listing.reason(run) or None,
+    )
 
 
 def standing(view: RunView) -> dict[str, object]:

@@ -32,6 +32,7 @@ def make_server(tools: Tools) -> MCPServer:
         tools.recipe_schema,
         tools.validate_workflow,
         tools.list_runs,
+        tools.recipe_stats,
         tools.inspect_workflow,
         tools.wait_for_workflow,
         tools.read_output,

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from wfc.mcp import results
 from wfc.mcp.provenance import Provenance
-from wfc.presentation import highlights, transcript, tree, wording
+from wfc.presentation import highlights, listing, transcript, tree, wording
 from wfc_compiler.analysis.pipeline import Analysis, analyse
 from wfc_compiler.diagnostics.report import render_text
 from wfc_compiler.errors import Refusal
@@ -23,12 +23,12 @@ from wfc_compiler.syntax.source import Source
 from wfc_runtime.agents.agent_file import read_agent_file
 from wfc_runtime.agents.agent_set import AgentSet
 from wfc_runtime.agents.catalog import BUNDLED_AGENTS, load_catalog
-from wfc_runtime.core.events import Cancel, PauseRun, Reply, Resume, Retry
+from wfc_runtime.core.events import PauseRun, Reply, Resume, Retry
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.log import StatusChanged
+from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.engine.requests import AnyControl, Revise
 from wfc_runtime.service.launch import Options, Target, find_target, prepare_run
-from wfc_runtime.service.requester import requester
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import RunView
 from wfc_runtime.store.store import Listing
@@ -116,12 +116,22 @@ class Tools:
         run_id = await self._runs.start(record, detach=True)
         return results.dump(run=run_id, status="running", notes=notes + self._runs.view(run_id).notes)
 
-    async def list_runs(self) -> str:
-        """List this workspace's runs, newest first."""
-        own = (run for run in self._runs.listing() if run.workspace == self._roots[0])
-        return results.dump(
-            runs=results.first({"run": r.id, "label": r.label, "status": r.status} for r in own) or "none"
-        )
+    async def list_runs(
+        self,
+        recipe: Annotated[str, Field(description="Only this recipe's runs.")] = "",
+        search: Annotated[str, Field(description="Words in a run's inputs or label.")] = "",
+    ) -> str:
+        """List this workspace's runs: first those that wait for a person, with why, and then the newest."""
+        found = self._runs.listing(recipe=recipe or None, search=search)
+        own = listing.by_urgency(run for run in found if run.workspace == self._roots[0])
+        return results.dump(runs=results.first(map(results.listed, own)) or "none")
+
+    async def recipe_stats(
+        self, recipe: Annotated[str, Field(description="The `recipe` that list_runs gives.")]
+    ) -> str:
+        """How this workspace's past runs of a recipe ended, and each step's failures, rounds, seconds and cost."""
+        found = self._runs.statistics(recipe, workspace=self._roots[0])
+        return results.dump(**msgspec.to_builtins(found[0])) if found else results.dump(runs=0)
 
     async def inspect_workflow(self, run: RunId, node: Part = "") -> str:
         """Where a run stands: each node's status, time and cost, what the run waits for, and the files that it wrote.
@@ -165,20 +175,23 @@ class Tools:
 
     async def read_output(self, run: RunId, node: Part, offset: Offset = 0) -> str:
         """A node's output in full, a part at a time."""
-        _, found = tree.select(self._view(run, history=True), node)
-        if found.output is None:
+        view = self._view(run, history=True)
+        _, found = tree.select(view, node)
+        if (output := self._runs.output(view.id, found.ref)) is None:
             raise Refusal(f"{found.ref} has no output; inspect_workflow lists the nodes", code="unknown_node")
-        return results.page(found.output, offset)
+        return results.page(output, offset)
 
     async def read_transcript(
         self,
         run: RunId,
-        node: str,
+        node: Part,
         iterations: Annotated[list[int], Field(description="Of each loop around it; by default the latest.")] = [],  # noqa: B006
         offset: Offset = 0,
     ) -> str:
-        """A node's prompt, messages, tool calls and output, a part at a time."""
-        lines = self._runs.transcript(self._view(run).id, node, tuple(iterations) or None)
+        """A node's prompt, messages, tool calls with their results, edits and output, a part at a time."""
+        view = self._view(run, history=True)
+        _, found = tree.select(view, str(NodeRef(node, tuple(iterations))))
+        lines = self._runs.transcript(view.id, found.ref)
         return results.page(transcript.as_text(lines), offset)
 
     async def send_message(
@@ -208,7 +221,7 @@ class Tools:
 
     async def cancel_workflow(self, run: RunId) -> str:
         """End all of a run's processes now. Files that it changed stay changed."""
-        await self._runs.wait(await self._runs.send(self._view(run).id, Cancel(by=requester("through a chat (MCP)"))))
+        await self._runs.cancel(self._view(run).id, "through a chat (MCP)")
         return results.dump(**results.standing(self._view(run)))
 
     async def retry_workflow(self, run: RunId, node: Annotated[str, Field(description="Only this one.")] = "") -> str:
@@ -236,7 +249,7 @@ class Tools:
         return recipe
 
     def _view(self, run: str, *, history: bool = False, files: bool = False) -> RunView:
-        view = self._runs.view(run, history=history, files=files)
+        view = self._runs.view(run, history=history, old_outputs=False, files=files)
         if self._roots[0] not in (view.project, view.workspace):
             raise Refusal(f"the run {view.id} belongs to another workspace", code="not_permitted")
         return view

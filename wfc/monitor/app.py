@@ -6,15 +6,16 @@ from typing import ClassVar
 from rich.color import parse_rgb_hex
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
-from textual import events
+from textual import events, work
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
+from wfc.monitor.dialogs import Ask
 from wfc.monitor.rows import Rows, columns
 from wfc.monitor.run_screen import RunScreen
-from wfc.presentation import wording
+from wfc.presentation import listing, wording
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.service.runs import Runs
@@ -23,15 +24,17 @@ from wfc_runtime.store.store import Listing
 POLL_SECONDS = 0.25
 # Black, red, green, yellow, blue, magenta, cyan and white. In Textual's own, red and magenta are one colour.
 COLOURS = ["1a1a1a", "ff8085", "54cc86", "f0b649", "9a9dff", "d3a0f0", "63c0ff", "e7e9ee"]
+NO_MATCH = "No run matches. Press / to search for something else."
 NO_RUNS = "No runs yet.\n\nStart one with `wfc run`, and it appears here.\n`wfc recipes` lists what you can run."
 
 
 class ListScreen(Screen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "Open")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "Open"), Binding("slash", "search", "Search")]
 
     def __init__(self, runs: Runs) -> None:
         super().__init__()
         self._runs = runs
+        self._search = ""
         self._rows: Rows[Listing] = Rows(_draw_row, "runs")
 
     def compose(self) -> ComposeResult:
@@ -57,22 +60,31 @@ class ListScreen(Screen[None]):
             except Refusal as refusal:
                 self.notify(inert(str(refusal)), severity="error", markup=False)
 
+    @work
+    async def action_search(self) -> None:
+        words = await self.app.push_screen_wait(Ask("Words in a run's recipe, inputs, label or folder", self._search))
+        if words is not None:
+            self._search = words
+
     def _poll(self) -> None:
         if not self.is_active:
             return
         try:
-            listings, instead = self._runs.listing(), NO_RUNS
+            listings, instead = (
+                listing.by_urgency(self._runs.listing(search=self._search)),
+                NO_MATCH if self._search else NO_RUNS,
+            )
         except Refusal as refusal:
             listings, instead = [], inert(str(refusal))
         empty = self.query_one("#empty", Static)
         empty.display = not listings
-        if listings and listings == self._rows.items:
-            return
         empty.update(instead)
         chosen, ids = self._rows.selected, [run.id for run in listings]
         self._rows.show(listings, ids.index(chosen.id) if chosen and chosen.id in ids else 0)
         heading = Text.assemble(("wfc", "bold"), f"  {wording.counted(len(listings), 'run')}")
-        for status in ("running", "paused", "failed"):
+        if count := sum(bool(run.pauses) for run in listings):
+            heading.append(f"  {count:,} waiting for you", "yellow")
+        for status in ("running", "failed"):
             if count := sum(run.status == status for run in listings):
                 heading.append(f"  {count:,} {status}", wording.COLOURS[status])
         self.query_one("#heading", Static).update(heading)
@@ -98,12 +110,14 @@ class Monitor(App[None]):
 
 
 def _draw_row(run: Listing, width: int) -> Text:
-    folder = [(one_line(wording.from_home(run.workspace)), width // 4, "dim")] if width >= 100 else []
-    return columns(
-        width,
-        (f"{wording.MARKS[run.status]} {run.status}", 11, wording.COLOURS[run.status]),
-        (one_line(run.label), 0, ""),
-        *folder,
-        (run.id, 13, "dim"),
-        (time.strftime("%b %d %H:%M", time.localtime(run.created)), 13, "dim"),
-    )
+    tone, is_wide = listing.tone(run), width >= 100
+    name = f"{one_line(run.label, 30)} · {listing.reason(run)}" if run.pauses else one_line(run.label)
+    figures = [
+        (f"{wording.duration(listing.seconds(run)):>7}", 7, "dim"),
+        (f"{wording.dollars(run.cost) if run.cost else '':>7}", 7, "dim"),
+        (time.strftime("%b %d %H:%M", time.localtime(run.created)), 12, "dim"),
+        *([(run.id, 13, "dim"), (one_line(wording.from_home(run.workspace)), width // 6, "dim")] if is_wide else []),
+    ]
+    status = (f"{wording.MARKS[tone]} {listing.standing(run)}", 11, wording.COLOURS[tone])
+    # On a narrow screen, the reason takes the room of the figures.
+    return columns(width, status, (name, 0, ""), *(figures if is_wide or not run.pauses else ()))

@@ -1,5 +1,6 @@
 """One run: its tree, the selected node's transcript, and the controls."""
 
+import contextlib
 import time
 from typing import ClassVar
 
@@ -53,6 +54,7 @@ class RunScreen(Screen[None]):
         Binding("[", "neighbour(False)", "Earlier"),
         Binding("]", "neighbour(True)", "Later"),
         Binding("l", "log", "Log"),
+        Binding("v", "toggle_verbose", "Adapter's log", show=False),
         Binding("g", "go_to", "Go to"),
         Binding("escape", "back", "Back"),
     ]
@@ -61,9 +63,10 @@ class RunScreen(Screen[None]):
         super().__init__()
         self._runs = runs
         self._headline: Listing | None = runs.headline(run_id)
-        self._view = runs.view(run_id, history=True)
+        self._view = runs.overview(run_id)
         self._offers: list[Offer] = []
         self._following = True  # The cursor goes where the run is, until a person moves it.
+        self._verbose = False
         self._second = 0
         self._tree = NodeTree()
         self._transcript = Transcript()
@@ -132,8 +135,13 @@ class RunScreen(Screen[None]):
                 self._refuse(str(refusal))
 
     def action_log(self) -> None:
-        lines = as_text(self._log_of(self._tree.selected)).splitlines()
+        lines = as_text(self._log()).splitlines()
         self.app.push_screen(Pager([(line, "" if line.startswith(" ") else "bold") for line in lines], at_end=True))
+
+    def action_toggle_verbose(self) -> None:
+        self._verbose = not self._verbose
+        self._transcript.show_lines([], has_earlier=False)
+        self._show_selection()
 
     def action_back(self) -> None:
         if self.focused is not self._composer and not (self._composer.is_stale and self._composer.text):
@@ -172,7 +180,7 @@ class RunScreen(Screen[None]):
             second = int(time.time()) if headline.status == "running" else 0  # It shows times.
             if (headline, second) != (self._headline, self._second):
                 self._headline, self._second = headline, second
-                self._view = self._runs.view(headline.id, history=True)
+                self._view = self._runs.overview(headline.id)
                 self._show()
         except Refusal as refusal:
             self._headline, self._offers = None, []
@@ -202,7 +210,7 @@ class RunScreen(Screen[None]):
             self._transcript.show_summary(Text("\n").join([*run_text.tree([node]), *details]))
         elif node:
             self._transcript.border_title = Text(one_line(str(node.ref)))
-            lines = self._log_of(node)
+            lines = self._transcript_of(node)
             self._transcript.show_lines(lines[-LINES_FETCHED:], has_earlier=len(lines) > LINES_FETCHED)
         else:
             self._transcript.border_title = "Summary"
@@ -212,12 +220,17 @@ class RunScreen(Screen[None]):
         self._composer.address(self._for_selection("reply", "steer"), self._offers, len(node.queued) if node else 0)
         self.refresh_bindings()
 
-    def _log_of(self, node: NodeView | None) -> list[Line]:
-        try:
-            run = self._view.id
-            return self._runs.transcript(run, node.id, node.iterations) if node else self._runs.log(run)
-        except Refusal:  # The run was deleted or revised just now, which the next poll shows.
-            return []
+    def _transcript_of(self, node: NodeView) -> list[Line]:
+        # The run may have been deleted or revised just now, which the next poll shows.
+        with contextlib.suppress(Refusal):
+            return self._runs.transcript(self._view.id, node.ref, verbose=self._verbose, last=LINES_FETCHED + 1)
+        return []
+
+    def _log(self) -> list[Line]:
+        ref = self._tree.focused_ref
+        with contextlib.suppress(Refusal):
+            return self._runs.log(self._view.id, str(ref) if ref else None, verbose=self._verbose)
+        return []
 
     def _neighbour(self, later: bool) -> NodeView | None:
         node = self._tree.selected

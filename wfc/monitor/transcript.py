@@ -7,6 +7,7 @@ from rich.text import Text
 from textual.widgets import RichLog
 
 from wfc.presentation import wording
+from wfc.presentation.patches import coloured
 from wfc.presentation.transcript import STREAMED
 from wfc_compiler.text import inert
 from wfc_runtime.core.state import Line
@@ -14,7 +15,18 @@ from wfc_runtime.core.state import Line
 LINES_FETCHED = 60
 CHARACTERS_A_LINE = 4000
 CHARACTERS_AT_ONCE = 20_000  # Wrapping takes time, and there is a key for the whole log.
-STYLES = {"prompt": "blue", "reply": "blue", "thought": "dim italic", "tool": "cyan", "stderr": "dim", "note": "yellow"}
+STYLES = {
+    "prompt": "blue",
+    "reply": "blue",
+    "thought": "dim italic",
+    "tool": "cyan",
+    "stderr": "dim",
+    "note": "yellow",
+    "result": "cyan",
+    "edit": "cyan",
+    "debug": "dim",
+}
+QUIET = ("thought", "stderr", "debug")
 
 
 class Transcript(RichLog):
@@ -83,5 +95,5 @@ class Transcript(RichLog):
             return
         if not (last and last.kind == line.kind and line.kind in (*STREAMED, "tool")):
             yield Text(line.kind, f"bold {style}")
-        # Indented, so that what an agent says cannot pass for a heading.
-        yield Padding(Text(text, style if line.kind in ("thought", "stderr") else ""), (0, 0, 0, 2))
+        body = coloured(text) if line.kind == "edit" else Text(text, style if line.kind in QUIET else "")
+        yield Padding(body, (0, 0, 0, 2))  # Indented, so that what an agent says cannot pass for a heading.

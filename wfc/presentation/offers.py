@@ -79,7 +79,7 @@ def offers_for(view: RunView) -> list[Offer]:
     for node in view.nodes:
         if node.type == "step" and node.status in ("running", "paused") and node.ref not in asking:
             attempt = NodeRef(node.id, node.iterations, node.attempt)
-            found.append(Offer("steer", "Send", Reply("", str(attempt)), node.ref))
+            found.append(Offer("steer", "Send", Reply("", str(attempt), is_guidance=True), node.ref))
     return found
 
 

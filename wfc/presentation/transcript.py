@@ -10,7 +10,7 @@ from wfc.presentation import wording
 from wfc_compiler.text import inert
 from wfc_runtime.core.state import Line
 
-STREAMED = ("message", "thought", "stderr")  # These are logged in pieces, as they arrive.
+STREAMED = ("message", "thought", "stderr", "debug")  # These are logged in pieces, as they arrive.
 
 
 def passages(lines: Iterable[Line]) -> Iterator[Line]:
@@ -29,4 +29,4 @@ def as_text(lines: Iterable[Line]) -> str:
 
 
 def _passage_of(line: Line) -> object:
-    return (line.node, line.iterations, line.kind) if line.kind in STREAMED else line.number
+    return (line.node, line.iterations, line.attempt, line.kind) if line.kind in STREAMED else line.number

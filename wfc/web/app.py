@@ -11,14 +11,15 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from wfc.presentation import offers, transcript, tree
+from wfc.presentation import offers, transcript
 from wfc.web.guard import Guard
-from wfc.web.pages import Context, Query, artifacts, launch, run_list, timeline, workflow
+from wfc.web.pages import Context, Query, artifacts, launch, run_list, stats, timeline, workflow
 from wfc.web.pages.launch import Launcher
 from wfc.web.rendering import Renderer
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert
 from wfc_runtime.service.runs import Runs
+from wfc_runtime.service.statistics import ended
 
 T = TypeVar("T")
 
@@ -31,6 +32,7 @@ def make_app(runs: Runs, token: str, launcher: Launcher) -> Guard:
     site = _Site(runs, Renderer(base), launcher)
     routes = [
         Route("/", site.run_list),
+        Route("/stats", site.stats),
         Route("/new", site.launch_form),
         Route("/new", site.launch, methods=["POST"]),
         Route("/runs/{run}", site.run),
@@ -53,9 +55,17 @@ class _Site:
         listings = self._runs.listing()
 
         async def context() -> Context:
-            return run_list.context(listings, request.query_params)
+            return run_list.context(self._runs, listings, request.query_params)
 
         return await self._renderer.live_page(request, "runs.html", listings, context)
+
+    async def stats(self, request: Request) -> Response:
+        listings = ended(self._runs.listing())
+
+        async def context() -> Context:
+            return stats.context(self._runs, listings, request.query_params)
+
+        return await self._renderer.live_page(request, "stats.html", listings, context)
 
     async def launch_form(self, request: Request) -> Response:
         async def context() -> Context:
@@ -90,12 +100,8 @@ class _Site:
         return FileResponse(path, media_type=media_type, filename=path.name)
 
     async def raw_log(self, request: Request) -> Response:
-        run, name = request.path_params["run"], request.query_params.get("node")
-        if name is None:
-            lines = self._runs.log(run)
-        else:
-            _, node = tree.select(self._runs.view(run, history=True), name)
-            lines = self._runs.transcript(run, node.id, node.iterations)
+        query = request.query_params
+        lines = self._runs.log(request.path_params["run"], query.get("node"), verbose="verbose" in query)
         return PlainTextResponse(transcript.as_text(lines))
 
     async def problem(self, request: Request, error: Refusal | HTTPException) -> Response:
@@ -109,7 +115,7 @@ class _Site:
         return self._renderer.page("problem.html", {"message": message}, status=status)
 
     async def _tab(self, run_id: str, tab: str, query: Query) -> Context:
-        view = self._runs.view(run_id, history=True, files=tab == "files")
+        view = self._runs.overview(run_id, files=tab == "files")
         context: Context = {"run": view, "tab": tab, "tabs": TABS, "offers": offers.offers_for(view)}
         match tab:
             case "workflow":

@@ -11,7 +11,7 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from wfc.presentation import highlights, wording
+from wfc.presentation import highlights, listing, statistics, wording
 from wfc.presentation.patches import patch_lines
 from wfc.web.pages import Context
 from wfc_compiler.text import inert, one_line
@@ -31,8 +31,13 @@ class Renderer:
             # Escaping stops markup. This stops the characters that would reorder a command as it is shown.
             finalize=lambda value: inert(str(value)) if type(value) in (str, NodeRef) else value,
         )
-        self._templates.globals |= {"wording": wording, "highlights": highlights, "NodeRef": NodeRef}
-        self._templates.globals |= {"link": self.link, "patch_lines": patch_lines}
+        self._templates.globals |= {
+            "wording": wording,
+            "highlights": highlights,
+            "listing": listing,
+            "statistics": statistics,
+        }
+        self._templates.globals |= {"link": self.link, "NodeRef": NodeRef, "patch_lines": patch_lines}
         self._templates.filters |= {"one_line": one_line, "clock": _clock, "home": wording.from_home}
 
     def link(self, *parts: str, **query: object) -> str:

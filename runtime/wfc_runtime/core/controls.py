@@ -116,9 +116,13 @@ def _reply(run: Run, reply: Reply) -> None:
     working = [region for region in steps if region.at.phase in _STEERABLE]
     if reply.question is not None:
         candidates = waiting
+    elif reply.is_guidance:
+        candidates = working
     else:
         candidates = (waiting or working) if reply.node is None else waiting + working
-    region = _the_one(run, candidates, reply, "a step that is waiting or running")
+    region = _the_one(
+        run, candidates, reply, f"a step that is {'running' if reply.is_guidance else 'waiting or running'}"
+    )
     step = region.execution
     assert isinstance(step, StepExecution)
     if reply.turn is not None and (region not in waiting or step.turn != reply.turn):
@@ -163,7 +167,7 @@ def _retry(run: Run, node: str | None) -> None:
     run.root.retry_target = target
     run.root.post(Trigger.RETRY)
     run.state.pause_requested = False
-    run.state.cancelled = None
+    run.state.cancelled, run.state.retried = None, run.state.clock
 
 
 def _unsuccessful(region: Region) -> list[NodeRef]:

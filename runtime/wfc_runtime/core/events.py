@@ -144,6 +144,7 @@ class Reply(Control, frozen=True):
     node: str | None = None
     turn: int | None = None  # The turn whose question this answers.
     question: int | None = None
+    is_guidance: bool = False  # It was written for a step at work, so it must answer no question.
 
 
 class Permit(Control, frozen=True):

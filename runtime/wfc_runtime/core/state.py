@@ -86,6 +86,7 @@ class RunState(Struct, omit_defaults=True):
     interrupted: bool = False
     keeps_environment: bool = False  # Its programs' variables are in a file on the machine that launched it.
     cancelled: Cancellation | None = None  # Until it is retried.
+    retried: float | None = None  # When it last was.
     clock: float = 0  # When the last event came.
     seconds: float = 0  # Spent running.
     turns: int = 0

@@ -10,6 +10,7 @@ from wfc_compiler.text import storable
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.controls import started_nodes
 from wfc_runtime.core.events import Adopted, Cancel, CheckFile, Done, Event, KillAll, Resume, Stop, Stopped, Tick
+from wfc_runtime.core.pauses import opens_pause
 from wfc_runtime.core.state import FINAL
 from wfc_runtime.engine.context import DriverContext
 from wfc_runtime.engine.executor import Executor
@@ -163,14 +164,15 @@ class Driver:
                 self._chore(self.executor.kill(self.record.id, None))
             elif self.state is DriverState.DRIVING:
                 self._work[command.serial] = self._loop.create_task(self._perform(command))
-        if self._committed_status != self.run.state.status:
-            self._committed_status = self.run.state.status
-            if self._committed_status != "running":
-                self._chore(self.executor.announce(self.record))
+        before, self._committed_status = self._committed_status, self.run.state.status
+        has_rested = self._committed_status not in (before, "running")
+        if has_rested or (self._committed_status == "running" and opens_pause(self.run, commit.changes)):
+            self._chore(self.executor.announce(self.record))
         self._wake_waiters(None)
         self._set_timer()
         self._leave_if_done()
-        self.host.subscriptions.publish(Update(self.record, commit.changes.lines, commit.hand_over is not None))
+        changes, handed_over = commit.changes, commit.hand_over is not None
+        self.host.subscriptions.publish(Update(self.record, changes.lines, handed_over, changes.executions.values()))
 
     def abandon(self, error: Exception) -> None:
         """Nothing more can be committed, so nothing may go on running."""

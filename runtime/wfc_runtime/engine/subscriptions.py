@@ -1,11 +1,11 @@
 """The one way to observe the runs that a process drives."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from msgspec import Struct
 
-from wfc_runtime.core.state import Line
+from wfc_runtime.core.state import Execution, Line
 from wfc_runtime.engine.journal import StoredRun
 
 logger = logging.getLogger(__name__)
@@ -17,6 +17,7 @@ class Update(Struct, frozen=True):
     run: StoredRun  # The live object, so read what is wanted of it before returning.
     events: Sequence[Line]
     handed_over: bool  # Another process is to go on with the run.
+    executions: Collection[Execution] = ()  # Those that changed, including any that the run no longer holds.
 
 
 Subscriber = Callable[[Update], None]

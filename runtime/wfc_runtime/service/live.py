@@ -73,7 +73,10 @@ class LiveExecutor:
                 await spawner.run(
                     spawner.argv_of(command),
                     cwd=str(Path.home()),
-                    stdin=msgspec.json.encode({"event": view.status, **event}) + b"\n",
+                    stdin=msgspec.json.encode(
+                        {"event": "waiting" if view.status == "running" else view.status, **event}
+                    )
+                    + b"\n",
                     timeout=NOTIFY_SECONDS,
                 )
         except (Refusal, OSError, TimeoutError, OutputTooLarge) as error:  # The run itself is fine.

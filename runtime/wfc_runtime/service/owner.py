@@ -25,6 +25,7 @@ from wfc_runtime.service.stop_file_claims import StopFileClaims
 from wfc_runtime.store.database import Release
 from wfc_runtime.store.store import Store
 from wfc_runtime.system.environment import forget_environment
+from wfc_runtime.telemetry.tracing import span_subscriber
 
 INBOX_SECONDS = 0.1
 
@@ -39,6 +40,8 @@ class Owner:
         executor_for: Callable[[StoredRun], Executor] | None = None,
     ) -> None:
         self.host = host or Host(store)
+        if subscriber := span_subscriber():
+            self.host.subscriptions.subscribe(subscriber)
         self.drivers: dict[str, Driver] = {}
         self._executor_for = executor_for or self._live_executor
         self._store = store

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -16,7 +15,7 @@ from wfc_runtime.agents.user_settings import save_rule
 from wfc_runtime.core.events import Cancel, Permit, Reply, Resume
 from wfc_runtime.core.node_ref import parse_ref
 from wfc_runtime.core.pauses import pauses_of
-from wfc_runtime.core.state import FINAL, Line
+from wfc_runtime.core.state import FINAL
 from wfc_runtime.engine.host import Asker
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import AnyControl, Request
@@ -24,40 +23,31 @@ from wfc_runtime.engine.subscriptions import Subscriber
 from wfc_runtime.ports import Agent
 from wfc_runtime.service.file_deletion import delete_files, projects_with_files
 from wfc_runtime.service.owner import Owner
-from wfc_runtime.service.run_files import RunFiles
+from wfc_runtime.service.reader import RunReader
+from wfc_runtime.service.requester import requester
 from wfc_runtime.service.view import RunView, describe
 from wfc_runtime.store.deletion import delete_runs, ended_before
-from wfc_runtime.store.locations import default_location
-from wfc_runtime.store.store import Listing, Store
+from wfc_runtime.store.store import Listing
 from wfc_runtime.system.children import stop_runs
 from wfc_runtime.system.environment import offered_environment
 from wfc_runtime.system.run_folder import remove_run_folder
 
 ANSWER_SECONDS = 45  # Under the store's REQUEST_SECONDS. Checking a revision can mean starting an agent.
 ANSWER_POLL_SECONDS = 0.02
-WAIT_POLL_SECONDS = 0.2
 
 
-class Runs:
-    """The runs in one database. `run` is always an id or a unique prefix; what cannot be done raises `Refusal`.
+class Runs(RunReader):
+    """The runs in one database, to start and steer as well as to read.
 
     Leaving `async with` interrupts any run that this object is still driving.
     """
 
     def __init__(self, db: str | None = None, agents: Mapping[str, Agent] | None = None) -> None:
-        self.store = Store(db)
+        super().__init__(db)
         self.owner = Owner(self.store, agents or {})
-        # What a command needs in order to find this database.
-        self.flags = "" if db in (None, default_location()) else f" --db {shlex.quote(self.store.database.name)}"
 
     async def __aenter__(self) -> Self:
         return self
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.store.close()
 
     async def __aexit__(self, *error: object) -> None:
         try:
@@ -65,45 +55,10 @@ class Runs:
         finally:
             self.store.close()
 
-    def listing(self, limit: int | None = None, *, recipe: str | None = None, search: str = "") -> list[Listing]:
-        return self.store.listing(limit, recipe=recipe, search=search)
-
-    def headline(self, run: str) -> Listing:
-        """Cheap enough to poll: its `status` or `lines` differs whenever the run's view or log does."""
-        for listing in self.store.listing(run_id=self.store.find(run)):
-            return listing
-        raise Refusal(f"the run {run} has been deleted", code="unknown_run")
-
-    def view(self, run: str, *, history: bool = False, files: bool = False) -> RunView:
-        """`history` adds every earlier iteration. `files` looks for changed files even if the run has not rested."""
+    def view(self, run: str, *, history: bool = False, old_outputs: bool = True, files: bool = False) -> RunView:
         if not history and (driver := self.owner.drivers.get(run)):
             return describe(driver.record, None, self.flags)
-        record, executions = self.store.load(self.store.find(run), history=history)
-        state, settings = record.run.state, record.run.settings
-        if state.status == "running" and self.store.is_abandoned(record.id, record.epoch, record.parked_at):
-            state.status, state.interrupted = "paused", True
-        if files and settings.checkpoints and state.files is None and state.status not in FINAL:
-            with contextlib.suppress(Refusal):  # They are on another machine.
-                state.files = RunFiles(self.store.load(record.id, outputs=False, timeline=True)[0]).summary()
-        view = describe(record, executions if history else None, self.flags)
-        if self.store.lacks_worker(record):
-            command = f"wfc worker --workspace {shlex.quote(record.home)}{self.flags}"
-            view.notes.append(f"No worker serves this run's workspace, so it waits. To start one: {command}")
-        return view
-
-    def log(
-        self, run: str, node: str | None = None, *, start: int = 0, end: int | None = None, last: int | None = None
-    ) -> list[Line]:
-        """The run's log, or one node's, from line `start` to before `end`; or the `last` so many of those lines."""
-        return self.store.lines(
-            self._load(run, node), nodes=None if node is None else [node], start=start, end=end, last=last
-        )
-
-    def transcript(self, run: str, node: str, iterations: tuple[int, ...] | None = None) -> list[Line]:
-        """One node's lines in one iteration, by default the current one."""
-        record = self._load(run, node)
-        execution = record.run.find(node) if iterations is None else self.store.execution(record, node, iterations)
-        return self.store.lines_of(record, execution) if execution else []
+        return super().view(run, history=history, old_outputs=old_outputs, files=files)
 
     def subscribe(self, subscriber: Subscriber) -> Callable[[], None]:
         """Hear of each commit to a run that this object drives. Returns a function that ends the subscription."""
@@ -140,7 +95,7 @@ class Runs:
         With `new_env` the run goes on with this process's environment, in place of that of its launch.
         """
         run_id = self.store.find(run)
-        if isinstance(control, Reply | Permit):
+        if isinstance(control, Permit) or (isinstance(control, Reply) and not control.is_guidance):
             control = self._bind_to_question(run_id, control)
         elif isinstance(control, Resume):  # What cures a provider's refusal is often a new key.
             new_env = new_env or any(pause.reason == "provider" for pause in self.headline(run_id).pauses)
@@ -158,12 +113,12 @@ class Runs:
             else:
                 await self._send_to_owner(run_id, request, self.store.post(run_id, encoded), drive)
         if save and isinstance(control, Permit) and control.access:
-            save_rule(control.access, Path(self._load(run_id, None).home), control.scope)
+            save_rule(control.access, Path(self._load(run_id).home), control.scope)
         return run_id
 
-    async def cancel(self, run: str) -> str:
-        """Returns once the run's processes are gone."""
-        return (await self.wait(await self.send(run, Cancel()))).id
+    async def cancel(self, run: str, door: str) -> str:
+        """Returns once the run's processes are gone. `door` says how it was asked for, such as "on the page"."""
+        return (await self.wait(await self.send(run, Cancel(by=requester(door))))).id
 
     def is_driving(self, run_id: str) -> bool:
         return run_id in self.owner.drivers
@@ -183,9 +138,7 @@ class Runs:
     async def wait(self, run: str, until: Callable[[Listing], bool] | None = None) -> Listing:
         """Wait until the run pauses or ends, whoever drives it; or for what `until` accepts."""
         await self.rest(run)
-        while not (until or _is_at_rest)(listing := self.headline(run)):
-            await asyncio.sleep(WAIT_POLL_SECONDS)
-        return listing
+        return await super().wait(run, until)
 
     async def delete(self, *runs: str) -> list[str]:
         """Delete runs that have ended: all of these, or none."""
@@ -211,14 +164,9 @@ class Runs:
             remove_run_folder(run_id)
         return deleted
 
-    def _load(self, run: str, node: str | None) -> StoredRun:
-        record, _ = self.store.load(self.store.find(run))
-        record.run.plan.check_node(node)
-        return record
-
     def _bind_to_question(self, run_id: str, answer: Reply | Permit) -> Reply | Permit:
         """So that an answer sent twice cannot also answer the node's next question."""
-        run = self._load(run_id, None).run
+        run = self._load(run_id).run
         ref = None if answer.node is None else parse_ref(answer.node, run.plan.nodes)
         reason = "need_input" if isinstance(answer, Reply) else "permission"
         asked = [
@@ -252,7 +200,3 @@ class Runs:
         if answer.code:
             raise Refusal(answer.message, code=answer.code)
         return None
-
-
-def _is_at_rest(listing: Listing) -> bool:
-    return listing.status != "running"

@@ -1,16 +1,16 @@
 """What a run came to."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from msgspec import Struct
 
-from wfc_compiler import ir
 from wfc_compiler.text import one_line
+from wfc_runtime.core.caveats import caveats_of
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import Cancellation, Caveat, CaveatKind, LoopExecution, NodeState, RunState, Verdict
 from wfc_runtime.messages import Usage
+from wfc_runtime.workspace.artifacts import missing_artifacts
 
 
 class Blocked(Struct):
@@ -44,10 +44,8 @@ class Summary(Struct):
 def summarise(run: Run, now: float) -> Summary:
     state = run.state
     states = sorted(run.node_states.values(), key=lambda kept: (run.plan.numbers[kept.node], kept.item))
-    # A dry run's scratch folder is gone, and a shared run's workspace may be on other machines only.
-    can_look = not run.settings.dry and os.path.isdir(run.settings.roots[0])
-    missing = [name for name, path in run.artifacts().items() if can_look and not os.path.exists(path)]
-    caveats = [caveat for kept in states for caveat in _caveats(run, kept)]
+    missing = missing_artifacts(run)
+    caveats = [_in_words(node, caveat) for node, caveat in caveats_of(run)]
     caveats += [f"the artifact {name!r} was declared, but there is no such file" for name in missing]
     loops = (run.find(node) for node in run.plan.nodes)
     return Summary(
@@ -81,21 +79,21 @@ def _changed_files(state: RunState) -> tuple[str, ...] | None:
     return (*state.files.changes, *([f"… and {state.files.more} more"] if state.files.more else []))
 
 
-def _caveats(run: Run, kept: NodeState) -> Iterator[str]:
-    node = run.plan.nodes[kept.node]
-    for caveat in kept.caveats:
-        where = _where(node.id, caveat)
-        match caveat.kind:
-            case "capped" if isinstance(node, ir.Repeat) and node.on_max_iterations == "continue":
-                yield f"the loop {node.id!r} hit its cap without meeting its condition{where}"
-            case "waived":
-                yield f"the loop {node.id!r} was completed by hand, not by its condition{where}"
-            case "timed_out":
-                yield f"the watch {node.id!r} timed out{where}"
-            case "unread":
-                yield f"a reply to {node.id!r} went unread{where}: {one_line(caveat.detail, 80)}"
-            case "refused":
-                yield f"{node.id!r} had to do without {one_line(caveat.detail, 600)}{where}"
+def _in_words(node: str, caveat: Caveat) -> str:
+    where = _where(node, caveat)
+    match caveat.kind:
+        case "capped":
+            return f"the loop {node!r} hit its cap without meeting its condition{where}"
+        case "waived":
+            return f"the loop {node!r} was completed by hand, not by its condition{where}"
+        case "timed_out":
+            return f"the watch {node!r} timed out{where}"
+        case "unread":
+            return f"a reply to {node!r} went unread{where}: {one_line(caveat.detail, 80)}"
+        case "refused":
+            return f"{node!r} had to do without {one_line(caveat.detail, 600)}{where}"
+        case "blocked":
+            return f"the sandbox kept {node!r} from {one_line(caveat.detail)}{where}"
 
 
 def _nodes_with(states: Iterable[NodeState], kind: CaveatKind) -> list[str]:

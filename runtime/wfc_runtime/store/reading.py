@@ -1,10 +1,11 @@
 """Reads one run back: its state, its executions and its log."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import msgspec
 from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.loaded_plan import LoadedPlan
@@ -15,7 +16,14 @@ from wfc_runtime.store import rows
 from wfc_runtime.store.tables import RUN_FORMAT, ExecutionRow, LaunchRow, LineRow, NodeStateRow, RunRow, SpanRow
 from wfc_runtime.workspace.checkpoints.timeline import Span, Timeline
 
+R = TypeVar("R")
+
 _NUMBERS_A_QUERY = 500
+
+
+def read_rows(session: Session, query: SelectOfScalar[R]) -> Sequence[R]:
+    """Rows that have the model's fields but are not tracked by the session, which is several times quicker."""
+    return cast(Sequence[R], session.connection().execute(query).all())
 
 
 def read_run(session: Session, run_id: str, plan_of: Callable[[str], LoadedPlan], *, texts: bool) -> StoredRun:
@@ -52,7 +60,7 @@ def add_timeline(session: Session, record: StoredRun) -> StoredRun:
 
 def read_executions(session: Session, run_id: str, plan: LoadedPlan, *conditions: Any) -> list[Execution]:
     """Without their texts."""
-    found = session.exec(select(ExecutionRow).where(ExecutionRow.run == run_id, *conditions))
+    found = read_rows(session, select(ExecutionRow).where(ExecutionRow.run == run_id, *conditions))
     return [rows.execution_from(row, plan) for row in found]
 
 
@@ -68,7 +76,7 @@ def read_lines(
     query = select(LineRow).where(LineRow.run == record.id, *conditions)
     if not echoes:
         query = query.where(LineRow.kind != "echo")
-    found = session.exec(query.order_by(col(LineRow.number).desc()).limit(last)).all()
+    found = read_rows(session, query.order_by(col(LineRow.number).desc()).limit(last))
     quoting = {row.number: row.parts for row in found if row.parts is not None}
     joined = _join_parts(session, record.id, quoting)
     return [rows.line_from(row, record.run.plan, joined.get(row.number) or row.text.decode()) for row in found[::-1]]

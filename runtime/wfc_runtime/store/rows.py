@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from wfc_compiler import ir
 from wfc_compiler.machine.states import Status
 from wfc_compiler.text import inert, one_line
+from wfc_runtime.core.caveats import caveats_of
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.log import LogEvent, Parts
 from wfc_runtime.core.nodes.kinds import AnyExecution
@@ -19,6 +20,7 @@ from wfc_runtime.core.state import Execution, Iterations, Line, NodeState, Pause
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.messages import LogKind
 from wfc_runtime.store.tables import RUN_FORMAT, ExecutionRow, LineRow
+from wfc_runtime.workspace.artifacts import missing_artifacts
 
 Values = tuple[Any, ...]
 
@@ -63,7 +65,7 @@ def progress(run: Run, parked_at: float | None) -> Values:
         float(state.seconds),
         min(state.usage.tokens, _LARGEST_INTEGER),
         float(state.usage.cost),
-        state.status != "running" and any(kept.caveats for kept in run.node_states.values()),
+        state.status != "running" and bool(any(caveats_of(run)) or missing_artifacts(run)),
         encode(brief_pauses(run)),
         encode(state),
     )

@@ -38,8 +38,13 @@ class Listing(msgspec.Struct):
     seconds: float
     tokens: int
     cost: float
-    has_caveats: bool  # Known once it rests. Missing artifacts are not looked for.
+    has_caveats: bool  # As of when it last came to rest.
     pauses: tuple[Pause, ...]  # Each with the start of its message. A run can have some while it is running.
+    dry: bool
+
+    @property
+    def outcome(self) -> str:
+        return "completed with caveats" if self.status == "completed" and self.has_caveats else self.status
 
 
 class Store:
@@ -103,19 +108,28 @@ class Store:
         return found[0]
 
     def listing(
-        self, limit: int | None = None, run_id: str | None = None, *, recipe: str | None = None, search: str = ""
+        self,
+        limit: int | None = None,
+        run_id: str | None = None,
+        *,
+        recipe: str | None = None,
+        search: str = "",
+        unfinished: bool = False,
     ) -> list[Listing]:
-        """Newest first. A run whose driver has died counts as paused. `search` looks in labels and inputs."""
+        """Newest first. A run whose driver has died counts as paused. Each word of `search` must be in it."""
         query = select(RunRow).order_by(col(RunRow.created).desc()).limit(limit)
         if run_id is not None:
             query = query.where(RunRow.id == run_id)
         if recipe is not None:
             query = query.where(RunRow.recipe == inert(recipe))
-        if search:
-            searched = (col(RunRow.id), col(RunRow.recipe), col(RunRow.label), col(LaunchRow.inputs))
-            query = query.join(LaunchRow).where(or_(*(c.icontains(inert(search), autoescape=True) for c in searched)))
+        if unfinished:
+            query = query.where(col(RunRow.status).not_in(FINAL))
+        if words := inert(search).split():
+            searched = RunRow.id, RunRow.recipe, RunRow.label, RunRow.workspace, LaunchRow.inputs
+            holds = (or_(*(col(column).icontains(word, autoescape=True) for column in searched)) for word in words)
+            query = query.join(LaunchRow).where(*holds)
         with self.session() as session:
-            found = session.exec(query).all()
+            found = reading.read_rows(session, query)
         with self.translated_errors():
             return [self._listing(row) for row in found]
 
@@ -153,7 +167,13 @@ class Store:
     # Reading one run.
 
     def load(
-        self, run_id: str, *, history: bool = False, outputs: bool = True, timeline: bool = False
+        self,
+        run_id: str,
+        *,
+        history: bool = False,
+        outputs: bool = True,
+        old_outputs: bool = True,
+        timeline: bool = False,
     ) -> tuple[StoredRun, list[Execution]]:
         """A run as of one commit, and with `history` the executions of all its iterations and attempts."""
         with self.session() as session:
@@ -164,7 +184,7 @@ class Store:
             if not history:
                 return record, []
             earlier = reading.read_executions(session, run_id, record.run.plan, ~col(ExecutionRow.live))
-            if outputs:
+            if outputs and old_outputs:
                 reading.add_outputs(session, run_id, earlier)
             return record, [*earlier, *record.run.executions.values()]
 
@@ -212,12 +232,15 @@ class Store:
         with self.session() as session:
             return reading.read_lines(session, record, wanted, LineRow.number >= start, echoes=True)
 
-    def lines_of(self, record: StoredRun, execution: Execution, last: int | None = None) -> list[Line]:
+    def lines_of(
+        self, record: StoredRun, execution: Execution, *, without: Collection[LogKind] = (), last: int | None = None
+    ) -> list[Line]:
         end = record.run.state.log_size if execution.last_line is None else execution.last_line
         conditions = (
             col(LineRow.number).between(execution.first_line, end),
             LineRow.node == record.run.plan.numbers[execution.node],
             LineRow.iterations == rows.dotted(execution.iterations),
+            col(LineRow.kind).not_in(without),
         )
         with self.session() as session:
             return reading.read_lines(session, record, *conditions, last=last)
@@ -307,6 +330,7 @@ class Store:
             row.cost,
             row.has_caveats,
             pauses,
+            row.dry,
         )
 
 

@@ -11,6 +11,7 @@ from wfc_runtime.service.node_view import NodeView
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import RunView
 
+LINES_FETCHED = 2000
 PASSAGES_SHOWN = 200
 ITERATIONS_PER_PAGE = 100
 
@@ -26,6 +27,10 @@ def context(runs: Runs, view: RunView, query: Query) -> Context:
     by_id = {branch.node.id: branch for branch in tree.walk(branches)}
     branch = by_id[node.id]
     large, unfolded = diagram.is_large(branches), "unfold" in query
+    verbose = "verbose" in query
+    lines = runs.transcript(view.id, node.ref, verbose=verbose, last=LINES_FETCHED)
+    if node.is_leaf and node.output is None:  # It may be from an earlier iteration, whose outputs the view leaves out.
+        node.output = runs.output(view.id, node.ref)
     showing = math.ceil((branch.iteration or 1) / ITERATIONS_PER_PAGE)
     return {
         "node": node,
@@ -38,7 +43,8 @@ def context(runs: Runs, view: RunView, query: Query) -> Context:
         "loops": [each for each in by_id.values() if each.node.by_iteration and _holds(each, branch)],
         "attempts": tree.attempts(view, node),
         "iterations": paged(node.by_iteration, ITERATIONS_PER_PAGE, query.get("page"), showing),
-        **_transcript(runs.transcript(view.id, node.id, node.iterations), node),
+        "verbose": verbose,
+        **_transcript(lines, node),
     }
 
 
@@ -53,4 +59,5 @@ def _transcript(lines: list[Line], node: NodeView) -> Context:
     said = [line for line in passages if line.kind in ("message", "output")]
     repeats_output = said and node.status == "completed" and said[-1].text.strip() == (node.output or "").strip()
     rest = [line for line in passages if line is not prompt and not (repeats_output and line is said[-1])]
-    return {"prompt": prompt, "transcript": rest[-PASSAGES_SHOWN:], "left_out": len(rest[:-PASSAGES_SHOWN])}
+    is_cut = len(rest) > PASSAGES_SHOWN or len(lines) >= LINES_FETCHED
+    return {"prompt": prompt, "transcript": rest[-PASSAGES_SHOWN:], "is_cut": is_cut}

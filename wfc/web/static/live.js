@@ -57,7 +57,7 @@ page.addEventListener("click", (event) => {
   const link = event.target.closest("a[href]:not([target], [download], [href^='#'])");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
-  go(link.href, link);
+  go(link.getAttribute("href"), link);
 });
 
 page.addEventListener("input", ({ target }) => {
