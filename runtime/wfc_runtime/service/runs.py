@@ -30,7 +30,7 @@ from wfc_runtime.store.deletion import delete_runs, ended_before
 from wfc_runtime.store.store import Listing
 from wfc_runtime.system.children import stop_runs
 from wfc_runtime.system.environment import offered_environment
-from wfc_runtime.system.run_folder import remove_run_folder
+from wfc_runtime.system.run_folder import having_folders, remove_run_folder
 
 ANSWER_SECONDS = 45  # Under the store's REQUEST_SECONDS. Checking a revision can mean starting an agent.
 ANSWER_POLL_SECONDS = 0.02
@@ -160,7 +160,7 @@ class Runs(RunReader):
         deleted = delete_runs(self.store, list(dict.fromkeys(run_ids)))
         await stop_runs(deleted)
         await asyncio.to_thread(delete_files, {run_id: projects[run_id] for run_id in deleted if run_id in projects})
-        for run_id in deleted:
+        for run_id in having_folders(deleted):
             remove_run_folder(run_id)
         return deleted
 

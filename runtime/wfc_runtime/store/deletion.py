@@ -18,7 +18,8 @@ logger = logging.getLogger(__name__)
 
 def ended_before(store: Store, when: float) -> Sequence[str]:
     with store.session() as session:
-        return session.exec(select(RunRow.id).where(col(RunRow.status).in_(FINAL), RunRow.updated <= when)).all()
+        ended = select(RunRow.id).where(col(RunRow.status).in_(FINAL), RunRow.updated <= when)
+        return session.exec(ended.order_by(col(RunRow.created).desc())).all()
 
 
 def delete_runs(store: Store, run_ids: Sequence[str]) -> list[str]:

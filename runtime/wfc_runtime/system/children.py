@@ -20,7 +20,7 @@ import psutil
 from msgspec import Struct
 
 from wfc_runtime.system.environment import MARK_PREFIX
-from wfc_runtime.system.run_folder import run_folder
+from wfc_runtime.system.run_folder import having_folders, run_folder
 
 GRACE_SECONDS = 3.0  # Between SIGTERM and SIGKILL.
 
@@ -81,7 +81,8 @@ async def stop_work(run_id: str, serials: Collection[int]) -> int:
 
 async def stop_runs(run_ids: Collection[str]) -> int:
     """Stop every process of these runs, those that completed steps left running too. Returns how many there were."""
-    return await stop(dict.fromkeys(map(mark_variable, run_ids)), await asyncio.to_thread(_recorded, run_ids))
+    children = await asyncio.to_thread(_recorded, having_folders(run_ids))
+    return await stop(dict.fromkeys(map(mark_variable, run_ids)), children)
 
 
 async def stop(marks: Marks, children: Iterable[Child]) -> int:

@@ -5,6 +5,7 @@ Every table but the plans is made anew and filled from the old one, since SQLite
 
 import json
 import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,6 +38,7 @@ down_revision = "0001"
 RunId = String().with_variant(String(collation="C"), "postgresql")
 Json = dict[str, Any]
 
+RUNS_AT_ONCE = 100
 OLD_TABLES = ("runs", "launches", "entries", "memories", "log", "inbox", "workers")
 # A worker of 0.1.0 reads `wfc_workers` with each heartbeat, and stops its work and prints the error if that fails.
 STOP_OLD_WORKERS = """
@@ -55,8 +57,9 @@ def upgrade() -> None:
     plans = Table("wfc_plans", MetaData(), autoload_with=connection)
     for digest, packed in connection.execute(select(plans)).all():
         nodes = release_0_1.nodes_of(json.loads(zlib.decompress(packed)))
-        for run in connection.scalars(select(old["launches"].c.run).where(old["launches"].c.plan == digest)).all():
-            _convert_run(run, nodes, old, new)
+        runs = connection.scalars(select(old["launches"].c.run).where(old["launches"].c.plan == digest)).all()
+        for start in range(0, len(runs), RUNS_AT_ONCE):
+            _convert_runs(runs[start : start + RUNS_AT_ONCE], nodes, old, new)
     _copy_log(old, new)
     for table in old.values():
         op.drop_table(table.name)
@@ -182,24 +185,33 @@ def _create_tables() -> dict[str, Table]:
     return {table.name.removeprefix("wfc_"): table for table in tables}
 
 
-def _convert_run(run: str, nodes: Sequence[release_0_1.Node], old: dict[str, Table], new: dict[str, Table]) -> None:
-    def read(name: str, key: str = "run") -> list[Json]:
-        return [row._asdict() for row in op.get_bind().execute(select(old[name]).where(old[name].c[key] == run))]
-
-    states = [(row, release_0_1.convert_memory(json.loads(row["data"]))) for row in read("memories")]
-    has_caveats = any("caveats" in state for _, state in states)
-    [run_row], [launch] = read("runs", "id"), read("launches")
-    settings = json.loads(launch["settings"])
-    inputs = "\n".join(inert(value[:1000]) for value in settings.get("inputs", {}).values())
-    converted = {
-        "runs": [_run_row(run_row) | {"dry": settings.get("dry", False), "has_caveats": has_caveats}],
-        "launches": [{"inputs": inputs, "agents": launch.pop("crew")} | launch],
-        "executions": _execution_rows(read("entries"), nodes),
-        "node_states": [row | {"item": "", "data": _encode(state)} for row, state in states],
-    }
+def _convert_runs(
+    ids: Sequence[str], nodes: Sequence[release_0_1.Node], old: dict[str, Table], new: dict[str, Table]
+) -> None:
+    runs = _read(old["runs"].c.id, ids)
+    launches, entries, memories = (_read(old[name].c.run, ids) for name in ("launches", "entries", "memories"))
+    converted: dict[str, list[Json]] = {"runs": [], "launches": [], "executions": [], "node_states": []}
+    for run in ids:
+        [row], [launch] = runs[run], launches[run]
+        settings = json.loads(launch["settings"])
+        inputs = "\n".join(inert(value[:1000]) for value in settings.get("inputs", {}).values())
+        states = [(memory, release_0_1.convert_memory(json.loads(memory["data"]))) for memory in memories[run]]
+        has_caveats = any("caveats" in state for _, state in states)
+        converted["runs"].append(_run_row(row) | {"dry": settings.get("dry", False), "has_caveats": has_caveats})
+        converted["launches"].append({"inputs": inputs, "agents": launch.pop("crew")} | launch)
+        converted["executions"] += _execution_rows(entries[run], nodes)
+        converted["node_states"] += [memory | {"item": "", "data": _encode(state)} for memory, state in states]
     for name, values in converted.items():
         if values:
             op.get_bind().execute(insert(new[name]), values)
+
+
+def _read(run: Column[str], ids: Sequence[str]) -> dict[str, list[Json]]:
+    """The rows of that column's table, by run."""
+    found = defaultdict(list)
+    for row in op.get_bind().execute(select(run.table).where(run.in_(ids))).mappings():
+        found[row[run.name]].append(dict(row))
+    return found
 
 
 def _run_row(row: Json) -> Json:
