@@ -5,15 +5,16 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Self, TypedDict, Unpack, get_args
 
 from wfc.api.functions import Function, FunctionAgent
 from wfc.api.workflow import Recipe, StrPath, Workflow, compile
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_set import Choices
+from wfc_runtime.agents.agent_set import Choices, OnAsk
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.core.state import Line
 from wfc_runtime.engine.requests import AnyControl, Revise
+from wfc_runtime.messages import Scope
 from wfc_runtime.service.launch import Options, prepare_run
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import RunView
@@ -29,6 +30,7 @@ class Launch(TypedDict, total=False):
     label: str
     allow: Sequence[str]
     allow_all: bool
+    on_ask: OnAsk
     limits: Mapping[str, float | None]  # By their names in `wfc.toml`.
     accept_stale_files: bool
     worktree: bool
@@ -115,9 +117,19 @@ class AsyncClient:
         return await self._send(run, Reply(text, node), wait, new_env)
 
     async def allow(
-        self, run: str, *, node: str | None = None, always: bool = False, new_env: bool = False, wait: bool = True
+        self,
+        run: str,
+        *,
+        node: str | None = None,
+        always: bool = False,
+        scope: Scope = "same",
+        new_env: bool = False,
+        wait: bool = True,
     ) -> RunView:
-        return await self._send(run, Permit("allow", node, always), wait, new_env)
+        """`scope` is "once" for a single call, "same" for repeats too, or "prefix" for the request's `prefixes`."""
+        if scope not in get_args(Scope):
+            raise Refusal(f'scope must be "once", "same" or "prefix", not {scope!r}', code="usage")
+        return await self._send(run, Permit("allow", node, always, scope=scope), wait, new_env)
 
     async def deny(self, run: str, *, node: str | None = None, new_env: bool = False, wait: bool = True) -> RunView:
         return await self._send(run, Permit("deny", node), wait, new_env)
@@ -142,6 +154,8 @@ def _options(inputs: Mapping[str, str], launch: Launch) -> Options:
             raise Refusal(f"the input {name!r} must be text, not {type(value).__name__}", code="usage")
     if isinstance(allow := launch.get("allow", ()), str):
         allow = [allow]
+    if (on_ask := launch.get("on_ask", "pause")) not in get_args(OnAsk):
+        raise Refusal(f'on_ask must be "pause" or "deny", not {on_ask!r}', code="usage")
     return Options(
         inputs,
         Choices(
@@ -150,6 +164,7 @@ def _options(inputs: Mapping[str, str], launch: Launch) -> Options:
             launch.get("effort"),
             tuple(allow),
             launch.get("allow_all", False),
+            on_ask,
         ),
         launch.get("limits", {}),
         launch.get("label"),

@@ -22,6 +22,7 @@ def mcp(
     effort: Annotated[str | None, typer.Option(metavar="LEVEL", help="For steps whose recipe names none.")] = None,
     allow: flags.Allow = None,
     allow_all: flags.AllowAll = False,
+    on_ask: flags.OnAsk = "pause",
     workspace: common.Workspace = Path(),
     add_dirs: common.AddDirs = None,
     trust: common.Trust = False,
@@ -36,7 +37,7 @@ def mcp(
       claude mcp add wfc -- wfc mcp --allow 'shell:npm test*'
     """
     AgentSet().allowing(allow or ())  # A bad rule is the person's to fix, so it is refused now and not in the chat.
-    options = Options(choices=Choices(backend, model, effort, tuple(allow or ()), allow_all), trust=trust)
+    options = Options(choices=Choices(backend, model, effort, tuple(allow or ()), allow_all, on_ask), trust=trust)
     with Runs(db) as runs:
         project = Project(workspace, add_dirs)
         os.chdir(project.workspace)  # A client starts its servers anywhere, and a model's paths are the workspace's.

@@ -31,6 +31,7 @@ def run(
     worktree: Annotated[bool, typer.Option("--worktree", help="Work in a new git worktree and branch.")] = False,
     allow: flags.Allow = None,
     allow_all: flags.AllowAll = False,
+    on_ask: flags.OnAsk = "pause",
     accept_stale_files: Annotated[
         bool, typer.Option("--accept-stale-files", help="Let a stop file from before the run end a loop.")
     ] = False,
@@ -65,7 +66,7 @@ def run(
     target = find_target(project, name)
     for note in target.notes:
         print_note(f"warning: {note}")
-    choices = Choices(backend, model, effort, tuple(allow or ()), allow_all)
+    choices = Choices(backend, model, effort, tuple(allow or ()), allow_all, on_ask)
     options = Options(given, choices, flags.limit_changes(ctx), label, accept_stale_files, worktree, trust)
     if scenario is not None:
         from wfc.cli.dry_run import dry_run

@@ -1,7 +1,7 @@
 """Flags of the commands that drive a run."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -38,6 +38,10 @@ Allow = Annotated[
     typer.Option("--allow", metavar="RULE", help="Allow without asking, as in 'shell:npm test*'; repeatable."),
 ]
 AllowAll = Annotated[bool, typer.Option("--allow-all", help="Allow whatever no rule denies.")]
+OnAsk = Annotated[
+    Literal["pause", "deny"],
+    typer.Option("--on-ask", help="When a step needs permission: pause it, or refuse and let it go on."),
+]
 TurnTimeout = Annotated[
     float | None,
     typer.Option(parser=timeout, metavar="TIME", help="Pause a step whose turn takes longer (default 2h)."),

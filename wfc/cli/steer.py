@@ -10,6 +10,7 @@ from wfc.cli import follow, report
 from wfc.cli import run_options as flags
 from wfc.cli.options import Database, Json, RunId, Trust
 from wfc.cli.output import print_note
+from wfc_compiler.errors import Refusal
 from wfc_compiler.syntax.source import read_source
 from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.core.state import FINAL
@@ -78,6 +79,10 @@ def reply(
 def allow(
     run: RunId,
     node: flags.Node = None,
+    once: Annotated[bool, typer.Option("--once", help="Allow this one call, and no repeat of it.")] = False,
+    prefix: Annotated[
+        bool, typer.Option("--prefix", help="Allow all that the offered prefix matches, for the rest of the run.")
+    ] = False,
     always: Annotated[bool, typer.Option("--always", help="Allow it for the rest of the run.")] = False,
     save: Annotated[bool, typer.Option("--save", help="Allow it in later runs in this workspace too.")] = False,
     allow: flags.Allow = None,
@@ -89,11 +94,16 @@ def allow(
 ) -> None:
     """Grant the access that a paused step has asked for.
 
+    With no flag that covers the same command, edit or arguments, for this step.
+
     \b
     Example:
-      wfc allow 3f2a --always --allow 'shell:cargo *'
+      wfc allow 3f2a --prefix
     """
-    _drive(run, Permit("allow", node, always or save), db, detach, new_env, as_json, allow, allow_all, save)
+    if once and (prefix or always or save):
+        raise Refusal("--once covers a single call; leave out --prefix, --always and --save", code="usage")
+    permit = Permit("allow", node, always or save, scope="once" if once else "prefix" if prefix else "same")
+    _drive(run, permit, db, detach, new_env, as_json, allow, allow_all, save)
 
 
 def deny(

@@ -102,7 +102,8 @@ def _pause(record: StoredRun, pause: Pause, flags: str) -> PauseView:
         case "stale_file":
             view.commands = [f"wfc resume {target}", f"wfc resume {target} --complete-loop"]
         case "permission":
-            view.commands = [f"wfc allow {target}", f"wfc allow {target} --always", f"wfc deny {target}"]
+            ways = ["", " --always", " --prefix"] if pause.access and pause.access.prefixes else ["", " --always"]
+            view.commands = [*(f"wfc allow {target}{way}" for way in ways), f"wfc deny {target}"]
         case "budget":
             name = run.spent_budget() or ""
             higher = 0 if name == "max_cost" and run.state.usage.unpriced else 2 * getattr(run.settings.limits, name)
