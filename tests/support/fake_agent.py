@@ -74,6 +74,8 @@ def play(request):
                 print(value, flush=True)
             case "write":
                 print(value, end="", flush=True)
+            case "file":
+                Path(value[0]).write_text(value[1])
             case "late":
                 send(id=request["id"], **ending)
                 return say(value)

@@ -21,16 +21,18 @@ EFFORTS = option("sweat", "thought_level", "low")
 
 
 class Fake:
-    def __init__(self, steps):
-        self._steps, self._path = steps, steps.scratch.home / "script.json"
-        self.configure("mine")
+    def __init__(self, steps, name="mine"):
+        self._steps, self._path = steps, steps.scratch.home / f"{name}.json"
+        self.configure(name)
         steps.define(tools="*")
 
+    def table(self, backend):
+        """Its lines in wfc.toml."""
+        command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("fake_agent.py")), str(self._path)]
+        return f"[backends.{backend}]\ncommand = {json.dumps(command)}\n"
+
     def configure(self, backend, more=""):
-        command = json.dumps(
-            [sys.executable, "-I", "-S", str(Path(__file__).with_name("fake_agent.py")), str(self._path)]
-        )
-        self._steps.scratch.write("wfc.toml", f"[backends.{backend}]\ncommand = {command}\n{more}")
+        self._steps.scratch.write("wfc.toml", self.table(backend) + more)
 
     def script(self, *turns, **settings):
         self._path.write_text(json.dumps({"turns": turns} | settings))
