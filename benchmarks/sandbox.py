@@ -74,7 +74,7 @@ async def compare(folder: Path, files: int) -> list[list[str]]:
             for _ in range(ROUNDS):
                 times["bare"].append(await milliseconds(root, "bash", "-c", line))
                 times["srt"].append(await milliseconds(root, SRT, "--settings", settings, "-c", line))
-            await sandbox.close()
+            await sandbox.aclose()
             ours, bare, theirs = (statistics.median(times[name]) for name in ("ours", "bare", "srt"))
             rows.append(
                 [*ratio_row(f"{title}, {files:,} files", ours, "srt", theirs), f"{bare:.0f} ms", f"{first:,.0f} ms"]

@@ -100,7 +100,7 @@ def test_the_form_stays_out_of_the_result(stage):
 
 def test_commands_given_at_the_form_become_rules_and_the_wait_is_not_the_runs_time(monkeypatch, tmp_path):
     answered = []
-    monkeypatch.setattr(AgentSet, "shell_without_rules", lambda crew: ["x"])
+    monkeypatch.setattr("wfc_runtime.service.launch.why_it_will_ask", lambda agents, recipe: "It will ask.")
     monkeypatch.setattr(launch_form, "at_terminal", lambda: True)
     monkeypatch.setattr("typer.prompt", lambda *question, **settings: answered.append(time.time()) or "make test, ls")
     record = launch_form.prepare_with_questions(

@@ -44,7 +44,7 @@ async def play(job):
                 program = "bash" if where == "person" else str(shell.path)
                 done = await context.spawner.run([program, "-c", line], cwd=roots[0], timeout=120)
                 results.append([done.code, *(each.decode(errors="replace") for each in (done.stdout, done.stderr))])
-            await sandbox.close()
+            await sandbox.aclose()
     await context.spawner.stop()
     print(json.dumps({"results": results, "blocks": context.blocks}))
 

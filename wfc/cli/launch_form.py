@@ -9,7 +9,6 @@ from collections.abc import Iterator
 import typer
 
 from wfc.cli.output import at_terminal, print_note
-from wfc.presentation import wording
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
@@ -59,11 +58,11 @@ def prepare_with_questions(target: Target, project: Project, options: Options) -
     return prepare_with_questions(target, project, options)
 
 
-def _rules_for_shell(agents: list[str]) -> list[str]:
+def _rules_for_shell(warning: str) -> list[str]:
     """Nobody should find out in the morning that a run stopped at its first command."""
-    print_note(wording.no_shell_rule(agents))
+    print_note(warning)
     if not at_terminal():
-        print_note("To run unattended, give rules such as --allow 'shell:npm test*', or --allow-all.")
+        print_note("To run unattended without a sandbox, give rules such as --allow 'shell:npm test*', or --allow-all.")
         return []
     question = "Commands to allow, such as: npm test*, make lint (* for any, Enter to be asked)"
     with _asking():

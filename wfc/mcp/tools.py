@@ -23,6 +23,7 @@ from wfc_compiler.syntax.source import Source
 from wfc_runtime.agents.agent_file import read_agent_file
 from wfc_runtime.agents.agent_set import AgentSet
 from wfc_runtime.agents.catalog import BUNDLED_AGENTS, load_catalog
+from wfc_runtime.agents.confinement import why_it_will_ask
 from wfc_runtime.core.events import PauseRun, Reply, Resume, Retry
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.log import StatusChanged
@@ -111,8 +112,8 @@ class Tools:
             target = self._provenance.judge(find_target(project, self._inside(recipe)))
         record = await prepare_run(target, project, replace(self._options, inputs=inputs, label=label))
         notes = list(target.notes)
-        if agents := msgspec.json.decode(record.crew, type=AgentSet).shell_without_rules():
-            notes.append(wording.no_shell_rule(agents))
+        if warning := why_it_will_ask(msgspec.json.decode(record.crew, type=AgentSet), target.program.recipe):
+            notes.append(warning)
         run_id = await self._runs.start(record, detach=True)
         return results.dump(run=run_id, status="running", notes=notes + self._runs.view(run_id).notes)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -89,10 +88,6 @@ def speaker(line: Line) -> str:
 def stamp(line: Line) -> str:
     """Such as `14:05:09 review#2`."""
     return f"{time.strftime('%H:%M:%S', time.localtime(line.time))} {speaker(line)}"
-
-
-def no_shell_rule(agents: Sequence[str]) -> str:
-    return f"No rule says which commands {', '.join(agents)} may run, so the run will stop to ask."
 
 
 def cancellation(cancelled: Cancellation) -> str:

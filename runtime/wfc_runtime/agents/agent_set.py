@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from wfc_runtime.agents.agent_spec import AgentSpec, check_enforceable
 from wfc_runtime.agents.program import Program
 from wfc_runtime.agents.reports import reports_named
-from wfc_runtime.messages import Failed, Suspended, Turn, Work
+from wfc_runtime.config import SandboxTable
+from wfc_runtime.messages import Capability, Failed, Suspended, Turn, Work
 from wfc_runtime.permissions.gate import Gate
 from wfc_runtime.permissions.policy import Policy
 from wfc_runtime.permissions.rules import EVERYTHING, Rule, parse_rule
@@ -37,29 +38,34 @@ class AgentSet(Struct, frozen=True, omit_defaults=True):
     ceiling: tuple[Rule, ...] | None = None  # A shared worker's own rules, which must also agree.
     protected: tuple[str, ...] = ()  # The run's own files. Those in the workspace are relative to it.
     on_ask: OnAsk = "pause"
+    sandbox: SandboxTable | None = None  # None if it is turned off.
+    why_no_sandbox: str = ""  # As the launch found.
     chosen: tuple[str, ...] = ()  # The agents that a person's recipe named at launch.
     uses_workspace: bool = False
 
     async def admit(self, command: str, work: Work, context: WorkContext) -> Failed | Suspended | None:
         """A program that a person named runs unless a rule holds it back. One that a model named needs permission."""
-        policy = Policy(roots=context.site.roots, answers=work.answers)
         if not work.vetted:
-            return await Gate(self._ruling(policy, ()), context).admit(command)
+            return await Gate(self.program_policy(work, context.site.roots), context).admit(command)
         # Rules on files are there to hold a model back, and a person's own program may need those files.
         narrowed = replace(self, rules=_on_commands(self.rules), ceiling=self.ceiling and _on_commands(self.ceiling))
         if not narrowed.rules and not narrowed.ceiling:
             return None
+        policy = Policy(roots=context.site.roots, answers=work.answers)
         return await Gate(narrowed._ruling(policy, EVERYTHING), context).admit(command)
 
-    def policy(self, spec: AgentSpec, turn: Turn, roots: tuple[str, ...]) -> Policy:
+    def policy(self, spec: AgentSpec, turn: Turn, roots: tuple[str, ...], *, sandboxed: bool = False) -> Policy:
         """It may start git, so it does not belong on the event loop."""
         deliverables = None if "fs_write" in spec.tools else turn.deliverables
         if deliverables is not None and spec.bundled:
             deliverables = tuple(dict.fromkeys((*deliverables, *reports_named(turn.task, roots))))
-        policy = Policy(
-            roots=roots, tools=spec.usable_tools, deliverables=deliverables, hooks=spec.hooks, answers=turn.answers
-        )
+        tools: frozenset[Capability] = spec.usable_tools | {"shell"} if sandboxed else spec.usable_tools
+        policy = Policy(roots=roots, tools=tools, deliverables=deliverables, hooks=spec.hooks, answers=turn.answers)
         return self._ruling(policy, spec.rules) if spec.bundled else self._ruling(policy, (), spec.rules)
+
+    def program_policy(self, work: Work, roots: tuple[str, ...]) -> Policy:
+        """For a program that is judged as a step's command is."""
+        return self._ruling(Policy(roots=roots, answers=work.answers), ())
 
     def reaches_further(self, name: str) -> bool:
         """Whether the agent has access that none of those a person chose has."""
@@ -68,7 +74,7 @@ class AgentSet(Struct, frozen=True, omit_defaults=True):
         return bool(more_tools or spec.grants.difference(*(each.grants for each in chosen)))
 
     def shell_without_rules(self) -> list[str]:
-        """The agents that have a shell, and will have to ask before every command."""
+        """The agents that have a shell, and without a sandbox have to ask before every command."""
         return [
             name
             for name, spec in self.specs.items()
@@ -81,6 +87,14 @@ class AgentSet(Struct, frozen=True, omit_defaults=True):
                 for rule in (*self.rules, *(() if spec.bundled else spec.rules))
             )
         ]
+
+    def why_unconfined(self, spec: AgentSpec | None) -> str:
+        """Empty if that agent's commands, or with None a program, have a sandbox."""
+        if self.sandbox is None:
+            return "the sandbox is turned off"
+        if spec and not spec.backend.profile.confinement:
+            return spec.backend.why_unconfined
+        return self.why_no_sandbox
 
     def allowing(self, rule_texts: Iterable[str], allow_all: bool = False) -> "AgentSet":
         added = (*(parse_rule(text, "allow") for text in rule_texts), *(EVERYTHING if allow_all else ()))

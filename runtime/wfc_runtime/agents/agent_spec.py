@@ -11,6 +11,8 @@ from wfc_runtime.permissions.hooks import Hook
 from wfc_runtime.permissions.rules import Rule
 from wfc_runtime.permissions.text_patterns import text_matches
 
+_BY_COMMAND_TOOL: frozenset[Capability] = frozenset({"shell", "fs_read"})
+
 
 class AgentSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     backend: Backend
@@ -30,6 +32,11 @@ class AgentSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def usable_tools(self) -> frozenset[Capability]:
         """Recipes have the bundled planner and reviewers write reports, so those can write too."""
         return self.tools | {"fs_write"} if self.bundled else self.tools
+
+    @property
+    def wants_shell(self) -> bool:
+        """A bundled agent that cannot write has a shell wherever a sandbox keeps it from writing."""
+        return "shell" in self.tools or (self.bundled and "fs_write" not in self.tools)
 
     @property
     def grants(self) -> frozenset[Rule | str]:
@@ -55,7 +62,8 @@ class AgentSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
 def check_enforceable(name: str, spec: AgentSpec, run_rules: tuple[Rule, ...]) -> None:
     """Refuse a back end that would go past a limit on this agent."""
     backend = spec.backend
-    unmet = {what: capability for capability, what in _limits(spec, run_rules) if capability not in backend.enforces}
+    enforced = backend.enforces | (_BY_COMMAND_TOOL if needs_command_tool(spec, run_rules) else set())
+    unmet = {what: capability for capability, what in _limits(spec, run_rules) if capability not in enforced}
     if not unmet:
         return
     capabilities = list(dict.fromkeys(unmet.values()))
@@ -68,6 +76,12 @@ def check_enforceable(name: str, spec: AgentSpec, run_rules: tuple[Rule, ...]) -
         f"so for the agent `{name}` it cannot honour {', nor '.join(unmet)}; {way_out}",
         code="not_permitted",
     )
+
+
+def needs_command_tool(spec: AgentSpec, run_rules: tuple[Rule, ...]) -> bool:
+    """Whether a limit on this agent holds only if its commands go through a step tool."""
+    can_use_it = spec.backend.profile.confinement == "tool" and "shell" in spec.tools
+    return can_use_it and any(capability in _BY_COMMAND_TOOL for capability, _ in _limits(spec, run_rules))
 
 
 def _limits(spec: AgentSpec, run_rules: tuple[Rule, ...]) -> Iterator[tuple[Capability, str]]:

@@ -1,5 +1,6 @@
 """Which ACP agents there are to run steps on, and which of them a run uses."""
 
+import functools
 import itertools
 import shutil
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from msgspec import Struct
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.profiles import PROFILES
-from wfc_runtime.agents.profiles.base import Profile
+from wfc_runtime.agents.profiles.base import Profile, launch_with_shell
 from wfc_runtime.agents.user_settings import save_backend
 from wfc_runtime.config import BackendTable, Config
 from wfc_runtime.messages import Capability
@@ -20,14 +21,23 @@ class Backend(Struct, frozen=True, omit_defaults=True):
     command: tuple[str, ...]
     models: dict[str, str] = {}  # A recipe's model ids, to this back end's.
     asks_before: tuple[Capability, ...] = ()
+    shell_variable: str | None = None
 
     @property
     def profile(self) -> Profile:
-        return PROFILES.get(self.name) or Profile(name=self.name)
+        if self.name in PROFILES or not self.shell_variable:
+            return PROFILES.get(self.name) or Profile(name=self.name)
+        launch = functools.partial(launch_with_shell, self.shell_variable)
+        return Profile(name=self.name, launch=launch, confinement="shell")
 
     @property
     def enforces(self) -> frozenset[Capability]:
         return self.profile.enforces.union(self.asks_before)
+
+    @property
+    def why_unconfined(self) -> str:
+        fix = "" if self.name in PROFILES else f", unless [backends.{self.name}] has a `shell_variable`"
+        return f"the sandbox cannot hold the commands of the back end `{self.name}`{fix}"
 
     def locate(self, workspace: Path, path: str | None = None) -> str | None:
         """Its program, if that is installed. `path` stands in for this process's PATH."""
@@ -60,7 +70,11 @@ def known_backends(config: Config) -> dict[str, Backend]:
                 code="invalid_settings",
             )
         backends[name] = Backend(
-            name, tuple(table.command or PROFILES[name].command), table.models, tuple(table.asks_before)
+            name,
+            tuple(table.command or PROFILES[name].command),
+            table.models,
+            tuple(table.asks_before),
+            table.shell_variable,
         )
     return backends
 

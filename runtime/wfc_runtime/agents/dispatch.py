@@ -7,9 +7,13 @@ from msgspec.structs import replace
 
 from wfc_runtime.agents.acp.turn import take_turn
 from wfc_runtime.agents.agent_set import AgentSet
+from wfc_runtime.agents.confinement import sandbox_settings
+from wfc_runtime.agents.program import Confinement, Program
 from wfc_runtime.messages import Failed, Turn, TurnResult
+from wfc_runtime.permissions.gate import Allowed, Gate
 from wfc_runtime.permissions.hook_runner import check_prompt
 from wfc_runtime.ports import WorkContext
+from wfc_runtime.sandbox.sandbox import can_confine
 
 _FRAMED = re.compile(r"<(prior_step_output_[0-9a-f]+) .*?(?:</\1>|\Z)", re.DOTALL)
 
@@ -17,7 +21,7 @@ _FRAMED = re.compile(r"<(prior_step_output_[0-9a-f]+) .*?(?:</\1>|\Z)", re.DOTAL
 class Dispatcher:
     async def take_turn(self, agents: AgentSet, turn: Turn, context: WorkContext) -> TurnResult:
         if program := agents.programs.get(turn.agent):
-            return await program.take_turn(turn, context)
+            return await self._run_program(agents, program, turn, context)
         if not (spec := agents.specs.get(turn.agent)):
             return Failed(f"the agent `{turn.agent}` is not part of this run")
         needs_permission = not turn.vetted and agents.reaches_further(turn.agent)
@@ -26,8 +30,25 @@ class Dispatcher:
         checked = await check_prompt(spec.hooks, replace(turn, task=await _task_of(turn, context)), context)
         if isinstance(checked, Failed):
             return checked
-        policy = await asyncio.to_thread(agents.policy, spec, checked, context.site.roots)
-        return await take_turn(spec, policy, checked, context)
+        is_confinable = spec.wants_shell and spec.backend.profile.confinement
+        sandbox = await sandbox_settings(agents, context) if is_confinable else None
+        roots, sandboxed = context.site.roots, sandbox is not None
+        policy = await asyncio.to_thread(agents.policy, spec, checked, roots, sandboxed=sandboxed)
+        return await take_turn(spec, policy, sandbox, checked, context)
+
+    async def _run_program(self, agents: AgentSet, program: Program, turn: Turn, context: WorkContext) -> TurnResult:
+        if not program.sandbox:
+            return await context.admit(program.line) or await program.take_turn(turn, context)
+        settings = await sandbox_settings(agents, context)
+        confine = can_confine if settings else None
+        gate = Gate(agents.program_policy(turn, context.site.roots), context, confine)
+        decision = await gate.decide_program(program.line)
+        if not isinstance(decision, Allowed):
+            return decision
+        if not decision.confined:
+            context.log_outside(program.line)
+        confinement = Confinement(gate.policy, settings) if settings and decision.confined else None
+        return await program.take_turn(turn, context, confinement)
 
 
 async def _task_of(turn: Turn, context: WorkContext) -> str:

@@ -1,20 +1,25 @@
 """A program as an agent: the prompt on its input, the step's output on its output, and the signal in its exit code."""
 
 import codecs
+import contextlib
 import json
 import shlex
 import signal
 import tempfile
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wfc_compiler.text import one_line
-from wfc_runtime.config import AgentTable
+from wfc_runtime.config import AgentTable, SandboxTable
 from wfc_runtime.messages import Failed, Faulted, Finished, Severity, Turn, TurnResult
+from wfc_runtime.permissions.policy import Policy
 from wfc_runtime.ports import WorkContext
+from wfc_runtime.sandbox.jail import Unavailable
+from wfc_runtime.sandbox.sandbox import Sandbox
 from wfc_runtime.system.processes import MAX_OUTPUT_BYTES, Exited, OutputTooLarge
 
 _SHELL_CANNOT_START = (126, 127)
@@ -25,38 +30,54 @@ class _SignalFile(Struct):
     message: str = ""
 
 
+class Confinement(Struct, frozen=True):
+    policy: Policy
+    settings: SandboxTable
+
+
 class Program(Struct, frozen=True, omit_defaults=True):
     command: str | tuple[str, ...]
     on_failure: Literal["error", "continue"] = "error"
+    sandbox: bool = False
 
     @classmethod
     def from_table(cls, table: AgentTable) -> "Program":
         assert table.command
-        return cls(table.command if isinstance(table.command, str) else tuple(table.command), table.on_failure)
+        command = table.command if isinstance(table.command, str) else tuple(table.command)
+        return cls(command, table.on_failure, table.sandbox)
 
     @property
     def line(self) -> str:
         return self.command if isinstance(self.command, str) else shlex.join(self.command)
 
-    async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult:
-        if refused := await context.admit(self.line):
-            return refused
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    async def take_turn(self, turn: Turn, context: WorkContext, confinement: Confinement | None = None) -> TurnResult:
+        """It has been admitted."""
         with tempfile.TemporaryDirectory(prefix="wfc-", ignore_cleanup_errors=True) as folder:
             signal_file = Path(folder, "signal.json")
             try:
-                exited = await context.spawner.run(
-                    context.spawner.argv_of(self.command),
-                    cwd=context.site.workspace,
-                    stdin=turn.text.encode(errors="replace"),
-                    env=_variables(turn, context) | {"WFC_SIGNAL": str(signal_file)},
-                    on_stderr=lambda chunk: context.log("stderr", decoder.decode(chunk)),
-                )
-            except (OSError, ValueError) as error:
+                exited = await self._start(turn, context, signal_file, confinement)
+            except (OSError, ValueError, Unavailable) as error:
                 return Failed(f"`{self.line}` could not start: {error}")
             except OutputTooLarge as error:
                 return Failed(str(error))
             return await self._result(exited, signal_file, context)
+
+    async def _start(
+        self, turn: Turn, context: WorkContext, signal_file: Path, confinement: Confinement | None
+    ) -> Exited:
+        decoder, spawner = codecs.getincrementaldecoder("utf-8")("replace"), context.spawner
+        argv = spawner.argv_of(self.command)
+        options: dict[str, Any] = {
+            "stdin": turn.text.encode(errors="replace"),
+            "env": _variables(turn, context) | {"WFC_SIGNAL": str(signal_file)},
+            "on_stderr": lambda chunk: context.log("stderr", decoder.decode(chunk)),
+        }
+        if confinement is None:
+            return await spawner.run(argv, cwd=context.site.workspace, **options)
+        settings = replace(confinement.settings, write=[*confinement.settings.write, str(signal_file.parent)])
+        async with contextlib.aclosing(Sandbox(lambda: confinement.policy, settings, context)) as sandbox:
+            exited, _ = await sandbox.run(argv, self.line, spawner=spawner, **options)
+        return exited
 
     async def _result(self, exited: Exited, signal_file: Path, context: WorkContext) -> TurnResult:
         if exited.code < 0:
@@ -84,7 +105,7 @@ class Program(Struct, frozen=True, omit_defaults=True):
 
 
 def _read_signal(path: Path) -> _SignalFile:
-    if not path.is_file() or path.stat().st_size > MAX_OUTPUT_BYTES:
+    if path.is_symlink() or not path.is_file() or path.stat().st_size > MAX_OUTPUT_BYTES:
         raise ValueError(f"it is not a plain file of at most {MAX_OUTPUT_BYTES // 2**20} MB")
     return msgspec.convert(json.loads(path.read_text(encoding="utf-8-sig")), _SignalFile)
 

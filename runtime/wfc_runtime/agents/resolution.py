@@ -21,6 +21,7 @@ from wfc_runtime.permissions.hooks import Hook
 from wfc_runtime.permissions.kiroignore import ignore_rules
 from wfc_runtime.permissions.rules import Rule
 from wfc_runtime.permissions.sources import workspace_rules
+from wfc_runtime.sandbox.settings import load_sandbox_settings
 from wfc_runtime.settings.refusals import Refusals
 
 _UNSETTLED = Backend("", ())  # Stands in while an agent is checked, when its back end has been refused.
@@ -66,6 +67,7 @@ class _Resolver:
             rules = tuple(workspace_rules(self._workspace))
             grants = (rule.source for rule in rules if rule.from_kiro and not rule.restricts)
             agents = replace(agents, rules=rules, uses_workspace=self._has_settings or self._any_inside(grants))
+            agents = replace(agents, sandbox=load_sandbox_settings(self._workspace))
         with self._refusals.gathering():
             return agents.allowing(choices.allow, choices.allow_all)
         return agents

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wfc_runtime.messages import Access, Failed, Suspended
+from wfc_runtime.messages import Access, Answer, Failed, Suspended
 from wfc_runtime.permissions.answers import covers
 from wfc_runtime.permissions.hook_runner import check_tool_call
 from wfc_runtime.permissions.judgement import Judgement
@@ -35,7 +35,7 @@ class Gate:
     def __init__(self, policy: Policy, context: WorkContext, confine: Callable[[Access], bool] | None = None) -> None:
         self.policy, self._context, self._confine = policy, context, confine
 
-    async def decide(self, *accesses: Access, inputs: Mapping[str, Any] = {}) -> Decision:
+    async def decide(self, *accesses: Access, inputs: Mapping[str, Any] = {}, confinable: bool = True) -> Decision:
         """Decide one tool call, which may need several things. `inputs` are its arguments, for hooks to see."""
         judgements = [await self._judge(access) for access in accesses]
         # Nobody is asked about one file of an edit that another file rules out.
@@ -46,7 +46,7 @@ class Gate:
                 return Refused(objection)
         confined = False
         for access, judgement in zip(accesses, judgements, strict=True):
-            if judgement.effect == "unmatched" and self._can_confine(access):
+            if judgement.effect == "unmatched" and confinable and self._can_confine(access):
                 confined = True
             elif judgement.effect != "allow" and (stopped := await self._ask(access, judgement)):
                 return stopped
@@ -55,12 +55,18 @@ class Gate:
 
     async def admit(self, command: str) -> Failed | Suspended | None:
         """None if the program may start; otherwise what the work should return."""
-        match decision := await self.decide(Access("shell", command)):
-            case Refused(reason):
-                return Failed(f"permission to run `{command}` was denied: {reason}")
-            case Suspended():
-                return decision
-        return None
+        decision = await self.decide_program(command)
+        return None if isinstance(decision, Allowed) else decision
+
+    async def decide_program(self, command: str) -> Allowed | Failed | Suspended:
+        decision = await self.decide(Access("shell", command))
+        if isinstance(decision, Refused):
+            return Failed(f"permission to run `{command}` was denied: {decision.reason}")
+        return decision
+
+    def remember(self, answer: Answer) -> None:
+        """For the rest of this piece of work."""
+        self.policy = self.policy.with_answers((*self.policy.answers, answer))
 
     def _can_confine(self, access: Access) -> bool:
         return access.capability == "shell" and self._confine is not None and self._confine(access)
@@ -77,7 +83,7 @@ class Gate:
             answer = await self._context.ask(shown)
             if answer is None:
                 return Suspended("permission", f"needs permission for {shown}", shown)
-            self.policy = self.policy.with_answers((*self.policy.answers, answer))
+            self.remember(answer)
         # Even after a yes, a path may also lead somewhere else, which that answer did not cover.
         judgement = await self._judge(access)
         return None if judgement.effect == "allow" else Refused(judgement.reason)

@@ -9,7 +9,8 @@ import logging
 import os
 import shlex
 import shutil
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -35,9 +36,15 @@ echo "end $$ $status" 1<>{requests}
 while IFS= read -r note <&8; do printf '%s\n' "$note" >&2; done
 exit $status
 """
-_MAX_NOTES = 20
+SHELLS = ("bash", "zsh", "sh")
 
 logger = logging.getLogger(__name__)
+
+
+def find_shell(env: Mapping[str, str], preferred: str | None = None) -> str:
+    """The user's shell, if it is one that models write for."""
+    wanted = (name for name in (preferred, env.get("SHELL"), "bash") if name and os.path.basename(name) in SHELLS)
+    return next(filter(None, (shutil.which(name, path=env.get("PATH")) for name in wanted)), "/bin/sh")
 
 
 def last_argument(arguments: list[str]) -> str | None:
@@ -47,9 +54,11 @@ def last_argument(arguments: list[str]) -> str | None:
 class ShellUse(Struct, frozen=True, kw_only=True):
     """How one make of agent calls its shell."""
 
-    shells: tuple[str, ...] = ("bash", "zsh", "sh")  # Those that it can work with.
     line_in: Callable[[list[str]], str | None] = last_argument  # The model's line, from the shell's arguments.
     is_own: Callable[[list[str]], bool] = lambda arguments: False  # The agent runs it for itself, and not for a model.
+
+
+_PLAIN_USE = ShellUse()
 
 
 class _Call(Struct):
@@ -60,20 +69,30 @@ class _Call(Struct):
 
 
 class AgentShell:
-    def __init__(self, folder: Path, shell: str, use: ShellUse) -> None:
+    def __init__(self, folder: Path, shell: str, use: ShellUse = _PLAIN_USE) -> None:
         """`shell` is the real one. The script has the same name, since agents go by that."""
         self.path = folder / "bin" / os.path.basename(shell)
         self.was_called = False
         self._folder, self._shell, self._use = folder, shell, use
         self._confined: dict[str, bool] = {}
+        self._waiting: Counter[str] = Counter()  # Lines for the sandbox that have not started yet.
         self._sandbox: Sandbox | None = None
         self._calls: dict[str, _Call] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     def expect(self, line: str, sandbox: Sandbox | None) -> None:
         """The agent is about to be allowed this line: in the sandbox, or with None as the user."""
-        self._confined[line.strip()] = sandbox is not None
+        line = line.strip()
+        self._waiting[line] += sandbox is not None
+        # One line can be allowed in one folder and not in another, and which of two calls comes first cannot be told.
+        self._confined[line] = self._waiting[line] > 0
         self._sandbox = sandbox or self._sandbox
+
+    def environment(self, variable: str, env: Mapping[str, str]) -> dict[str, str]:
+        """What makes an agent use it, if the agent goes by that variable."""
+        if variable == "PATH":
+            return {"PATH": os.pathsep.join((str(self.path.parent), *os.get_exec_path(env)))}
+        return {variable: str(self.path)}
 
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
@@ -131,6 +150,7 @@ class AgentShell:
             return self._reply(name, "outside")
         # A line that cannot be recognised may be one that was allowed only for the sandbox.
         call.line = line or shlex.join(arguments)
+        self._waiting -= Counter([call.line.strip()])
         argv = [self._shell, *(arguments if confined is None else ("-c", call.line))]
         try:
             (self._folder / f"{name}.sh").symlink_to(await sandbox.prepare(argv, call.cwd, call.line))
@@ -144,7 +164,7 @@ class AgentShell:
         if call.line is None:
             await call.sandbox.adopt()
         else:
-            for note in (await call.sandbox.finish(call.line, call.cwd, status))[:_MAX_NOTES]:
+            for note in await call.sandbox.finish(call.line, call.cwd, status):
                 self._reply(name, note)
         self._hang_up(name)
 

@@ -18,6 +18,9 @@ class Unavailable(Exception):
         super().__init__(why)
         self.fix = fix
 
+    def with_fix(self) -> str:
+        return f"there is no sandbox: {self}" + (f"; {self.fix}" if self.fix else "")
+
 
 class GitFolder(Struct, frozen=True):
     """A private folder that stands in for a repository's `.git`."""

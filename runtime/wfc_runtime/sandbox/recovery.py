@@ -15,6 +15,7 @@ from wfc_runtime.sandbox.blocks import Block
 from wfc_runtime.sandbox.enclosure import STATE_FILE, Enclosure, State
 from wfc_runtime.sandbox.sandbox import SANDBOXES, SET_ASIDE, Sandbox
 from wfc_runtime.sandbox.set_aside import remove_tree
+from wfc_runtime.system.environment import inheritable, kept_environment
 from wfc_runtime.system.run_folder import run_folder
 
 
@@ -22,14 +23,15 @@ async def settle_sandboxes(context: WorkContext) -> None:
     for sandbox in list(Sandbox.in_use):
         if sandbox.context.site.run_id == context.site.run_id:
             await sandbox.settle()
-    for block in await recover_sandboxes(context.site.run_id, context.spawner.environment()):
+    for block in await recover_sandboxes(context.site.run_id):
         context.note_block(block.reason, block.rule)
 
 
-async def recover_sandboxes(run_id: str, env: Mapping[str, str]) -> list[Block]:
+async def recover_sandboxes(run_id: str) -> list[Block]:
     run = run_folder(run_id, create=False)
     blocks = []
-    for folder in run.glob(f"{SANDBOXES}/*"):
+    for folder in (run / SANDBOXES).iterdir() if (run / SANDBOXES).is_dir() else ():
+        env = kept_environment(run_id) or inheritable()
         blocks += await asyncio.to_thread(_recover, folder.resolve(), env, run.resolve() / SET_ASIDE)
     return blocks
 

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from wfc_runtime.config import SandboxTable
 from wfc_runtime.messages import Access
@@ -19,12 +19,13 @@ from wfc_runtime.sandbox.enclosure import Enclosure, State
 from wfc_runtime.sandbox.hosts import access_lacking
 from wfc_runtime.sandbox.jail import Jail, Unavailable
 from wfc_runtime.sandbox.proxy import Closed, Proxy
+from wfc_runtime.system.processes import Exited, Spawner
 from wfc_runtime.system.run_folder import run_folder
 from wfc_runtime.workspace.git import GitError
 
 Result = TypeVar("Result")
 SANDBOXES, SET_ASIDE = "sandboxes", "set-aside"  # In the run's folder.
-_MAX_REPORTED = 100
+_MAX_REPORTED, _MAX_NOTES = 100, 20  # For a turn, and for a command.
 _FIRST_FAILURE = "this ran in the sandbox; if that is why it failed, do without, or else call `request_access`"
 
 
@@ -48,7 +49,7 @@ class Sandbox:
 
     def confines(self, access: Access) -> bool:
         """Whether a line that no rule covers may run here unasked."""
-        return not self._is_distrusted and not _removes_ignored_files(access.subject)
+        return not self._is_distrusted and can_confine(access)
 
     def distrust(self, why: str) -> None:
         """From now on, ask before each command."""
@@ -80,7 +81,16 @@ class Sandbox:
         self._untold.clear()
         if status and not notes and not self._has_failed:
             notes, self._has_failed = [_FIRST_FAILURE], True
-        return [f"wfc: {note}" for note in notes]
+        return [f"wfc: {note}" for note in notes[:_MAX_NOTES]]
+
+    async def run(
+        self, argv: Sequence[str], line: str, *, spawner: Spawner, env: Mapping[str, str] = {}, **options: Any
+    ) -> tuple[Exited, list[str]]:
+        """Run a program in the workspace as `Spawner.run` does, and return what `finish` says of it too."""
+        cwd = self.context.site.workspace
+        script = await self.prepare(argv, cwd, line, env)
+        exited = await spawner.run(["/bin/sh", str(script)], cwd=cwd, **options)
+        return exited, await self.finish(line, cwd, exited.code)
 
     async def settle(self) -> None:
         """Call this before anything runs unconfined."""
@@ -97,18 +107,18 @@ class Sandbox:
         if self._enclosure:
             await self._do(self._enclosure.expect, self._policy().canonical(access).subject)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._is_closed = True
         self._proxy.close()
         enclosure, self._enclosure = self._enclosure, None
         if enclosure:
-            closing = asyncio.ensure_future(self._do(self._close, enclosure))
+            closing = asyncio.wrap_future(self._thread.submit(self._close, enclosure))
             try:
-                self._report(await asyncio.shield(closing))
+                await asyncio.shield(closing)
             finally:
-                await closing
-                self._thread.shutdown(wait=False)
                 self.in_use.discard(self)
+                self._thread.shutdown(wait=False)
+                self._report(await closing)
 
     def _open(self) -> Enclosure:
         spawner, run = self.context.spawner, run_folder(self.context.site.run_id).resolve()
@@ -145,11 +155,11 @@ class Sandbox:
             raise Closed(block.reason)
 
 
-def _removes_ignored_files(line: str) -> bool:
-    """No checkpoint could bring those back."""
-    for command in shell.parse(line).commands:
+def can_confine(access: Access) -> bool:
+    """False for a line that removes ignored files, which no checkpoint could bring back."""
+    for command in shell.parse(access.subject).commands:
         if command.words[:2] == ("git", "clean"):
             flags = "".join(word for word in command.words[2:] if word.startswith("-") and not word.startswith("--"))
             if "x" in flags.lower() and "n" not in flags and "--dry-run" not in command.words:
-                return True
-    return False
+                return False
+    return True

@@ -1,5 +1,6 @@
 """From a plan and a person's choices to a run that is ready to be stored."""
 
+import asyncio
 import os
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -15,6 +16,7 @@ from wfc_compiler.machine.plan import make_plan
 from wfc_compiler.machine.plan_file import MAX_BYTES, load_plan
 from wfc_compiler.text import one_line
 from wfc_runtime.agents.agent_set import Choices
+from wfc_runtime.agents.confinement import try_sandbox, why_it_will_ask
 from wfc_runtime.agents.resolution import resolve_agents
 from wfc_runtime.config import Limits, with_limits
 from wfc_runtime.core.loaded_plan import LoadedPlan
@@ -74,11 +76,11 @@ async def prepare_run(
     *,
     provided: Collection[str] = (),
     choose_backend: Callable[[list[str]], str] | None = None,
-    rules_for_shell: Callable[[list[str]], Iterable[str]] | None = None,
+    rules_for_shell: Callable[[str], Iterable[str]] | None = None,
 ) -> StoredRun:
     """Check all that can be known before a step runs. `provided` names the agents that the caller brings.
 
-    `rules_for_shell` is told of agents that have a shell and no rule for it, and returns any rules to add.
+    `rules_for_shell` is told why the run will ask about commands, if it will, and returns any rules to add.
     """
     recipe, workspace, run_id = target.program.recipe, project.workspace, new_run_id()
     trusted = options.trust or is_trusted(workspace)
@@ -100,10 +102,11 @@ async def prepare_run(
     )
     if crew.uses_workspace and not trusted:
         raise Untrusted(workspace)
+    crew = await asyncio.to_thread(try_sandbox, crew, recipe, project.roots, checkpointed=bool(checkpoints))
     await preflight(recipe, crew, settings, run_id)
     choices = options.choices
-    if rules_for_shell and (agents := crew.shell_without_rules()):
-        added = tuple(rules_for_shell(agents))
+    if rules_for_shell and (warning := why_it_will_ask(crew, recipe)):
+        added = tuple(rules_for_shell(warning))
         crew, choices = crew.allowing(added), replace(choices, allow=(*choices.allow, *added))
     launch = Launch(
         target.source, msgspec.to_builtins(choices), dict(options.limits), options.label, options.checkpoints

@@ -17,6 +17,7 @@ from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.messages import Failed, Poll, PollResult, Suspended, Turn, TurnResult, Work
 from wfc_runtime.ports import Agent, Site, WorkContext
+from wfc_runtime.sandbox.recovery import recover_sandboxes, settle_sandboxes
 from wfc_runtime.service.preflight import preflight
 from wfc_runtime.service.revision import compile_revision
 from wfc_runtime.service.view import describe
@@ -43,11 +44,13 @@ class LiveExecutor:
         self._crew = msgspec.json.decode(crew, type=AgentSet)
 
     async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult:
+        await settle_sandboxes(context)
         if provided := self._provided.get(turn.agent):
             return await provided.take_turn(turn, context)
         return await self._dispatcher.take_turn(self._crew, turn, context)
 
     async def poll(self, poll: Poll, context: WorkContext) -> PollResult:
+        await settle_sandboxes(context)
         return await handler_for(poll.handler).poll(poll, context)
 
     async def check_file(self, check: CheckFile, site: Site) -> FileChecked | Failed:
@@ -57,7 +60,12 @@ class LiveExecutor:
         return await self._crew.admit(command, work, context)
 
     async def kill(self, run_id: str, serials: Collection[int] | None) -> int:
-        return await (stop_runs([run_id]) if serials is None else stop_work(run_id, serials))
+        if serials is not None:
+            return await stop_work(run_id, serials)
+        stopped = await stop_runs([run_id])
+        for block in await recover_sandboxes(run_id):
+            logger.warning("the run %s: %s", run_id, block.reason)
+        return stopped
 
     async def prepare(self, record: StoredRun, request: Request, keep: int) -> tuple[Revised | None, bytes]:
         crew, revised = self._crew.allowing(request.allow, request.allow_all), None

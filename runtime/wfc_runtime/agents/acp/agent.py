@@ -66,6 +66,8 @@ class RunningAgent:
         folder = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="wfc-", ignore_cleanup_errors=True))
         self.scratch = Path(os.path.realpath(folder))
         self.launch = backend.profile.launch(self.brief, self.scratch)
+        if self.launch.shell:
+            await self._resources.enter_async_context(self.launch.shell.serving())
         environment = _unproxied(self.spawner.environment({**self.launch.environment, "PWD": workspace}))
         try:
             await self.process.start((program, *backend.command[1:], *self.launch.arguments), workspace, environment)

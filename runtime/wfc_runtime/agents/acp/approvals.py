@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from wfc_compiler.text import one_line
 from wfc_runtime.agents.acp.agent import RunningAgent
+from wfc_runtime.agents.acp.commands import Commands
 from wfc_runtime.agents.acp.log import mended
 from wfc_runtime.agents.acp.transcript import Transcript
 from wfc_runtime.agents.agent_spec import AgentSpec
@@ -30,12 +31,14 @@ class Approvals:
         agent: RunningAgent,
         spec: AgentSpec,
         gate: Gate,
+        commands: Commands,
         transcript: Transcript,
         suspend: Callable[[Suspended], None],
     ) -> None:
         """`suspend` stops the turn, for a request that nobody is there to answer."""
         self.refused: list[str] = []
         self._agent, self._spec, self._gate, self._transcript, self._suspend = agent, spec, gate, transcript, suspend
+        self._commands = commands
         self._suspended = False
         self._one_at_a_time = asyncio.Lock()
 
@@ -44,19 +47,25 @@ class Approvals:
         call, accesses = await self._understand(request)
         self._transcript.announce(call)
         unclear = Refused("it did not say what it does")
-        decision = await self.permit(accesses, call.inputs) if accesses else unclear
+        confinable = self._commands.is_confinable(call)
+        decision = await self.permit(accesses, call.inputs, confinable=confinable) if accesses else unclear
         if isinstance(decision, Refused):
             return await self._refuse(call, accesses, decision.reason)
-        if decision and self._agent.launch.on_allowed:
+        if decision is None:
+            return None
+        await self._commands.expect(call, accesses, decision.confined)
+        if self._agent.launch.on_allowed:
             self._agent.launch.on_allowed(call)
-        return True if decision else None
+        return True
 
-    async def permit(self, accesses: list[Access], inputs: Mapping[str, Any] = {}) -> Allowed | Refused | None:
+    async def permit(
+        self, accesses: list[Access], inputs: Mapping[str, Any] = {}, *, confinable: bool = False
+    ) -> Allowed | Refused | None:
         """None once the turn is being stopped."""
         async with self._one_at_a_time:
             if self._suspended:
                 return None
-            decision = await self._decide(accesses, inputs)
+            decision = await self._decide(accesses, inputs, confinable)
             if not isinstance(decision, Suspended):
                 return decision
             self._suspended = True
@@ -86,13 +95,13 @@ class Approvals:
                 return call, [_with_details(replace(each, subject=mended(each.subject)), call) for each in accesses]
             await self._transcript.next_call_update(deadline - time.monotonic())
 
-    async def _decide(self, accesses: list[Access], inputs: Mapping[str, Any]) -> Decision:
+    async def _decide(self, accesses: list[Access], inputs: Mapping[str, Any], confinable: bool) -> Decision:
         brief = self._agent.brief
         needed = [each for each in accesses if not is_step_tool(each, brief) and not self._reads_own_output(each)]
         for access in needed:
             if access.capability == "mcp" and not self._spec.has_mcp_tool(access.subject):
                 return Refused("this step's agent does not list that tool")
-        return await self._gate.decide(*needed, inputs=inputs)
+        return await self._gate.decide(*needed, inputs=inputs, confinable=confinable)
 
     def _reads_own_output(self, access: Access) -> bool:
         policy, agent = self._gate.policy, self._agent

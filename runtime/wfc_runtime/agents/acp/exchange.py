@@ -13,6 +13,7 @@ from wfc_runtime.agents.acp import wording
 from wfc_runtime.agents.acp.agent import RunningAgent
 from wfc_runtime.agents.acp.approvals import Approvals
 from wfc_runtime.agents.acp.bookmark import Bookmark
+from wfc_runtime.agents.acp.commands import Commands
 from wfc_runtime.agents.acp.errors import AgentError
 from wfc_runtime.agents.acp.faults import Trouble, is_notice, trouble_of
 from wfc_runtime.agents.acp.follow_ups import REMINDERS, FollowUps
@@ -23,10 +24,12 @@ from wfc_runtime.agents.agent_spec import AgentSpec
 from wfc_runtime.agents.profiles.inspector import Inspector, Update
 from wfc_runtime.agents.profiles.tool_calls import ToolCall, is_step_tool
 from wfc_runtime.agents.step_tools.base import ToolContext
+from wfc_runtime.config import SandboxTable
 from wfc_runtime.messages import MAX_OUTPUT_BYTES, Failed, Faulted, Finished, Suspended, Turn, TurnResult
 from wfc_runtime.permissions.gate import Gate
 from wfc_runtime.permissions.policy import Policy
 from wfc_runtime.ports import WorkContext
+from wfc_runtime.sandbox.sandbox import Sandbox
 from wfc_runtime.system.processes import OutputTooLarge
 
 _MAX_NUDGES = 50
@@ -36,15 +39,25 @@ _MAX_SILENT_WAIT_SECONDS = 60  # An agent that means to wait longer for its prov
 
 
 class Exchange:
-    def __init__(self, agent: RunningAgent, spec: AgentSpec, policy: Policy, turn: Turn, context: WorkContext) -> None:
+    def __init__(
+        self,
+        agent: RunningAgent,
+        spec: AgentSpec,
+        policy: Policy,
+        sandbox: SandboxTable | None,
+        turn: Turn,
+        context: WorkContext,
+    ) -> None:
         self._agent, self._spec = agent, spec
         self._log = TurnLog(context, agent.brief.environment)
         self._transcript = Transcript(self._log, self._is_step_tool)
         # Set when wfc stops the turn: for a request that nobody is there to answer, or for a long wait.
         self._stopped: asyncio.Future[Suspended | Trouble] = asyncio.get_running_loop().create_future()
-        gate = Gate(policy, context)
-        self._approvals = Approvals(agent, spec, gate, self._transcript, self._stop)
-        self._step = ToolContext(turn, context, gate, self._approvals.permit)
+        self._sandbox = None if sandbox is None else Sandbox(lambda: gate.policy, sandbox, context)
+        gate: Gate = Gate(policy, context, self._sandbox.confines if self._sandbox else None)
+        self._commands = Commands(agent, self._sandbox, self._transcript, context)
+        self._approvals = Approvals(agent, spec, gate, self._commands, self._transcript, self._stop)
+        self._step = ToolContext(turn, context, gate, self._approvals.permit, self._sandbox, agent.brief.command_tool)
         self._inspector = Inspector("")
         self._tokens = 0  # Of this turn.
         self._cost: float | None = None  # Of the whole session.
@@ -62,6 +75,7 @@ class Exchange:
         finally:
             self._transcript.flush()
             self._log.close()
+            await self._commands.close()
 
     async def _take_turn(self, text: str, start: Bookmark) -> TurnResult:
         client, context = self._agent.client, self._step.context

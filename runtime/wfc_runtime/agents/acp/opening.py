@@ -30,7 +30,9 @@ async def open_session(
     """Returns what to say to it."""
     client, turn = agent.client, step.turn
     servers = _servers(agent, spec, log)
-    instructions = wording.instructions(spec, turn, step.gate.policy, step.context.site.run_id)
+    instructions = wording.instructions(
+        spec, turn, step.gate.policy, step.context.site.run_id, sandboxed=agent.brief.sandboxed
+    )
     if earlier:
         await _load(agent, earlier.session, servers, instructions)
     else:

@@ -28,15 +28,30 @@ If a tool call is refused, do not try to get the same effect another way."""
 _RESULT = """\
 This step has a result, which decides what the workflow does next. Before your final message, call `{submit}` with it. \
 Saying it in a message does not count."""
+_SANDBOX = """\
+Shell commands need no approval: they run in a sandbox. There you can write {writing} and /tmp, and use the installed \
+tools. The home folder is a throwaway one. You can reach servers that you start on localhost, and no other host unless \
+the user has allowed it. Your processes and /tmp last until your turn ends. Git can add commits, but cannot rewrite \
+those from before this turn. If the sandbox blocks something, do without it; only if the task is impossible that way, \
+call `{request}`."""
+_NO_SANDBOX = """\
+`git status`, `git diff`, `git log` and `git show` need no approval when run singly, with relative paths and no pipes. \
+Any other command that the user has not allowed stops the run until a person answers, so read and search with your \
+file tools."""
 _GO_ON = "Go on from where you were, without repeating finished work. Then give your final message, in full."
 _SPEAKERS: dict[LogKind, str] = {"prompt": "task", "reply": "person", "message": "you", "tool": "your tool call"}
 
 
-def instructions(spec: AgentSpec, turn: Turn, policy: Policy, run_id: str) -> str:
+def instructions(spec: AgentSpec, turn: Turn, policy: Policy, run_id: str, *, sandboxed: bool = False) -> str:
     parts = [spec.prompt, _PROTOCOL.format(send=_tool(spec, "send_message"), server=STEP_SERVER, run_id=run_id)]
     if turn.result_type:
         parts.append(_RESULT.format(submit=_tool(spec, "submit_result")))
     parts += [sentences for ending in turn.endings for sentences in _ways_to_end(ending)]
+    if sandboxed:
+        writing = "the workspace" if policy.deliverables is None else "your deliverables, each named in the line,"
+        parts.append(_SANDBOX.format(writing=writing, request=_tool(spec, "request_access")))
+    elif spec.bundled and "shell" in policy.tools:
+        parts.append(_NO_SANDBOX)
     if len(policy.roots) > 1:
         parts.append(_listed("Besides the current folder, you may work in:", policy.roots[1:]))
     if policy.deliverables and "fs_write" in policy.tools:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -9,6 +10,7 @@ from wfc_runtime.agents.profiles.brief import Brief, Json
 from wfc_runtime.agents.profiles.inspector import Inspector
 from wfc_runtime.agents.profiles.tool_calls import ToolCall, standard_accesses
 from wfc_runtime.messages import Access, Capability
+from wfc_runtime.sandbox.agent_shell import AgentShell, find_shell
 
 
 class Launch(Struct, frozen=True, kw_only=True):
@@ -26,6 +28,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     on_allowed: Callable[[ToolCall], None] | None = None  # Told of each tool call just before it is allowed.
     # Shows the model these words beside a call that is about to be refused. Without it the turn is stopped to say so.
     on_refused: Callable[[ToolCall, str], Awaitable[None]] | None = None
+    shell: AgentShell | None = None  # The one that it has been told to use.
     inspector: Callable[[str], Inspector] = Inspector  # One for each prompt, given the session's id.
 
 
@@ -42,4 +45,13 @@ class Profile(Struct, frozen=True, kw_only=True):
     # The folder is a private one that lasts as long as the process.
     launch: Callable[[Brief, Path], Launch] = lambda brief, scratch: Launch()
     accesses: Callable[[ToolCall, Brief], list[Access]] = standard_accesses
+    confinement: Literal["shell", "tool"] | None = None  # How its commands get into wfc's sandbox.
     answers: dict[str, Json] = {}  # To requests that wfc did not offer to serve, by method.
+
+
+def launch_with_shell(variable: str, brief: Brief, scratch: Path) -> Launch:
+    """For an agent of which wfc knows only the variable that names its shell."""
+    if not brief.sandboxed:
+        return Launch()
+    shell = AgentShell(scratch / "shell", find_shell(brief.environment))
+    return Launch(environment=shell.environment(variable, brief.environment), shell=shell)

@@ -23,6 +23,8 @@ class Brief(Struct, frozen=True, kw_only=True):
     servers: tuple[str, ...] = ()  # The names of its other MCP servers.
     guarded_reads: bool = False  # Some files are closed to it, so it must not search the contents of whole folders.
     free_search: bool = False  # Any web search is allowed.
+    sandboxed: bool = False  # Its commands may be confined, so it must use wfc's shell.
+    command_tool: bool = False  # The step's tools take the place of its own shell.
     timeout: float | None = None  # Of a turn, in seconds.
 
     def json_variable(self, name: str) -> Json:

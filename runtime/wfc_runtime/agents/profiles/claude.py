@@ -11,6 +11,7 @@ from wfc_runtime.agents.profiles.base import Launch, Profile
 from wfc_runtime.agents.profiles.brief import STEP_SERVER, Brief, Json
 from wfc_runtime.agents.profiles.tool_calls import ToolCall, plain_name, standard_accesses
 from wfc_runtime.messages import TOOL_CAPABILITIES, Access, Capability
+from wfc_runtime.sandbox.agent_shell import AgentShell, ShellUse, find_shell
 
 _TOOLS: dict[Capability, tuple[str, ...]] = {
     "fs_read": ("Read", "Glob"),
@@ -19,6 +20,21 @@ _TOOLS: dict[Capability, tuple[str, ...]] = {
     "web_fetch": ("WebFetch",),
     "web_search": ("WebSearch",),
 }
+_WRAPPED_LINE = re.compile(r""" && eval ((?:'[^']*+'|"'"|[^\s'"])++)(?: < /dev/null)? && pwd -P >\| [^\n]*\Z""")
+
+
+def _line_in(arguments: list[str]) -> str | None:
+    found = _WRAPPED_LINE.search(arguments[-1])
+    return "".join(shlex.split(found[1])) if found else None
+
+
+def _reads_users_shell(arguments: list[str]) -> bool:
+    """It saves the shell's variables and functions for later commands. Confined ones do without those."""
+    script = arguments[-1]
+    return " && pwd -P " not in script and (script.startswith("SNAPSHOT_FILE=") or script.endswith("} && env"))
+
+
+_SHELL_USE = ShellUse(line_in=_line_in, is_own=_reads_users_shell)
 
 
 def _launch(brief: Brief, scratch: Path) -> Launch:
@@ -26,12 +42,15 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
     # An `ask` rule wins over every `allow` in the user's settings, and over Claude's own list of harmless commands.
     asked = [*tools, *(f"mcp__{plain_name(server)}" for server in brief.servers)]
     refusals = _Refusals(scratch / "refusals.json")
+    shell = AgentShell(scratch / "shell", find_shell(brief.environment), _SHELL_USE) if brief.sandboxed else None
+    of_shell = shell.environment("CLAUDE_CODE_SHELL", brief.environment) if shell else {}
     options = {
         "tools": tools,
         "allowedTools": [f"mcp__{STEP_SERVER}__{tool}" for tool in brief.step_tools],
         "settings": {
             "permissions": {"ask": asked},
-            "sandbox": {"autoAllowBashIfSandboxed": False},
+            "sandbox": {"enabled": False} if shell else {"autoAllowBashIfSandboxed": False},
+            "env": of_shell,  # The user's settings would win over the variable itself.
             "hooks": refusals.hooks(),
         },
         "settingSources": ["user"],  # A project's settings could start hooks, in a workspace that nobody trusted.
@@ -46,6 +65,7 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
         # Or it moves a slow command to the background, and the model ends its turn to wait for it.
         "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
         **_command_timeouts(brief),
+        **of_shell,
     }
 
     def instruct(text: str) -> Json:
@@ -57,7 +77,9 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
         f"{home}/projects/*/{{session}}/tool-results",
         *(f"{each}/claude*/*/{{session}}/tasks" for each in temporary),
     )
-    return Launch(environment=environment, instruct=instruct, mode="default", spills=spills, on_refused=refusals.add)
+    return Launch(
+        environment=environment, instruct=instruct, mode="default", spills=spills, shell=shell, on_refused=refusals.add
+    )
 
 
 class _Refusals:
@@ -112,4 +134,5 @@ PROFILE = Profile(
     tool_name="mcp__wfc__{tool}",
     launch=_launch,
     accesses=_accesses,
+    confinement="shell",
 )

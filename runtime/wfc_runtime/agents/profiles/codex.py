@@ -1,7 +1,8 @@
 """Codex, through its ACP adapter.
 
 It reads files with its shell, which runs unasked in Codex's own sandbox: no writing and no network. It asks before it
-edits, and before it runs a command outside that sandbox.
+edits, and before it runs a command outside that sandbox. That shell cannot be replaced, so where a step's commands need
+wfc's sandbox or rules it is turned off, and the step's tool `run_command` takes its place.
 """
 
 import json
@@ -18,7 +19,9 @@ from wfc_runtime.messages import Access
 def _launch(brief: Brief, scratch: Path) -> Launch:
     config = brief.json_variable("CODEX_CONFIG")
     unwanted = ("multi_agent", "multi_agent_v2", "apps", "plugins", "browser_use", "computer_use", "image_generation")
-    features = dict.fromkeys(unwanted, False) | {"shell_tool": bool(brief.tools & {"fs_read", "shell"})}
+    features = dict.fromkeys(unwanted, False) | {
+        "shell_tool": bool(brief.tools & {"fs_read", "shell"}) and not brief.command_tool
+    }
     config |= {
         "features": config.get("features", {}) | features,
         "agents": config.get("agents", {}) | {"enabled": False},
@@ -64,4 +67,5 @@ PROFILE = Profile(
     tool_name="mcp__wfc__{tool}",
     launch=_launch,
     accesses=_accesses,
+    confinement="tool",
 )

@@ -9,6 +9,7 @@ from wfc_runtime.agents.profiles.brief import Brief
 from wfc_runtime.agents.profiles.inspector import Inspector, Update
 from wfc_runtime.agents.profiles.tool_calls import ToolCall, mcp_tool, shell_access, standard_accesses
 from wfc_runtime.messages import Access, Capability
+from wfc_runtime.sandbox.agent_shell import AgentShell, ShellUse, find_shell
 
 _TOOLS: dict[Capability, tuple[str, ...]] = {
     "fs_read": ("read_file", "list_directory", "glob"),
@@ -22,6 +23,18 @@ _EVERY_TOOL = (
     *("grep_search", "read_many_files", "invoke_agent", "activate_skill", "enter_plan_mode", "save_memory"),
     *("update_topic", "write_todos", "list_background_processes", "read_background_output"),
 )
+_WRAPPED_LINE = re.compile(
+    r"shopt -u promptvars[^\n]*\n\(\n  trap [^\n]*\n(.*)\n\)\n__code=\$\?\nexit \$__code", re.DOTALL
+)
+
+
+def _line_in(arguments: list[str]) -> str | None:
+    found = _WRAPPED_LINE.fullmatch(arguments[-1])
+    return found[1] if found else None
+
+
+# Every script that it or its MCP servers start with `env bash` comes this way too.
+_SHELL_USE = ShellUse(line_in=_line_in, is_own=lambda arguments: "-c" not in arguments)
 
 
 def _launch(brief: Brief, scratch: Path) -> Launch:
@@ -37,9 +50,16 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
     tables = ("[[rule]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in rule.items()) for rule in rules)
     policy.write_text("".join(tables), encoding="utf-8")
     folders = (f"--include-directories={root}" for root in brief.roots[1:])
+    shell = (
+        AgentShell(scratch / "shell", find_shell(brief.environment, "bash"), _SHELL_USE) if brief.sandboxed else None
+    )
     # In a folder that it does not trust it starts no MCP server. wfc has its own trust for the `settings` below.
     return Launch(
-        arguments=(f"--admin-policy={policy}", "--skip-trust", *folders), mode="default", inspector=_Inspector
+        arguments=(f"--admin-policy={policy}", "--skip-trust", *folders),
+        environment=shell.environment("PATH", brief.environment) if shell else {},  # It has no setting for its shell.
+        mode="default",
+        shell=shell,
+        inspector=_Inspector,
     )
 
 
@@ -88,4 +108,5 @@ PROFILE = Profile(
     tool_name="mcp_wfc_{tool}",
     launch=_launch,
     accesses=_accesses,
+    confinement="shell",
 )

@@ -3,7 +3,6 @@
 import functools
 import json
 import shlex
-import shutil
 from pathlib import Path
 
 from wfc_runtime.agents.profiles.base import Launch, Profile
@@ -11,6 +10,7 @@ from wfc_runtime.agents.profiles.brief import STEP_SERVER, Brief, Json
 from wfc_runtime.agents.profiles.opencode_server import OpenCodeInspector, OpenCodeServer
 from wfc_runtime.agents.profiles.tool_calls import ToolCall, plain_name, standard_accesses
 from wfc_runtime.messages import TOOL_CAPABILITIES, Access, Capability
+from wfc_runtime.sandbox.agent_shell import AgentShell, find_shell
 
 _AGENT = "wfc-step"
 _TOOLS: dict[Capability, tuple[str, ...]] = {
@@ -41,12 +41,14 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
         **dict.fromkeys((f"{STEP_SERVER}_{tool}" for tool in brief.step_tools), "allow"),
     }
     instructions, allowed = scratch / "step.md", scratch / "allowed.sh"
+    real = find_shell(brief.environment, config.get("shell"))
+    shell = AgentShell(scratch / "shell", real) if brief.sandboxed else None
     config |= {
         "agent": config.get("agent", {}) | {_AGENT: {"mode": "primary", "permission": permission}},
         "default_agent": _AGENT,
         "instructions": [*config.get("instructions", ()), str(instructions)],
         "experimental": config.get("experimental", {}) | {"continue_loop_on_deny": True},
-        "shell": _guarded_shell(brief, config.get("shell"), allowed),
+        "shell": _guarded_shell(str(shell.path) if shell else real, allowed),
     }
 
     def instruct(text: str) -> Json:
@@ -65,17 +67,14 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
         instruct=instruct,
         mode=_AGENT,
         spills=(f"{brief.environment.get('XDG_DATA_HOME') or '~/.local/share'}/opencode/tool-output",),
+        shell=shell,
         on_allowed=on_allowed,
         on_refused=lambda call, words: server.reject(call.id, words),
         inspector=functools.partial(OpenCodeInspector, server),
     )
 
 
-def _guarded_shell(brief: Brief, configured: str | None, allowed: Path) -> str:
-    wanted = (configured, brief.environment.get("SHELL"), "bash", "/bin/sh")
-    names = (name for name in wanted if name and Path(name).name in ("bash", "zsh", "sh"))
-    found = (shutil.which(name, path=brief.environment.get("PATH")) for name in names)
-    shell = next(path for path in found if path)
+def _guarded_shell(shell: str, allowed: Path) -> str:
     guard = allowed.with_name(Path(shell).name)
     allowed.touch()
     guard.write_text(_GUARDED_SHELL.format(allowed=shlex.quote(str(allowed)), shell=shlex.quote(shell)), "utf-8")
@@ -106,5 +105,6 @@ PROFILE = Profile(
     tool_name="wfc_{tool}",
     launch=_launch,
     accesses=_accesses,
+    confinement="shell",
     answers={"fs/write_text_file": {}},  # A copy of each edit, meant for an editor's buffer.
 )

@@ -3,11 +3,15 @@
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.profiles.brief import Json
 from wfc_runtime.agents.step_tools.base import StepTool, ToolContext
+from wfc_runtime.agents.step_tools.request_access import RequestAccess
+from wfc_runtime.agents.step_tools.run_command import RunCommand
 from wfc_runtime.agents.step_tools.send_message import SendMessage
 from wfc_runtime.agents.step_tools.submit_result import SubmitResult
 from wfc_runtime.agents.step_tools.update_workflow import UpdateWorkflow
 
-STEP_TOOLS: dict[str, type[StepTool]] = {tool.name: tool for tool in (SendMessage, SubmitResult, UpdateWorkflow)}
+STEP_TOOLS: dict[str, type[StepTool]] = {
+    tool.name: tool for tool in (SendMessage, SubmitResult, UpdateWorkflow, RequestAccess, RunCommand)
+}
 
 
 def offered_tools(step: ToolContext) -> list[type[StepTool]]:

@@ -11,6 +11,7 @@ from wfc_runtime.agents.profiles.brief import Json
 from wfc_runtime.messages import Access, Severity, Turn
 from wfc_runtime.permissions.gate import Allowed, Gate, Refused
 from wfc_runtime.ports import WorkContext
+from wfc_runtime.sandbox.sandbox import Sandbox
 
 RECORDED = "Recorded. If nothing is left to do, end your turn with your final message, which is this step's output."
 
@@ -22,7 +23,9 @@ class ToolContext(Struct):
     context: WorkContext
     gate: Gate
     # Whether these are allowed, asking a person if need be. None if nobody is there, which stops the turn.
-    permit: Callable[[list[Access]], Awaitable[Allowed | Refused | None]]
+    permit: Callable[..., Awaitable[Allowed | Refused | None]]
+    sandbox: Sandbox | None = None
+    serves_commands: bool = False  # The agent has no shell of its own.
     signal: Severity | None = None  # The turn's last.
     message: str = ""  # Came with that signal.
     result: Json | None = None
@@ -35,6 +38,13 @@ class ToolContext(Struct):
     def is_unfinished(self) -> bool:
         """It has given up, or asked a question."""
         return self.signal in ("warning", "error")
+
+    async def require(self, access: Access, *, confinable: bool = True) -> Allowed:
+        """Raises `Refusal` unless it is allowed."""
+        decision = await self.permit([access], confinable=confinable)
+        if isinstance(decision, Allowed):
+            return decision
+        raise Refusal(decision.reason if decision else "the turn stops here, to ask a person", code="not_permitted")
 
 
 class StepTool(Struct):
