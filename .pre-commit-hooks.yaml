@@ -3,7 +3,7 @@
   description: Report errors and warnings in workflow recipes.
   entry: wfc validate
   language: python
-  files: \.workflow\.(json|ya?ml)$
+  files: \.(workflow|wfc)\.(json|ya?ml)$
   require_serial: true
 
 - id: wfc-compile-check

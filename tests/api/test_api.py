@@ -30,10 +30,10 @@ def test_importing_wfc_or_its_pytest_plugin_loads_nothing_else():
 def test_a_file_a_plan_and_data_compile_alike(tmp_path):
     from wfc_compiler.machine.plan_file import dump_plan
 
-    (tmp_path / "a.workflow.json").write_text(json.dumps(TWO))
+    (tmp_path / "a.wfc.json").write_text(json.dumps(TWO))
     workflow = wfc.compile(TWO)
     (tmp_path / "a.plan.json").write_bytes(dump_plan(workflow.plan))
-    assert wfc.compile(tmp_path / "a.workflow.json").plan == wfc.compile("a.plan.json").plan == workflow.plan
+    assert wfc.compile(tmp_path / "a.wfc.json").plan == wfc.compile("a.plan.json").plan == workflow.plan
     assert "a:running" in workflow.module()
     assert workflow.diagram("dot").startswith("digraph")
 

@@ -8,11 +8,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from typer.testing import CliRunner
 
 from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
 from tests.support.scratch import TOOLS, need
-from wfc.cli.app import app
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan_file import load_plan
 
@@ -31,12 +29,6 @@ steps:
 
 def coder(id, prompt="work"):
     return step(id, prompt, agent="wf-coder")
-
-
-@pytest.fixture
-def wfc(scratch, monkeypatch):
-    monkeypatch.chdir(scratch.root)
-    return lambda *args: CliRunner().invoke(app, args, catch_exceptions=False)
 
 
 def files(folder="generated"):

@@ -174,6 +174,7 @@ def test_a_value_that_may_be_absent_is_shown_with_its_path(path, nodes):
 
 
 RIGHT = [
+    [maker("a", when=CHANGES), reads("{{artifacts.f ?? ''}} {{a.output ?? artifacts.f ?? previous.output ?? 1}}")],
     [FIX, reads("{{fix.output ?? 'none'}} {{previous.output ?? review.output}}")],
     [FIX, reads("{{fix.output}}", when=CHANGES)],
     [FIX, sequence("s", reads("{{fix.output}}")) | {"when": "'changes' == review.result.verdict and true"}],

@@ -29,7 +29,8 @@ class Workflow:
         target.program.prepare()
         self.plan: Plan = target.program.plan
         self.name: str = self.plan.recipe.name
-        self.inputs: Mapping[str, str] = self.plan.recipe.input_hints  # Each with its hint.
+        self.inputs: Mapping[str, str] = self.plan.recipe.input_hints  # Each with its hint, or its type's name.
+        self.input_schema: Mapping[str, Any] = self.plan.recipe.input_schema
         self.nodes: Mapping[str, ir.Node] = target.program.nodes  # By id, in declaration order.
 
     def __repr__(self) -> str:
@@ -69,4 +70,4 @@ def _project(workspace: StrPath, add_dirs: Iterable[StrPath]) -> Project:
 
 
 def _analyse(recipe: Mapping[str, Any], project: Project) -> Analysis:
-    return analyse_data(dict(recipe), project.context)
+    return analyse_data(dict(recipe), project.context, dialect="wfc")

@@ -9,30 +9,38 @@ from typing import Annotated, Literal
 
 import typer
 from msgspec import Struct
+from msgspec.structs import replace
 
+from wfc.cli.inputs import InputFiles, read_inputs
 from wfc.cli.options import AddDirs, Json, Workspace
 from wfc.cli.output import print_json, print_note, print_result
 from wfc.cli.validate import Recipes, Strict, fails, gather, show, tally
 from wfc.presentation.wording import counted
+from wfc_compiler.analysis.files import dialect_of
+from wfc_compiler.analysis.inputs import known_inputs
 from wfc_compiler.analysis.sessions import count_sessions
 from wfc_compiler.diagnostics.report import json_document
+from wfc_compiler.emit.kiro import MARK_KEY, dump_for_kiro, for_kiro
 from wfc_compiler.emit.module import module_name, render_module
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import make_plan
 from wfc_compiler.machine.plan_file import dump_plan
+from wfc_compiler.syntax.source import read_source
 from wfc_compiler.text import one_line
 from wfc_runtime.system.files import read_plain_file
 from wfc_runtime.workspace.discovery import Found, select_recipes, shown
 from wfc_runtime.workspace.project import Project
 from wfc_runtime.workspace.recipe_files import PLAN_SUFFIX
 
+KIRO_SUFFIX = ".workflow.json"
 CHANGES_SHOWN = 4  # Lines removed, and as many added, for each file that is out of date.
 
 
-class Compiled(Struct):
+class Compiled(Struct, omit_defaults=True, kw_only=True):
     recipe: str
-    plan: str
-    module: str
+    plan: str | None = None
+    module: str | None = None
+    workflow: str | None = None  # For Kiro, in place of those two.
     sessions: dict[str, int]
 
 
@@ -48,6 +56,13 @@ def compile_recipes(
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Where to write. Default: generated/.")
     ] = None,
     check: Annotated[bool, typer.Option("--check", help="Write nothing, and fail if DIR is out of date.")] = False,
+    target: Annotated[
+        Literal["wfc", "kiro"], typer.Option(help="With `kiro`, write STEM.workflow.json for Kiro itself to run.")
+    ] = "wfc",
+    inputs: Annotated[
+        list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="With --target kiro, an input to fill in.")
+    ] = None,
+    input_files: InputFiles = None,
     strict: Strict = False,
     as_json: Json = False,
     workspace: Workspace = Path(),
@@ -58,17 +73,24 @@ def compile_recipes(
     \b
     Example:
       wfc compile .kiro/workflows/release.workflow.yaml -o generated
+      wfc compile audit --target kiro --input 'parts=["api", "web"]' -o .kiro/workflows
     """
     project = Project(workspace, add_dirs)
     found, whole_folders = select_recipes(project, recipes or [])
     folder = (output or project.workspace / "generated").absolute()
     _refuse_clashes(found)
+    given = read_inputs(inputs or (), input_files or ())
+    if target == "kiro":
+        found = _translate_for_kiro(found, given, folder)
+    elif given:
+        raise Refusal("a plan takes its inputs when it is run; --input goes with --target kiro", code="usage")
     diagnostics, notes = gather(project, found)
     failed = fails(diagnostics, strict)
     try:
-        compiled, changed = _compile([r for r in found if r.analysis.recipe] if check or not failed else [], folder)
+        valid = [recipe for recipe in found if recipe.analysis.recipe] if check or not failed else []
+        compiled, changed = _compile(valid, folder, target)
         stale = [_describe(path, content) for path, content in changed.items()] if check else []
-        stale += _orphans(found, folder) if whole_folders else []
+        stale += _orphans(found, folder) if whole_folders and target == "wfc" else []
         if changed and not check:
             _write(changed, folder)
     except OSError as error:
@@ -97,17 +119,47 @@ def _refuse_clashes(found: Sequence[Found]) -> None:
             )
 
 
-def _compile(found: Sequence[Found], folder: Path) -> tuple[list[Compiled], dict[Path, bytes]]:
+def _translate_for_kiro(found: Sequence[Found], given: dict[str, str], folder: Path) -> list[Found]:
+    """The same recipes, each with its translation in place of its IR. An input goes to those that declare it."""
+    sources = [recipe for recipe in found if dialect_of(recipe.path.name) == "wfc"]
+    if not sources:
+        raise Refusal("Kiro runs .workflow files as they are; name a .wfc recipe", code="usage")
+    declared = {name for source in sources if source.analysis.recipe for name in source.analysis.recipe.inputs}
+    translated = []
+    for source in sources:
+        analysis = source.analysis
+        if analysis.recipe and analysis.outline:
+            _refuse_to_overwrite(folder / f"{source.name}{KIRO_SUFFIX}")
+            others = declared - analysis.recipe.inputs.keys()
+            known = known_inputs(analysis.recipe, {name: given[name] for name in given if name not in others})
+            kiro = for_kiro(analysis.outline, known)
+            analysis = replace(kiro, diagnostics=analysis.diagnostics + kiro.diagnostics)
+        translated.append(replace(source, analysis=analysis))
+    return translated
+
+
+def _refuse_to_overwrite(path: Path) -> None:
+    if path.exists() and MARK_KEY not in read_source(path).text:
+        raise Refusal(f"{shown(path)} was not written by wfc; move it, or use another folder", code="already_exists")
+
+
+def _compile(found: Sequence[Found], folder: Path, target: str) -> tuple[list[Compiled], dict[Path, bytes]]:
     """Also returns the outputs that are not already in `folder`."""
     compiled = []
     changed: dict[Path, bytes] = {}
     for recipe in found:
-        plan = make_plan(recipe.analysis.require())
-        plan_path, module_path = folder / f"{recipe.name}{PLAN_SUFFIX}", folder / module_name(recipe.name)
-        outputs = {plan_path: dump_plan(plan), module_path: render_module(plan).encode()}
-        changed |= {path: content for path, content in outputs.items() if _stored(path) != content}
-        sessions = count_sessions(plan.recipe)._asdict()
-        compiled.append(Compiled(shown(recipe.path), shown(plan_path), shown(module_path), sessions))
+        valid = recipe.analysis.require()
+        if target == "kiro":
+            outputs = {"workflow": (folder / f"{recipe.name}{KIRO_SUFFIX}", dump_for_kiro(valid))}
+        else:
+            plan = make_plan(valid)
+            outputs = {
+                "plan": (folder / f"{recipe.name}{PLAN_SUFFIX}", dump_plan(plan)),
+                "module": (folder / module_name(recipe.name), render_module(plan).encode()),
+            }
+        changed |= {path: content for path, content in outputs.values() if _stored(path) != content}
+        paths = {kind: shown(path) for kind, (path, _) in outputs.items()}
+        compiled.append(Compiled(recipe=shown(recipe.path), sessions=count_sessions(valid)._asdict(), **paths))
     return compiled, changed
 
 
@@ -157,7 +209,8 @@ def _report_written(compiled: Sequence[Compiled], orphans: Sequence[Stale]) -> N
     for entry in compiled:
         least, most = entry.sessions.values()
         sessions = ("" if least == most else f"{least:,} to ") + counted(most, "agent session")
-        print_result(f"{entry.recipe} -> {entry.plan}, {entry.module} ({sessions})")
+        written = ", ".join(filter(None, (entry.plan, entry.module, entry.workflow)))
+        print_result(f"{entry.recipe} -> {written} ({sessions})")
     for orphan in orphans:
         print_note(f"note: {orphan.file}: {orphan.reason}; delete it")
 

@@ -35,6 +35,7 @@ def _describe(found: Found) -> dict[str, Any]:
         "valid": recipe is not None,
         "description": recipe.description if recipe else "",
         "inputs": recipe.input_hints if recipe else {},
+        "input_schema": recipe.input_schema if recipe else None,
         "notes": found.notes,
     }
 

@@ -67,7 +67,8 @@ def gather(project: Project, found: Sequence[Found]) -> tuple[list[Diagnostic], 
     notes += [f"in [checks] of wfc.toml, {message}; {help}" for message, help in problems]
     for note in notes:
         print_note(f"note: {note}")
-    return [diagnostic for recipe in found for diagnostic in recipe.analysis.diagnostics], notes
+    # A file that several recipes include is reported once.
+    return list(dict.fromkeys(diagnostic for recipe in found for diagnostic in recipe.analysis.diagnostics)), notes
 
 
 def show(diagnostics: Sequence[Diagnostic], stream: TextIO) -> None:

@@ -58,7 +58,7 @@ class _OutlineBuilder:
         for block, (keys, values) in enumerate(_written_blocks(parent, record)):
             places = self.blocks[parent, keys] = []
             for value in values:
-                self._count_nodes(1, value)
+                self._count_node(value)
                 ignored = parent.ignored.union(ignored_codes(value) if value.data else ())
                 places.append(place := Place(parent, value, ignored, len(places) if is_parallel else block))
                 self._declare(place)
@@ -80,13 +80,15 @@ class _OutlineBuilder:
         if self._size > MAX_BYTES:
             raise limits.past(f"{limits.BYTES} in its includes and prompt files", at.start)
 
-    def _count_nodes(self, count: int, at: Value) -> None:
-        self._nodes += count
+    def _count_node(self, at: Value) -> None:
+        self._nodes += 1
         if self._nodes > limits.MAX_NODES:
             raise limits.past(limits.NODES, at.start)
 
     def _declare(self, place: Place) -> None:
         self.names.ids.setdefault(place.written("id"), place)
+        if artifacts := place.fields.get("artifacts"):
+            self.names.artifacts.update(artifacts.data)
         if name := place.written("as"):
             self.names.loops.setdefault(name, place)
         if place.written("type") == "include":
@@ -107,10 +109,12 @@ class _OutlineBuilder:
             self.reading.reject(BAD_INCLUDE, path, error.message, error.help)
             return
         self.included[place] = recipe
-        ids = [f"{place.written('id')}/{node.id}" for node in ir.descendants(recipe)]
-        self._count_nodes(len(ids), path)
-        for id in ids:
-            self.names.ids.setdefault(id, place)
+        prefix = f"{place.written('id')}/"
+        for node in ir.descendants(recipe):
+            self._count_node(path)
+            self.names.ids.setdefault(prefix + node.id, place)
+            if isinstance(node, ir.Step):
+                self.names.artifacts.update(prefix + name for name in node.artifacts)
 
 
 class _Fields:

@@ -19,6 +19,7 @@ class Names:
     def __init__(self, inputs: Collection[str]) -> None:
         self.inputs = inputs
         self.ids: dict[str, Place] = {}  # An included node goes by the place of its include.
+        self.artifacts: set[str] = set()
         self.loops: dict[str, Place] = {}  # The first forEach with each `as` name.
 
     def resolve(self, name: str, reader: Place, role: Role) -> e.Expression | None:
@@ -43,6 +44,8 @@ class Names:
         """Whether Kiro's reading of a name stands, as it does in any valid Kiro recipe."""
         if isinstance(reference, e.Output):
             return reference.node in self.ids
+        if isinstance(reference, e.Artifact):
+            return reference.name in self.artifacts
         return not isinstance(reference, e.Input) or reference.name in self.inputs
 
     def _has(self, node: str, fields: list[str]) -> bool:

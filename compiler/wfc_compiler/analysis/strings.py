@@ -57,7 +57,7 @@ class StringParser:
         in_kiro = written.role != "value" or written.place.written("type") == "include"
         form: Literal["kiro", "template"] = "kiro" if in_kiro else "template"
         self.uses.append(Use(written.place, written.role, written.source, written.string, placeholder, form))
-        return reference if is_declared or isinstance(reference, e.Output) else None
+        return reference if is_declared or not isinstance(reference, e.Input) else None
 
     def expression(self, written: Written) -> e.Expression | None:
         spans: dict[int, Span] = {}
@@ -71,7 +71,7 @@ class StringParser:
         text, end = written.string.data, placeholder.end - 2
         name, marker, _ = text[placeholder.start + 2 : end].partition("??")
         value = self.names.resolve(name.strip(), written.place, written.role)
-        if value is None and marker and isinstance(kiro := classify(name.strip()), e.Output):
+        if value is None and marker and not isinstance(kiro := classify(name.strip()), e.Input):
             value = kiro
         if value is None or (text[placeholder.start - 1 : placeholder.start] == "$" and _is_foreign(value)):
             return None

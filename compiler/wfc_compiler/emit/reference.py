@@ -6,10 +6,12 @@ from pathlib import Path
 
 from msgspec import structs
 
+from wfc_compiler.analysis.inputs import known_inputs
 from wfc_compiler.analysis.pipeline import Analysis, Context, analyse
-from wfc_compiler.analysis.rules import RULES
+from wfc_compiler.analysis.rules import NOT_IN_KIRO, RULES
 from wfc_compiler.diagnostics.report import render_text
 from wfc_compiler.diagnostics.rule import Rule
+from wfc_compiler.emit.kiro import for_kiro
 from wfc_compiler.nodes import conditions, fields, watch
 from wfc_compiler.recipe_format import recipe_format
 from wfc_compiler.schema.records import IGNORE_KEY, Record
@@ -41,7 +43,10 @@ def analyse_example(rule: Rule, text: str) -> Analysis:
     source = Source.of(f"demo.{rule.suffix}.{_language(text)}", text)
     source.path = Path(_CONTEXT.roots[0], source.name)
     files = {source.path.parent / name: content for name, content in rule.files.items()}
-    return analyse(source, structs.replace(_CONTEXT, unsaved=files | {source.path: text}))
+    analysis = analyse(source, structs.replace(_CONTEXT, unsaved=files | {source.path: text}))
+    if rule is NOT_IN_KIRO and analysis.outline:
+        return for_kiro(analysis.outline, known_inputs(analysis.require(), {}))
+    return analysis
 
 
 def explain_rule(rule: Rule) -> str:

@@ -57,3 +57,8 @@ class Recipe(Data, frozen=True):
     def input_hints(self) -> dict[str, str]:
         """A word or two on each input: Kiro's hint, or the name of its type."""
         return {name: given if isinstance(given, str) else given.label for name, given in self.inputs.items()}
+
+    @property
+    def input_schema(self) -> dict[str, Any]:
+        """The JSON Schema of all the inputs, as one object."""
+        return ValueType("object", properties=self.input_types).json_schema()

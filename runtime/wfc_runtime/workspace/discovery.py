@@ -119,7 +119,7 @@ def _as_folder(project: Project, target: str) -> Path | None:
     return filled or (None if target in _candidates(project) else folder)
 
 
-def _folders(project: Project) -> Iterator[tuple[Path, Origin]]:
+def recipe_folders(project: Project) -> Iterator[tuple[Path, Origin]]:
     yield project.workspace / RECIPES_FOLDER, "project"
     yield Path.home() / RECIPES_FOLDER, "user"
     for folder in project.config.recipe_dirs:
@@ -130,7 +130,7 @@ def _folders(project: Project) -> Iterator[tuple[Path, Origin]]:
 def _candidates(project: Project) -> dict[str, list[tuple[list[Path], Origin]]]:
     candidates: dict[str, list[tuple[list[Path], Origin]]] = {}
     seen = set()  # The workspace may be the home folder.
-    for folder, origin in _folders(project):
+    for folder, origin in recipe_folders(project):
         if (real := os.path.realpath(folder)) not in seen:
             seen.add(real)
             for stem, paths in recipes_in(folder).items():

@@ -11,7 +11,7 @@ RULE = Rule(
     "shared-stop-file",
     "warning",
     "wfc",
-    "Two loops stop on the same verdict in the same file.",
+    "One loop stops on the verdict that an earlier loop stopped on.",
     "In Kiro the verdict that ended one loop ends the other too, after one round and with no review of its own. wfc "
     "pauses the run if the file has not been written again, and cannot tell whose verdict it is if it has. A loop with "
     "a cap of 1 only asserts a verdict, and is not reported.",
@@ -53,10 +53,9 @@ def check(outline: Outline) -> Iterator[Finding]:
 
 def _can_mislead(first: Place, second: Place) -> bool:
     """`first` is declared first. A loop that holds the other is tested after it."""
-    fork = first.fork(second)
-    if (first.included and first.value is second.value) or (isinstance(fork.node, ir.Parallel) and fork.node.isolate):
-        return False  # Their own recipe has reported it, or each has its own files.
-    if isinstance(fork.node, ir.Switch) and not first.happens_before(second):
-        return False
-    tested_last = (first if fork is first else second).node
+    if first.included and first.value is second.value:
+        return False  # Their own recipe has reported it.
+    if not first.happens_before(second) and not first.holds(second):
+        return False  # Branches that drain one queue are meant to stop together.
+    tested_last = (first if first.holds(second) else second).node
     return isinstance(tested_last, ir.Repeat) and tested_last.max_iterations > 1
