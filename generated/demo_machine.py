@@ -23,12 +23,12 @@ REGIONS = {
         },
         "wiring": [
             {"source": "start", "trigger": "proceed", "dest": "report:polling", "unless": ["held"]},
-            {"source": "report:after", "trigger": "proceed", "dest": "fix:running", "conditions": ["may_take_turn"], "unless": ["held"]},
-            {"source": "fix:after", "trigger": "proceed", "dest": "test:running", "conditions": ["may_take_turn"], "unless": ["held"]},
+            {"source": "report:after", "trigger": "proceed", "dest": "fix:running", "conditions": ["has_room"], "unless": ["held"]},
+            {"source": "fix:after", "trigger": "proceed", "dest": "test:running", "conditions": ["has_room"], "unless": ["held"]},
             {"source": "test:after", "trigger": "proceed", "dest": "until-green:checking"},
-            {"source": "until-green:again", "trigger": "proceed", "dest": "fix:running", "conditions": ["may_take_turn"], "unless": ["held"], "before": ["next_iteration"]},
+            {"source": "until-green:again", "trigger": "proceed", "dest": "fix:running", "conditions": ["has_room"], "unless": ["held"], "before": ["next_iteration"]},
             {"source": "until-green:after", "trigger": "proceed", "dest": "checks:joining", "unless": ["held"]},
-            {"source": "checks:after", "trigger": "proceed", "dest": "write-up:running", "conditions": ["may_take_turn"], "unless": ["held"]},
+            {"source": "checks:after", "trigger": "proceed", "dest": "write-up:running", "conditions": ["has_room"], "unless": ["held"]},
             {"source": "write-up:after", "trigger": "proceed", "dest": "done"},
         ],
     },
@@ -37,7 +37,7 @@ REGIONS = {
             "doc-examples": ["step by signal", "step", "leaf", "node"],
         },
         "wiring": [
-            {"source": "start", "trigger": "proceed", "dest": "doc-examples:running", "conditions": ["may_take_turn"], "unless": ["held"]},
+            {"source": "start", "trigger": "proceed", "dest": "doc-examples:running", "conditions": ["has_room"], "unless": ["held"]},
             {"source": "doc-examples:after", "trigger": "proceed", "dest": "done"},
         ],
     },
@@ -46,7 +46,7 @@ REGIONS = {
             "indentation": ["step by signal", "step", "leaf", "node"],
         },
         "wiring": [
-            {"source": "start", "trigger": "proceed", "dest": "indentation:running", "conditions": ["may_take_turn"], "unless": ["held"]},
+            {"source": "start", "trigger": "proceed", "dest": "indentation:running", "conditions": ["has_room"], "unless": ["held"]},
             {"source": "indentation:after", "trigger": "proceed", "dest": "done"},
         ],
     },
@@ -111,7 +111,7 @@ TABLES = {
         {"source": "running", "trigger": "asked", "dest": "asking"},
         {"source": "running", "trigger": "recover", "dest": "ready"},
         {"source": "running", "trigger": "cancel", "dest": "stopping", "before": ["stop_work"]},
-        {"source": "waiting", "trigger": "replied", "dest": "ready"},
+        {"source": "waiting", "trigger": "replied", "dest": "ready", "before": ["join_replies"]},
         {"source": "backoff", "trigger": "due", "dest": "ready"},
         {"source": "suspended", "trigger": "due", "dest": "ready"},
         {"source": "suspended", "trigger": "resume", "dest": "ready"},
@@ -122,8 +122,8 @@ TABLES = {
     ],
     "step by signal": [
         {"source": "running", "trigger": "finished", "dest": "failed", "conditions": ["signalled_error"]},
-        {"source": "running", "trigger": "finished", "dest": "ready", "conditions": ["has_reply"]},
         {"source": "running", "trigger": "finished", "dest": "waiting", "conditions": ["wants_input"]},
+        {"source": "running", "trigger": "finished", "dest": "ready", "conditions": ["has_reply"]},
         {"source": "running", "trigger": "finished", "dest": "after", "before": ["publish"]},
     ],
     "watch": [
@@ -146,7 +146,8 @@ TABLES = {
     ],
     "watch timeout": [
         {"source": "polling", "trigger": "quiet", "dest": "after", "conditions": ["idle_too_long"], "before": ["time_out"]},
-        {"source": "idle", "trigger": "due", "dest": "after", "conditions": ["idle_too_long"], "before": ["time_out"]},
+        {"source": "idle", "trigger": "due", "dest": "after", "conditions": ["idle_too_long"], "unless": ["overslept"], "before": ["time_out"]},
+        {"source": "idle", "trigger": "recover", "dest": "ready", "conditions": ["idle_too_long"]},
     ],
 }
 

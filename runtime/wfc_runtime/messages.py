@@ -128,8 +128,17 @@ class Work(Struct, frozen=True, kw_only=True):
     serial: int  # Unique in the run; marks the processes that the work starts.
     attempt: int = 1
     folder: str | None = None  # Where it works. None is the run's workspace.
+    run_dir: str | None = None  # A folder that must exist first, if the recipe uses `run.dir`.
     answers: tuple[Answer, ...] = ()  # Those given for this node, and those that cover the whole run.
     vetted: bool = True  # False if a model brought the node in, so that it needs permission to run a program.
+
+
+class CommandLine(Struct, frozen=True):
+    """What a `run` node starts."""
+
+    command: str
+    env: dict[str, str] = {}
+    sandbox: bool = False
 
 
 class Turn(Work, frozen=True, kw_only=True):
@@ -145,6 +154,8 @@ class Turn(Work, frozen=True, kw_only=True):
     endings: tuple[Ending, ...] = ()
     result_type: ir.ValueType | None = None
     top_level: bool = False
+    program: CommandLine | None = None  # In place of an agent. `text` is its standard input.
+    timeout: float | None = None  # What is left of the node's own, which replaces the run's turn timeout.
 
 
 class Poll(Work, frozen=True, kw_only=True):
@@ -164,6 +175,7 @@ class Finished(Struct, frozen=True):
     result: Any = None  # For a step that declares one.
     backend: str | None = None  # That of a coding agent.
     fell_back: bool = False  # It stood in for one that was out of quota.
+    exit_code: int | None = None  # Of a program.
 
 
 class Faulted(Struct, frozen=True):
@@ -171,6 +183,7 @@ class Faulted(Struct, frozen=True):
 
     message: str
     usage: Usage | None = None
+    exit_code: int | None = None
 
 
 class Failed(Struct, frozen=True):
@@ -178,6 +191,7 @@ class Failed(Struct, frozen=True):
 
     message: str
     usage: Usage | None = None
+    exit_code: int | None = None
 
 
 class Suspended(Struct, frozen=True):

@@ -7,7 +7,20 @@ import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from tests.support.random_recipes import random_recipe
-from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
+from tests.support.recipes import (
+    approval,
+    command,
+    for_each,
+    parallel,
+    recipe,
+    repeat,
+    sequence,
+    step,
+    stop_file,
+    switch,
+    try_,
+    watch,
+)
 from wfc_compiler import nodes as node_modules
 from wfc_compiler.analysis.pipeline import analyse_data
 from wfc_compiler.emit.module import module_name, render_module
@@ -37,6 +50,16 @@ SHAPES = {
     "containers_in_parallel": [
         parallel("p", "any", sequence("s", repeat("r", A, at_cap="continue")), parallel("q", "all", B))
     ],
+    "when": [A, sequence("s", B) | {"when": 'a.output == "go"'}, step("c", when="true")],
+    "result": [step("a", result={"ok": "boolean"})],
+    "retries": [step("a", retries=2)],
+    "result_with_completion": [step("a", result={"ok": "boolean"}, completion={"containsText": "AGREED"})],
+    "run": [command("c")],
+    "run_that_continues": [command("c", onFailure="continue", retries=1)],
+    "approval": [approval("ok")],
+    "switch": [A, switch("s", "a.output", {"go": [B], "stay": []}, default=[step("c")])],
+    "for_each": [for_each("each", ["x"], A, B)],
+    "try": [try_("t", A, handler=[B], cleanup=[command("c")])],
 }
 ODD_IDS = ["done", "a", "a:running", "a_b", '"""\\', "é\n# x", "{{ 7 * 7 }}", "\x1b[2J\u202e\x00", "😀"]
 
@@ -47,7 +70,7 @@ class TextFile(SingleFileSnapshotExtension):
 
 
 def plan_of(data):
-    return make_plan(analyse_data(data).require())
+    return make_plan(analyse_data(data, dialect="wfc").require())
 
 
 def declared_tables():
@@ -84,7 +107,7 @@ def columns(row):
 def test_each_table_of_rows(snapshot):
     machines = [machine for nodes in SHAPES.values() for machine in plan_of(recipe(*nodes)).machines]
     used = tables_of(machines)
-    assert {table.name for table in used} == {table.name for table in declared_tables()}, "a table has no shape here"
+    assert {table.name for table in used} >= {table.name for table in declared_tables()}, "a table has no shape here"
     assert len({table.name for table in declared_tables()}) == len(set(declared_tables())), "two tables share a name"
     text = "\n\n".join("\n".join([table.name, *map(columns, table.rows)]) for table in used)
     assert text + "\n" == snapshot.use_extension(TextFile)
@@ -136,7 +159,7 @@ def test_the_module_can_be_stepped_through(tmp_path):
         def start_turn(self):
             self.started = self.state
 
-        def may_take_turn(self):
+        def has_room(self):
             return True
 
         def held(self):

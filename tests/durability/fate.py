@@ -16,13 +16,29 @@ class Fate:
     def _dice(self, *key):
         return random.Random(repr((self.seed, *key)))
 
-    def turn(self, node, iterations, answers):
-        """How a step's turn ends, once it has had so many answers."""
-        dice = self._dice(node, iterations, answers)
+    def turn(self, node, iterations, answers, retries=0):
+        """How a step's turn ends, once it has had so many answers, in the attempt after so many `retries`."""
+        dice = self._dice(node, iterations, answers, retries)
         signal = dice.choices(["success", None, "warning", "error", "fault"], [50, 25, 15, 7, 2])[0]
         if answers >= 2:
             return Ending("success", f"YES {node}")
-        return Ending(signal, f"{dice.choice(['YES', 'NO'])} {node} {iterations} {answers}")
+        # A question that also met a `completion` would be waited on only if guidance happened to be queued.
+        word = "NO" if signal == "warning" else dice.choice(["YES", "NO"])
+        return Ending(signal, f"{word} {node} {iterations} {answers}")
+
+    def command(self, node, iterations, retries):
+        """A `run` node's exit code, or "fault", and its output."""
+        dice = self._dice("command", node, iterations, retries)
+        return dice.choices([0, 3, "fault"], [70, 25, 5])[0], f"{dice.choice(['YES', 'NO'])} {node} {retries}"
+
+    def result(self, node, iterations, retries):
+        """Now and then it does not fit."""
+        dice = self._dice("result", node, iterations, retries)
+        return {"ok": dice.random() < 0.5, "way": dice.choices(["left", "right", "on", "astray"], [6, 6, 6, 1])[0]}
+
+    def approval(self, node, iterations):
+        """The person's choice, or None for a rejection."""
+        return self._dice("approval", node, iterations).choice(["left", "right"] * 3 + [None])
 
     def verdict(self, node, iterations):
         return self._dice("verdict", node, iterations).random() < 0.4

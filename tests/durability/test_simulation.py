@@ -6,28 +6,32 @@ from tests.durability.simulation import simulate
 from wfc_runtime.testing.scenarios.clock import run_virtually
 
 BATCH = 100
+both_dialects = pytest.mark.parametrize("dialect", ["kiro", "wfc"])
 
 
-def simulate_batch(batch, runs, folder):
+def simulate_batch(batch, runs, folder, dialect):
     seen = Counter()
     for seed in range(batch * BATCH, (batch + 1) * BATCH):
         try:
-            seen += run_virtually(simulate(seed, runs, folder))
+            seen += run_virtually(simulate(seed, runs, folder, dialect))
         except BaseException as error:
             error.add_note(f"seed {seed}")
             raise
     return seen
 
 
-@pytest.mark.parametrize("batch", range(3))
-def test_random_runs_agree_with_the_interpreter(batch, runs, tmp_path):
-    seen = simulate_batch(batch, runs, tmp_path)
+@both_dialects
+@pytest.mark.parametrize("batch", range(2))
+def test_random_runs_agree_with_the_interpreter(batch, dialect, runs, tmp_path):
+    seen = simulate_batch(batch, runs, tmp_path, dialect)
     controls = {"PauseRun", "Resume", "Reply", "Permit", "Cancel", "Retry"}
-    assert set(seen) == controls | {"crash", "completed", "failed", "aborted"}
+    assert set(seen) - {"Approve"} == controls | {"crash", "completed", "failed", "aborted"}
+    assert bool(seen["Approve"]) == (dialect == "wfc")
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("batch", range(1000))
-def test_a_hundred_thousand_seeds(batch, runs, tmp_path):
-    seen = simulate_batch(batch, runs, tmp_path)
+@both_dialects
+@pytest.mark.parametrize("batch", range(500))
+def test_a_hundred_thousand_seeds(batch, dialect, runs, tmp_path):
+    seen = simulate_batch(batch, runs, tmp_path, dialect)
     assert seen["completed"] + seen["failed"] + seen["aborted"] == BATCH

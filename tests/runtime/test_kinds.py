@@ -3,7 +3,11 @@
 import random
 from typing import get_args
 
+import pytest
+
+from tests.support.random_language import random_wfc_recipe
 from tests.support.random_recipes import random_recipe
+from wfc_compiler import ir
 from wfc_compiler.analysis.pipeline import analyse_data
 from wfc_compiler.machine.plan import make_plan
 from wfc_compiler.machine.states import PHASES
@@ -11,7 +15,11 @@ from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.nodes.kinds import AnyExecution, behaviour_of
 from wfc_runtime.core.region import Region
 
-PLANS = [LoadedPlan(make_plan(analyse_data(random_recipe(random.Random(seed))).require())) for seed in range(100)]
+
+@pytest.fixture(scope="module")
+def plans():
+    recipes = [make(random.Random(seed)) for make in (random_recipe, random_wfc_recipe) for seed in range(60)]
+    return [LoadedPlan(make_plan(analyse_data(data, dialect="wfc").require())) for data in recipes]
 
 
 def methods_named(plan):
@@ -21,9 +29,9 @@ def methods_named(plan):
         yield from ((state.name, name) for state in machine.states if (name := PHASES[state.phase].on_enter))
 
 
-def test_every_guard_and_action_belongs_to_its_node_or_to_the_region():
+def test_every_guard_and_action_belongs_to_its_node_or_to_the_region(plans):
     names = set()
-    for plan in PLANS:
+    for plan in plans:
         for state, name in methods_named(plan):
             node = plan.nodes.get(plan.states[state].node)
             assert hasattr(Region, name) or hasattr(behaviour_of(node), name), f"{state} needs {name}"
@@ -31,6 +39,8 @@ def test_every_guard_and_action_belongs_to_its_node_or_to_the_region():
     assert len(names) > 25
 
 
-def test_every_kinds_execution_can_be_read_back():
-    opened = {behaviour_of(node).execution_type for plan in PLANS for node in plan.nodes.values()}
-    assert opened <= set(get_args(AnyExecution)) and len(opened) >= 5
+def test_every_kinds_execution_can_be_read_back(plans):
+    opened = {behaviour_of(node).execution_type for plan in plans for node in plan.nodes.values()}
+    assert (
+        opened <= set(get_args(AnyExecution)) and len(opened) == len(ir.KINDS) - 1
+    )  # No random recipe has an include.

@@ -28,3 +28,28 @@ def stop_file(path="verdict.json", key="ok", value=True):
 
 def recipe(*children, **fields):
     return {"name": "sample", "steps": [*children]} | fields
+
+
+# What only `.wfc` recipes have.
+
+
+def command(id, line="true", **fields):
+    return {"type": "run", "id": id, "command": line, **fields}
+
+
+def switch(id, on, cases, **fields):
+    return {"type": "switch", "id": id, "on": on, "cases": cases, **fields}
+
+
+def for_each(id, items, *children, name="item", **fields):
+    return {"type": "forEach", "id": id, "items": items, "as": name, "maxItems": 5, "steps": [*children]} | fields
+
+
+def try_(id, *children, handler=None, cleanup=None, **fields):
+    parts = {"onFailure": handler, "finally": cleanup}
+    node = {"type": "try", "id": id, "steps": [*children], **fields}
+    return node | {key: part for key, part in parts.items() if part is not None}
+
+
+def approval(id, message="Go on?", **fields):
+    return {"type": "approval", "id": id, "message": message, **fields}

@@ -63,8 +63,8 @@ class Rig:
 
     # What a user does.
 
-    async def start(self, recipe, inputs=None, **limits):
-        program = self.program = LoadedPlan(make_plan(analyse_data(recipe).require()))
+    async def start(self, recipe, inputs=None, dialect=None, **limits):
+        program = self.program = LoadedPlan(make_plan(analyse_data(recipe, dialect=dialect).require()))
         settings = Settings((str(self.folder),), inputs or {}, limits=Limits(**limits))
         while self.held is None:
             record = new_record(program, settings, asyncio.get_running_loop().time())
@@ -139,14 +139,18 @@ class Rig:
         for key, execution in changes.executions.items():
             was = self.statuses.get(key)
             assert was not in FINAL or was == execution.status, f"{key} was {was}, and is {execution.status}"
-            assert was or not (self.held and state.pause_requested), f"{key} began in a pause"
+            is_held = self.held and state.pause_requested and not was
+            assert not (is_held and execution.serial), f"{key} began in a pause"
             retried = any(isinstance(control, Retry) for control in self.accepted)
-            assert execution.attempt == 1 or retried, f"{key} came back by itself"
+            assert execution.attempt == 1 or retried or self._has_retries(key[0]), f"{key} came back by itself"
             self.statuses[key] = execution.status
-        self.cursors |= {node: kept.cursor for (node, _), kept in changes.node_states.items()}
+        self.cursors |= {key: kept.cursor for key, kept in changes.node_states.items()}
         self.held = state.pause_requested
         self.handed_over = commit.hand_over is not None
         self.limits = commit.record.run.settings.limits
+
+    def _has_retries(self, node):
+        return getattr(self.program.nodes.get(node), "retries", 0)
 
     def _apply(self, run, event, now):
         apply(run, event, now)
@@ -164,7 +168,9 @@ class Rig:
 
     async def poll(self, poll, context):
         with self._process(poll):
-            assert poll.cursor == self.cursors.get(poll.node)
+            assert poll.cursor == self.cursors.get(
+                (poll.node, poll.iterations[: self.program.item_depths.get(poll.node, 0)])
+            )
             return await self.actor.poll(poll)
 
     async def check_file(self, check, site):
@@ -186,7 +192,9 @@ class Rig:
         """Stays behind when its work is cancelled, as a real one would, until it is killed."""
         status = self.statuses.get((work.node, work.iterations, work.attempt))
         assert status in ("running", "aborted"), "it began before its commit"
-        assert all(other.node != work.node for other in self.processes.values()), "its last attempt still lives"
+        item = self.program.item_depths.get(work.node, 0)
+        twins = [other for other in self.processes.values() if other.node == work.node]
+        assert all(other.iterations[:item] != work.iterations[:item] for other in twins), "its last attempt lives"
         self.processes[work.serial] = work
         yield
         self.processes.pop(work.serial, None)

@@ -60,17 +60,23 @@ class Script:
 class Play:
     """A finished play: `view` has the whole history, and `stops` the pause reasons or status at each rest."""
 
-    def __init__(self, runs, folder, nodes, table=None, then=(), inputs=None, limits=None, **fields):
+    def __init__(self, runs, folder, nodes, table=None, then=(), inputs=None, limits=None, dialect=None, **fields):
         self.script, self.stops, self.pauses, self.refused = Script(table or {}), [], [], []
         data = recipe(*nodes, inputs=dict.fromkeys(inputs or {}, "text"), **fields)
-        run_virtually(self._play(runs, folder, data, then, inputs, limits or {}))
+        run_virtually(self._play(runs, folder, data, then, inputs, {"dialect": dialect, **(limits or {})}))
         self.order = " ".join(self.script.order)
 
-    async def _play(self, runs, folder, data, then, inputs, limits):
-        """Each of `then` is a control, sent once the run rests, or `(seconds, control)`, which may be "interrupt"."""
+    async def _play(self, runs, folder, data, then, inputs, options):
+        """Each of `then` is a control, sent once the run rests, or `(seconds, control)`, which may be "interrupt".
+
+        `("wait", seconds)` lets time pass, even if nothing drives the run.
+        """
         with Rig(runs, folder, self.script) as rig:
-            await rig.start(data, inputs, **limits)
+            await rig.start(data, inputs, **options)
             for seconds, control in (each if isinstance(each, tuple) else (None, each) for each in then):
+                if seconds == "wait":
+                    await asyncio.sleep(control)
+                    continue
                 self._note(await rig.rest(seconds))
                 if control == "interrupt":
                     await rig.interrupt()

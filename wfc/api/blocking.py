@@ -53,6 +53,8 @@ class Client:
     reply = _blocking(AsyncClient.reply)
     allow = _blocking(AsyncClient.allow)
     deny = _blocking(AsyncClient.deny)
+    approve = _blocking(AsyncClient.approve)
+    reject = _blocking(AsyncClient.reject)
     retry = _blocking(AsyncClient.retry)
     revise = _blocking(AsyncClient.revise)
 

@@ -11,7 +11,7 @@ from wfc.api.functions import Function, FunctionAgent
 from wfc.api.workflow import Recipe, StrPath, Workflow, compile
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_set import Choices, OnAsk
-from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
+from wfc_runtime.core.events import Approve, Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.core.state import Line
 from wfc_runtime.engine.requests import AnyControl, Revise
 from wfc_runtime.messages import Scope
@@ -95,8 +95,9 @@ class AsyncClient:
     async def pause(self, run: str, *, wait: bool = True) -> RunView:
         return await self._send(run, PauseRun(), wait)
 
-    async def cancel(self, run: str, *, wait: bool = True) -> RunView:
-        return await self._send(run, Cancel(), wait)
+    async def cancel(self, run: str, *, now: bool = False, wait: bool = True) -> RunView:
+        """`now` skips every `finally`."""
+        return await self._send(run, Cancel(now=now), wait)
 
     async def resume(
         self,
@@ -133,6 +134,23 @@ class AsyncClient:
 
     async def deny(self, run: str, *, node: str | None = None, new_env: bool = False, wait: bool = True) -> RunView:
         return await self._send(run, Permit("deny", node), wait, new_env)
+
+    async def approve(
+        self,
+        run: str,
+        *,
+        node: str | None = None,
+        choice: str | None = None,
+        comment: str = "",
+        new_env: bool = False,
+        wait: bool = True,
+    ) -> RunView:
+        return await self._send(run, Approve(True, node, choice, comment), wait, new_env)
+
+    async def reject(
+        self, run: str, *, node: str | None = None, comment: str = "", new_env: bool = False, wait: bool = True
+    ) -> RunView:
+        return await self._send(run, Approve(False, node, comment=comment), wait, new_env)
 
     async def retry(self, run: str, node: str | None = None, *, new_env: bool = False, wait: bool = True) -> RunView:
         return await self._send(run, Retry(node), wait, new_env)

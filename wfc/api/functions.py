@@ -3,9 +3,9 @@
 import asyncio
 import contextvars
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import cast
+from typing import Any, cast
 
 from msgspec import Struct
 
@@ -20,11 +20,13 @@ class Turn(Struct, frozen=True):
 
     text: str  # The rendered prompt, or the reply on a later turn.
     node: str
-    iterations: tuple[int, ...]  # The count, from 1, of each enclosing repeat.
+    iterations: tuple[int, ...]  # The count, from 1, of each enclosing repeat or forEach.
     run_id: str
     workspace: str
     model: str | None
     effort: str | None
+    attempt: int = 1
+    result_schema: dict[str, Any] | None = None  # The JSON Schema of the step's `result`, if it has one.
 
 
 class Result(Struct, frozen=True):
@@ -33,6 +35,7 @@ class Result(Struct, frozen=True):
     output: str = ""
     signal: ir.Signal | None = "success"
     message: str = ""  # The question for `need_input`, the reason for `error`.
+    result: Mapping[str, Any] | None = None  # For a step that declares one.
 
 
 Function = Callable[[Turn], str | Result | Awaitable[str | Result]]
@@ -45,7 +48,18 @@ class FunctionAgent:
 
     async def take_turn(self, turn: messages.Turn, context: WorkContext) -> messages.TurnResult:
         site = context.site
-        given = Turn(turn.text, turn.node, turn.iterations, site.run_id, site.workspace, turn.model, turn.effort)
+        schema = turn.result_type.json_schema() if turn.result_type else None
+        given = Turn(
+            turn.text,
+            turn.node,
+            turn.iterations,
+            site.run_id,
+            site.workspace,
+            turn.model,
+            turn.effort,
+            turn.attempt,
+            schema,
+        )
         result: object
         if self._threads is None:
             result = await cast(Awaitable[object], self._function(given))
@@ -57,8 +71,9 @@ class FunctionAgent:
         match result:
             case str():
                 return messages.Finished(result, "success")
-            case Result(str(output), "success" | "need_input" | "error" | None as signal, str(message)):
-                return messages.Finished(output, signal and SEVERITIES[signal], message)
+            case Result(str(output), "success" | "need_input" | "error" | None as signal, str(message), fields):
+                fields = dict(fields) if isinstance(fields, Mapping) else fields
+                return messages.Finished(output, signal and SEVERITIES[signal], message, result=fields)
         return messages.Failed(f"the agent {turn.agent!r} returned {result!r:.200}, not text or a valid wfc.Result")
 
     def _call(self, turn: Turn) -> object:

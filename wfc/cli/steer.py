@@ -12,11 +12,13 @@ from wfc.cli.options import Database, Json, RunId, Trust
 from wfc.cli.output import print_note
 from wfc_compiler.errors import Refusal
 from wfc_compiler.syntax.source import read_source
-from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
+from wfc_runtime.core.events import Approve, Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.core.state import FINAL
 from wfc_runtime.engine.requests import Revise
 from wfc_runtime.service.requester import requester
 from wfc_runtime.service.runs import Runs
+
+Comment = Annotated[str, typer.Option(metavar="TEXT", help="Say why. The run keeps it.")]
 
 
 def resume(
@@ -123,6 +125,43 @@ def deny(
     _drive(run, Permit("deny", node), db, detach, new_env, as_json)
 
 
+def approve(
+    run: RunId,
+    node: flags.Node = None,
+    choice: Annotated[str | None, typer.Option(metavar="C", help="One of the approval's `choices`.")] = None,
+    comment: Comment = "",
+    detach: flags.Detach = False,
+    new_env: flags.NewEnv = False,
+    db: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Let a run go on past the approval that it waits at.
+
+    \b
+    Example:
+      wfc approve 3f2a --choice staging --comment "Looks right"
+    """
+    _drive(run, Approve(True, node, choice, comment), db, detach, new_env, as_json)
+
+
+def reject(
+    run: RunId,
+    node: flags.Node = None,
+    comment: Comment = "",
+    detach: flags.Detach = False,
+    new_env: flags.NewEnv = False,
+    db: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Turn down the approval that a run waits at. It fails, as a step would; `wfc retry` asks again.
+
+    \b
+    Example:
+      wfc reject 3f2a --comment "The migration is missing"
+    """
+    _drive(run, Approve(False, node, comment=comment), db, detach, new_env, as_json)
+
+
 def retry(
     run: RunId,
     node: Annotated[str | None, typer.Argument(metavar="NODE", help="Only this node.")] = None,
@@ -152,8 +191,13 @@ def pause(run: RunId, db: Database = None, as_json: Json = False) -> None:
     asyncio.run(_tell(run, PauseRun(), db, as_json, "No further node will start. To go on: wfc resume {}"))
 
 
-def cancel(run: RunId, db: Database = None, as_json: Json = False) -> None:
-    """End every process of a run now. Files that it changed stay changed.
+def cancel(
+    run: RunId,
+    now: Annotated[bool, typer.Option("--now", help="Skip every `finally`, and stop one that is running.")] = False,
+    db: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Stop the work of a run, and then run any `finally` that it is inside. Files stay changed.
 
     For a run that has ended, it stops what the steps left running, such as a server.
 
@@ -161,7 +205,7 @@ def cancel(run: RunId, db: Database = None, as_json: Json = False) -> None:
     Example:
       wfc cancel 3f2a
     """
-    control = Cancel(by=requester("with `wfc cancel`"))
+    control = Cancel(by=requester("with `wfc cancel`"), now=now)
     asyncio.run(_tell(run, control, db, as_json, "The run is aborted. To try again: wfc retry {}"))
 
 
@@ -185,7 +229,7 @@ def revise(
 
 def _drive(
     run: str,
-    control: Resume | Reply | Permit | Retry,
+    control: Resume | Reply | Permit | Approve | Retry,
     db: str | None,
     detach: bool,
     new_env: bool,
@@ -209,7 +253,9 @@ async def _tell(run: str, control: PauseRun | Cancel | Revise, db: str | None, a
         before = runs.headline(run)
         run_id = await runs.send(run, control)
         if isinstance(control, Cancel):
-            await runs.wait(run_id)  # Until its processes are gone.
+            after = await runs.wait(run_id)  # Until its processes are gone.
+            if after.status not in FINAL:
+                done = "The run's `finally` has paused. See why with `wfc status {0}`, or skip it: wfc cancel {0} --now"
         for line in runs.log(run_id, start=before.lines):
             if line.node is None and line.kind == "note":  # Such as the compiler's warnings on a revision.
                 print_note(line.text)

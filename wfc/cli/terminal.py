@@ -19,7 +19,7 @@ from wfc.presentation import run_text, wording
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.agents.user_settings import save_rule
-from wfc_runtime.core.events import Permit, Reply
+from wfc_runtime.core.events import Approve, Permit, Reply
 from wfc_runtime.engine.subscriptions import Update
 from wfc_runtime.messages import Access, Answer
 from wfc_runtime.service.runs import Runs
@@ -90,10 +90,10 @@ class Terminal:
 
     def _is_question(self, pause: PauseView) -> bool:
         left = pause in self._passed_over or (pause.node, pause.access) in self._passed_over
-        return pause.reason in ("need_input", "permission") and sys.stdin.isatty() and not left
+        return pause.reason in ("need_input", "permission", "approval") and sys.stdin.isatty() and not left
 
     async def _settle(self, pause: PauseView) -> None:
-        controls: list[Reply | Permit] = []
+        controls: list[Reply | Permit | Approve] = []
 
         async def ask() -> None:
             if pause.access:
@@ -102,6 +102,9 @@ class Terminal:
                     verdict: Literal["allow", "deny"] = "allow" if answer.allowed else "deny"
                     permit = Permit(verdict, pause.node, always, question=pause.question, scope=answer.scope)
                     return controls.append(permit)
+            elif pause.reason == "approval":
+                if approval := await self._ask_approval(pause):
+                    return controls.append(approval)
             elif text := await self._ask(f"{pause.node} asks:", pause.message, "Your reply (Enter to leave it paused)"):
                 return controls.append(Reply(text, pause.node, question=pause.question))
             return self._passed_over.append(pause)
@@ -116,6 +119,15 @@ class Terminal:
                 await self._runs.send(self._run_id, control)
             except Refusal as refusal:
                 self._live.console.print(Text(inert(str(refusal)), "red"))
+
+    async def _ask_approval(self, pause: PauseView) -> Approve | None:
+        choices = {str(number): choice for number, choice in enumerate(pause.choices, 1)}
+        ways = [f"{key}: {one_line(choice)}" for key, choice in choices.items()] or ["y: approve"]
+        hint = "   ".join([*ways, "n: reject", "Enter: decide later"])
+        while answer := (await self._ask(f"{pause.node} needs your approval:", pause.message, hint)).lower():
+            if answer in (*(choices or ("y", "yes")), "n", "no"):
+                return Approve(answer not in ("n", "no"), pause.node, choices.get(answer), question=pause.question)
+        return None
 
     async def _ask_access(self, node: str, access: Access) -> tuple[Answer, bool] | None:
         choices = choices_for(access)

@@ -37,6 +37,7 @@ COLOURS = {
 PAUSE_TITLES: dict[PauseReason, str] = {
     "need_input": "Waiting for your answer",
     "permission": "Permission needed",
+    "approval": "Waiting for your approval",
     "max_iterations": "The loop reached its cap",
     "stale_file": "The stop file is from an earlier run",
     "provider": "The model provider is not available",

@@ -1,9 +1,11 @@
 """Lowers a recipe to one flat machine per region. Each kind of node brings its own rows, and wires in its children."""
 
+from collections.abc import Sequence
+
 from wfc_compiler import ir
 from wfc_compiler.machine.states import ROOT, Edge, Machine, State, reachable, state_name, successors
-from wfc_compiler.nodes.base import BaseNode, Block
-from wfc_compiler.nodes.rows import EVERY_NODE, REGION, Phase, Table, Trigger
+from wfc_compiler.nodes.base import BaseNode, Block, Entrance, way_into
+from wfc_compiler.nodes.rows import EVERY_NODE, REGION, WHEN, Phase, Table, Trigger
 
 
 def lower(recipe: ir.Recipe) -> tuple[Machine, ...]:
@@ -21,7 +23,7 @@ class _RegionBuilder:
         self.branches: list[_RegionBuilder] = []
         start, done = state_name(None, Phase.START), state_name(None, Phase.DONE)
         self.add_rows(None, (REGION,), ())
-        self.add_chain(start, block, done, ())
+        self.add_chain([start], block, done, ())
         self.states.append(State(done, Phase.DONE))
 
     def machines(self) -> list[Machine]:
@@ -37,25 +39,28 @@ class _RegionBuilder:
         )
         return [machine, *(inner for branch in self.branches for inner in branch.machines())]
 
-    def add_chain(self, gate: str | None, block: Block, end: str, within: tuple[str, ...]) -> None:
-        """Nodes that run in order. With no `gate`, the edge into the first of them is added elsewhere."""
+    def add_chain(self, gates: Sequence[str], block: Block, end: str, within: tuple[str, ...]) -> None:
+        """Nodes that run in order. With no `gates`, the edge into the first of them is added elsewhere."""
         for node in block:
-            if gate is not None:
-                self.add_start(gate, node)
+            for gate in gates:
+                self.add_start(gate, way_into(node))
             self.add_node(node, within)
             # Named after the node that finished, so that a revised plan picks up here whatever comes next.
-            gate = state_name(node.id, Phase.AFTER)
-        if gate is not None:
-            self.wiring.append(Edge(gate, Trigger.PROCEED, end))
+            gates = [state_name(node.id, Phase.AFTER)]
+            if node.when is not None:
+                gates.append(state_name(node.id, Phase.SKIPPED))
+        self.wiring += [Edge(gate, Trigger.PROCEED, end) for gate in gates]
 
-    def add_start(self, gate: str, node: BaseNode, before: tuple[str, ...] = ()) -> None:
-        """The edge that starts `node`. It is the only kind that a pause holds."""
-        entrance = node.entrance()
+    def add_start(self, gate: str, entrance: Entrance, before: tuple[str, ...] = ()) -> None:
+        """An edge that starts a node. It is the only kind that a pause holds."""
         dest = state_name(entrance.node, entrance.phase)
         self.wiring.append(Edge(gate, Trigger.PROCEED, dest, entrance.conditions, ("held",), before))
 
     def add_node(self, node: BaseNode, within: tuple[str, ...]) -> None:
         self.tables[node.id] = (*node.tables(), EVERY_NODE)
+        if node.when is not None:
+            self.tables[node.id] += (WHEN,)
+            self.add_start(state_name(node.id, Phase.DECIDING), node.entrance(), ("begin",))
         node.wire(_NodeWiring(self, node.id, (*within, node.id)))
         self.add_rows(node.id, self.tables[node.id], within)
 
@@ -77,10 +82,11 @@ class _NodeWiring:
         self.region, self.node, self.within = region, node, within
 
     def chain(self, block: Block, end: Phase) -> None:
-        self.region.add_chain(None, block, state_name(self.node, end), self.within)
+        self.region.add_chain((), block, state_name(self.node, end), self.within)
 
     def start(self, gate: Phase, child: BaseNode, before: tuple[str, ...] = ()) -> None:
-        self.region.add_start(state_name(self.node, gate), child, before)
+        self.region.add_start(state_name(self.node, gate), way_into(child), before)
 
-    def branch(self, name: str, block: Block) -> None:
-        self.region.branches.append(_RegionBuilder(name, block))
+    def branch(self, block: Block) -> None:
+        if block:
+            self.region.branches.append(_RegionBuilder(block[0].id, block))

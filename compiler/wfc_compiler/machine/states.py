@@ -1,8 +1,8 @@
 """State machines as plain data, and what each phase means to a run.
 
-A *region* is one thread of control: the root, or one branch of a parallel. Each has one flat machine, whose states are
-named `NODE:phase`. Guards and actions name methods of the runtime's region; they concern the node of the state that
-the region is in.
+A *region* is one thread of control: the root, or a *branch*, which is a parallel's branch, a switch's case, a
+forEach's body or a part of a try. Each has one flat machine, whose states are named `NODE:phase`. Guards and actions
+are methods of the state's node in the runtime's core.
 """
 
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from wfc_compiler.nodes.rows import REGION, Phase, Table, Trigger
 from wfc_compiler.values.data import Data
 
-ROOT = ""  # The root region's name. A branch's region is named after the branch, and no id is empty.
+ROOT = ""  # The root region's name. A branch's region is named after its first node, and no id is empty.
 
 Status = Literal["pending", "running", "paused", "completed", "failed", "aborted", "skipped"]
 Standing = Literal["running", "paused", "completed", "failed", "cancelled"]
@@ -30,6 +30,10 @@ PHASES = {
     Phase.READY: PhaseTraits("running"),  # For another turn or poll.
     Phase.AGAIN: PhaseTraits("running"),  # For another iteration.
     Phase.AFTER: PhaseTraits("completed"),
+    Phase.DECIDING: PhaseTraits("pending"),  # Whether its `when` holds.
+    Phase.SKIPPED: PhaseTraits("skipped"),
+    Phase.SETBACK: PhaseTraits("running"),  # It has failed, and may yet be tried again or excused.
+    Phase.RETRYING: PhaseTraits("failed"),  # This attempt has, and the next one follows.
     # Work is in flight, or a deadline is set.
     Phase.RUNNING: PhaseTraits("running", on_enter="start_turn", busy=True),
     Phase.POLLING: PhaseTraits("running", on_enter="start_poll", busy=True),
@@ -37,11 +41,16 @@ PHASES = {
     Phase.BACKOFF: PhaseTraits("running", on_enter="set_backoff", busy=True),
     Phase.IDLE: PhaseTraits("running", on_enter="set_next_poll", busy=True),
     Phase.STOPPING: PhaseTraits("running", busy=True),
-    # A parallel: first open, then decided and waiting for the processes of its cancelled branches to go.
+    # A node with branches: first open, then decided and waiting for the processes of its cancelled branches to go.
     Phase.JOINING: PhaseTraits("running", on_enter="fork"),
     Phase.WINNING: PhaseTraits("running", on_enter="review"),
     Phase.FAILING: PhaseTraits("running", on_enter="review"),
     Phase.DRAINING: PhaseTraits("running", on_enter="review"),
+    # The parts of a try. `closing` is its `finally` after a cancel.
+    Phase.TRYING: PhaseTraits("running", on_enter="start_steps"),
+    Phase.RECOVERING: PhaseTraits("running", on_enter="start_handler"),
+    Phase.CLEANING: PhaseTraits("running", on_enter="start_cleanup"),
+    Phase.CLOSING: PhaseTraits("running", on_enter="start_cleanup"),
     # Paused by the recipe.
     Phase.WAITING: PhaseTraits("paused", "paused"),
     Phase.CAPPED: PhaseTraits("paused", "paused"),
@@ -49,16 +58,23 @@ PHASES = {
     # Paused by circumstance. A join counts these as running, so that they never change a run's outcome.
     Phase.SUSPENDED: PhaseTraits("paused"),
     Phase.ASKING: PhaseTraits("paused"),
+    Phase.APPROVING: PhaseTraits("paused", on_enter="ask"),
     # Ends. Only `retry` leaves them.
     Phase.DONE: PhaseTraits("completed", "completed"),
     Phase.FAILED: PhaseTraits("failed", "failed"),
+    Phase.UNDECIDED: PhaseTraits("failed", "failed"),  # Its `when` read something that has no value.
     Phase.EXHAUSTED: PhaseTraits("aborted", "failed"),  # A loop gave up at its cap.
     Phase.ABORTED: PhaseTraits("aborted", "cancelled"),
     Phase.SHELVED: PhaseTraits("aborted", "cancelled"),  # Cancelled at the gate before an iteration.
     Phase.HALTED: PhaseTraits("completed", "cancelled"),  # Cancelled at the gate after a node.
-    Phase.CANCELLED: PhaseTraits("pending", "cancelled"),  # Cancelled before the first node.
+    Phase.PASSED: PhaseTraits("skipped", "cancelled"),  # The same, after one that was skipped.
+    Phase.CANCELLED: PhaseTraits("pending", "cancelled"),  # Cancelled before a node began.
 }
-GATES = frozenset({Phase.START, Phase.READY, Phase.AGAIN, Phase.AFTER})
+GATES = frozenset(
+    {Phase.START, Phase.READY, Phase.AGAIN, Phase.AFTER, Phase.DECIDING, Phase.SKIPPED, Phase.SETBACK, Phase.RETRYING}
+)
+# In these, a region is paused when its branches are.
+FOLLOWING = frozenset({Phase.JOINING, Phase.TRYING, Phase.RECOVERING, Phase.CLEANING})
 ENDED: frozenset[Standing] = frozenset({"completed", "failed", "cancelled"})
 
 

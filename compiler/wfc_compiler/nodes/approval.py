@@ -2,10 +2,9 @@
 
 from typing import Any, Self
 
-from wfc_compiler.errors import Refusal
 from wfc_compiler.nodes import fields as common
 from wfc_compiler.nodes.base import BaseNode, Block, Entrance, NodeReader, Wiring
-from wfc_compiler.nodes.rows import Phase, Table
+from wfc_compiler.nodes.rows import Phase, Table, table
 from wfc_compiler.schema.records import Field, Record
 from wfc_compiler.schema.shapes import SECONDS, WORD, ListOf
 from wfc_compiler.values.data import Data
@@ -22,6 +21,17 @@ FORMAT = Record(
         "timeout": Field(SECONDS, "Seconds without an answer after which it fails."),
     },
 )
+
+# fmt: off
+APPROVAL = table("approval", """
+    approving           approved    after
+    approving           failed      failed
+    approving           due         failed      /time_out
+    approving,ready     cancel      aborted
+    failed,aborted      retry       ready       /reset
+    ready               proceed     approving   !held
+""")
+# fmt: on
 
 
 class Approval(Data, BaseNode, frozen=True, tag="approval"):
@@ -59,10 +69,10 @@ class Approval(Data, BaseNode, frozen=True, tag="approval"):
         return values
 
     def tables(self) -> tuple[Table, ...]:
-        raise Refusal("this wfc cannot run `approval` nodes yet", code="unsupported")
+        return (APPROVAL,)
 
     def entrance(self) -> Entrance:
-        return Entrance(self.id, Phase.AFTER)
+        return Entrance(self.id, Phase.APPROVING)
 
     def wire(self, wiring: Wiring) -> None:
         pass

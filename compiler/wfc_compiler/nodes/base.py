@@ -91,10 +91,14 @@ class Wiring(Protocol):
     def start(self, gate: Phase, child: BaseNode, before: tuple[str, ...] = ()) -> None:
         """The edge from `gate` that starts `child`."""
 
-    def branch(self, name: str, block: Block) -> None:
-        """A region of its own, in which `block` runs."""
+    def branch(self, block: Block) -> None:
+        """A region of its own, in which `block` runs. An empty block needs none."""
+
+
+def way_into(node: BaseNode) -> Entrance:
+    return node.entrance() if node.when is None else Entrance(node.id, Phase.DECIDING)
 
 
 def enter_first(node: BaseNode, block: Block) -> Entrance:
     """For a container that has no state of its own to start in. An empty one is over at once."""
-    return block[0].entrance() if block else Entrance(node.id, Phase.AFTER)
+    return way_into(block[0]) if block else Entrance(node.id, Phase.AFTER)

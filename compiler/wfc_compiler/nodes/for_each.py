@@ -2,10 +2,9 @@
 
 from typing import Any, Literal, Self, get_args
 
-from wfc_compiler.errors import Refusal
 from wfc_compiler.nodes import fields as common
 from wfc_compiler.nodes.base import BaseNode, Block, Entrance, NodeReader, Wiring
-from wfc_compiler.nodes.rows import Phase, Table
+from wfc_compiler.nodes.rows import Phase, Table, table
 from wfc_compiler.schema.records import Field, Record
 from wfc_compiler.schema.shapes import WORD, Anything, Choice, ListOf, Number, OneOf
 from wfc_compiler.values.data import Data
@@ -35,6 +34,26 @@ FORMAT = Record(
         "isolate": common.ISOLATE,
     },
 )
+
+# fmt: off
+# These come first, so that no further item starts after a failure.
+STOP_AT_FAILURE = table("forEach that stops at a failure", """
+    joining             branch      failing     ?any_failed /cancel_branches
+    failing             branch      failed      ?all_ended /blame /close_items
+    failing             cancel      draining
+""")
+
+# Each time that it enters `joining`, it starts as many items as it has room for.
+FOR_EACH = table("forEach", """
+    joining             branch      joining     ?has_ended_item /close_items
+    joining             branch      after       ?all_ended
+    joining             failed      failed
+    joining             cancel      draining    /cancel_branches
+    draining            cancel      draining
+    draining            branch      aborted     ?all_ended /close_items
+    failed,aborted      retry       joining     /retry_items
+""")
+# fmt: on
 
 
 class ForEach(Data, BaseNode, frozen=True, tag="forEach"):
@@ -84,13 +103,13 @@ class ForEach(Data, BaseNode, frozen=True, tag="forEach"):
         return {"iteration": INTEGER, "completed": INTEGER, "failed": INTEGER, "items": item_reports(ANY)}
 
     def tables(self) -> tuple[Table, ...]:
-        raise Refusal("this wfc cannot run `forEach` nodes yet", code="unsupported")
+        return (STOP_AT_FAILURE, FOR_EACH) if self.on_item_failure == "fail" else (FOR_EACH,)
 
     def entrance(self) -> Entrance:
-        return Entrance(self.id, Phase.AFTER)
+        return Entrance(self.id, Phase.JOINING)
 
     def wire(self, wiring: Wiring) -> None:
-        pass
+        wiring.branch(self.children)
 
 
 def item_reports(item: ValueType) -> ValueType:

@@ -47,7 +47,8 @@ JOIN: dict[JoinPolicy, Table] = {
         failed,aborted  retry       joining     /retry_chosen_branches
     """),
     "any": table("join any", """
-        joining         branch      winning     ?any_completed /cancel_branches
+        joining         branch      winning     ?has_winner /cancel_branches
+        joining         branch      after       ?all_skipped
         joining         branch      failing     ?all_ended
         winning         branch      after       ?all_ended
         winning         cancel      draining
@@ -99,4 +100,4 @@ class Parallel(Data, BaseNode, frozen=True, tag="parallel"):
 
     def wire(self, wiring: Wiring) -> None:
         for branch in self.children:
-            wiring.branch(branch.id, (branch,))
+            wiring.branch((branch,))

@@ -16,6 +16,10 @@ class Phase(StrEnum):
     READY = auto()
     AGAIN = auto()
     AFTER = auto()
+    DECIDING = auto()
+    SKIPPED = auto()
+    SETBACK = auto()
+    RETRYING = auto()
     RUNNING = auto()
     POLLING = auto()
     CHECKING = auto()
@@ -26,17 +30,24 @@ class Phase(StrEnum):
     WINNING = auto()
     FAILING = auto()
     DRAINING = auto()
+    TRYING = auto()
+    RECOVERING = auto()
+    CLEANING = auto()
+    CLOSING = auto()
     WAITING = auto()
     CAPPED = auto()
     STALE = auto()
     SUSPENDED = auto()
     ASKING = auto()
+    APPROVING = auto()
     DONE = auto()
     FAILED = auto()
+    UNDECIDED = auto()
     EXHAUSTED = auto()
     ABORTED = auto()
     SHELVED = auto()
     HALTED = auto()
+    PASSED = auto()
     CANCELLED = auto()
 
 
@@ -62,6 +73,7 @@ class Trigger(StrEnum):
     # What a person did.
     REPLIED = auto()
     ANSWERED = auto()
+    APPROVED = auto()
     PAUSE = auto()
     RESUME = auto()
     EXTEND = auto()
@@ -96,6 +108,15 @@ def table(name: str, text: str) -> Table:
     return Table(name, tuple(rows))
 
 
+def with_setbacks(tables: tuple[Table, ...]) -> tuple[Table, ...]:
+    """The same rows, except that a failure is only a `setback`, from which further rows decide."""
+    changed = []
+    for name, rows in tables:
+        diverted = tuple(row._replace(dest=Phase.SETBACK) if row.dest is Phase.FAILED else row for row in rows)
+        changed.append(Table(name if diverted == rows else f"{name}, with setbacks", diverted))
+    return tuple(changed)
+
+
 # fmt: off
 REGION = table("region", """
     start               cancel      cancelled
@@ -105,6 +126,27 @@ REGION = table("region", """
 EVERY_NODE = table("node", """
     after               cancel      halted
     halted              retry       after
+""")
+
+# A node with a `when` is entered at `deciding`. If these rows let it through, `lower` has added the edge into it.
+WHEN = table("when", """
+    deciding            proceed     undecided   !can_decide /blame_condition
+    deciding            proceed     skipped     !is_wanted
+    deciding            cancel      cancelled
+    undecided,cancelled retry       deciding
+    skipped             cancel      passed
+    passed              retry       skipped
+""")
+
+RETRIES = table("retries", """
+    setback             proceed     retrying    ?has_retries_left
+    retrying            proceed     ready       /next_attempt
+    retrying            cancel      aborted
+""")
+
+SETBACK = table("setback", """
+    setback             proceed     failed
+    setback             cancel      aborted
 """)
 
 LEAF = table("leaf", """

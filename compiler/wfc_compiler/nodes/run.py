@@ -2,10 +2,9 @@
 
 from typing import Any, Literal, Self, get_args
 
-from wfc_compiler.errors import Refusal
 from wfc_compiler.nodes import fields as common
 from wfc_compiler.nodes.base import BaseNode, Block, Entrance, NodeReader, Wiring
-from wfc_compiler.nodes.rows import Phase, Table
+from wfc_compiler.nodes.rows import LEAF, RETRIES, SETBACK, Phase, Table, table, with_setbacks
 from wfc_compiler.schema.records import Field, Record
 from wfc_compiler.schema.shapes import TEXT, WORD, Choice, Flag, MapOf
 from wfc_compiler.values.data import Data
@@ -31,6 +30,27 @@ FORMAT = Record(
     forbidden={"args": "put the arguments in the `command` string"},
     misplaced=common.ON_A_REPEAT,
 )
+
+# fmt: off
+RUN = table("run", """
+    running             finished    failed      ?lacks_result /blame_result
+    running             finished    after       /publish
+    running             failed      failed
+    running             suspended   suspended
+    running             asked       asking
+    running             recover     ready
+    running             cancel      stopping    /stop_work
+    suspended           due         ready
+    suspended           resume      ready
+    suspended           cancel      aborted
+    ready               proceed     running     ?may_take_turn
+""")
+
+# A reference that has no value is the recipe's fault and not the command's, so it is never excused.
+CONTINUE = table("run that continues", """
+    setback             proceed     after       ?is_excusable /carry_on
+""")
+# fmt: on
 
 
 class RunNode(Data, BaseNode, frozen=True, tag="run"):
@@ -86,10 +106,13 @@ class RunNode(Data, BaseNode, frozen=True, tag="run"):
         return values
 
     def tables(self) -> tuple[Table, ...]:
-        raise Refusal("this wfc cannot run `run` nodes yet", code="unsupported")
+        setbacks = [RETRIES] if self.retries else []
+        if self.on_failure == "continue":
+            setbacks.append(CONTINUE)
+        return (*with_setbacks((RUN, LEAF)), *setbacks, SETBACK) if setbacks else (RUN, LEAF)
 
     def entrance(self) -> Entrance:
-        return Entrance(self.id, Phase.AFTER)
+        return Entrance(self.id, Phase.RUNNING, ("has_room",))
 
     def wire(self, wiring: Wiring) -> None:
         pass

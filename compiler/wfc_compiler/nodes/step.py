@@ -5,7 +5,7 @@ from typing import Any, Self
 from wfc_compiler.nodes import fields as common
 from wfc_compiler.nodes.base import BaseNode, Block, Entrance, NodeReader, Wiring
 from wfc_compiler.nodes.conditions import CONDITION, Condition
-from wfc_compiler.nodes.rows import LEAF, Phase, Table, table
+from wfc_compiler.nodes.rows import LEAF, RETRIES, SETBACK, Phase, Table, table, with_setbacks
 from wfc_compiler.schema.records import Field, Record
 from wfc_compiler.schema.shapes import TEXT, WORD, Flag, MapOf
 from wfc_compiler.values.data import Data
@@ -47,30 +47,40 @@ STEP = table("step", """
     running             asked       asking
     running             recover     ready
     running             cancel      stopping    /stop_work
-    waiting             replied     ready
+    waiting             replied     ready       /join_replies
     backoff,suspended   due         ready
     suspended           resume      ready
     ready               proceed     running     ?may_take_turn
     waiting,backoff,suspended cancel aborted
 """)
 
+# A reply that is queued earns another turn, but never in place of an answer that the step waits for.
 BY_SIGNAL = table("step by signal", """
     running             finished    failed      ?signalled_error
-    running             finished    ready       ?has_reply
     running             finished    waiting     ?wants_input
+    running             finished    ready       ?has_reply
     running             finished    after       /publish
 """)
 
 BY_COMPLETION = table("step by completion", """
     running             finished    checking
+    checking            matched     waiting     ?has_reply ?signalled_question
     checking            matched     ready       ?has_reply
     checking            matched     after       /publish
     checking            unmatched   failed      ?signalled_error
-    checking            unmatched   ready       ?has_reply
     checking            unmatched   waiting
     checking            failed      failed
     checking            recover     checking
     checking            cancel      aborted
+""")
+
+# These come first, and take the place of the row that would complete the step.
+RESULT_BY_SIGNAL = table("step result by signal", """
+    running             finished    failed      ?lacks_result !signalled_error !wants_input !has_reply /blame_result
+""")
+
+RESULT_BY_COMPLETION = table("step result by completion", """
+    checking            matched     failed      ?lacks_result !has_reply /blame_result
 """)
 # fmt: on
 
@@ -138,10 +148,13 @@ class Step(Data, BaseNode, frozen=True, tag="step"):
         return self.completion
 
     def tables(self) -> tuple[Table, ...]:
-        return BY_COMPLETION if self.completion else BY_SIGNAL, STEP, LEAF
+        tables: tuple[Table, ...] = (BY_COMPLETION if self.completion else BY_SIGNAL, STEP, LEAF)
+        if self.result:
+            tables = (RESULT_BY_COMPLETION if self.completion else RESULT_BY_SIGNAL, *tables)
+        return (*with_setbacks(tables), RETRIES, SETBACK) if self.retries else tables
 
     def entrance(self) -> Entrance:
-        return Entrance(self.id, Phase.RUNNING, ("may_take_turn",))
+        return Entrance(self.id, Phase.RUNNING, ("has_room",))
 
     def wire(self, wiring: Wiring) -> None:
         pass

@@ -2,10 +2,9 @@
 
 from typing import Any, Self
 
-from wfc_compiler.errors import Refusal
 from wfc_compiler.nodes import fields as common
 from wfc_compiler.nodes.base import BaseNode, Block, Entrance, NodeReader, Wiring
-from wfc_compiler.nodes.rows import Phase, Table
+from wfc_compiler.nodes.rows import Phase, Table, table
 from wfc_compiler.schema.records import Field, Record
 from wfc_compiler.schema.shapes import MapOf
 from wfc_compiler.values.data import Data
@@ -24,6 +23,19 @@ FORMAT = Record(
         "default": Field(common.NODES, "What any other value runs. Needed unless the cases cover every value."),
     },
 )
+
+# fmt: off
+SWITCH = table("switch", """
+    joining             branch      after       ?all_completed
+    joining             branch      exhausted   ?any_gave_up /blame
+    joining             branch      failed      ?any_failed /blame
+    joining             failed      failed
+    joining             cancel      draining    /cancel_branches
+    draining            cancel      draining
+    draining            branch      aborted     ?all_ended
+    failed,exhausted,aborted retry  joining     /retry_every_branch
+""")
+# fmt: on
 
 
 class Switch(Data, BaseNode, frozen=True, tag="switch"):
@@ -62,10 +74,11 @@ class Switch(Data, BaseNode, frozen=True, tag="switch"):
         return {}
 
     def tables(self) -> tuple[Table, ...]:
-        raise Refusal("this wfc cannot run `switch` nodes yet", code="unsupported")
+        return (SWITCH,)
 
     def entrance(self) -> Entrance:
-        return Entrance(self.id, Phase.AFTER)
+        return Entrance(self.id, Phase.JOINING)
 
     def wire(self, wiring: Wiring) -> None:
-        pass
+        for block in self.blocks():
+            wiring.branch(block)

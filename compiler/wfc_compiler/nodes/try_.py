@@ -2,10 +2,9 @@
 
 from typing import Any, Self
 
-from wfc_compiler.errors import Refusal
 from wfc_compiler.nodes import fields as common
 from wfc_compiler.nodes.base import BaseNode, Block, Entrance, NodeReader, Wiring
-from wfc_compiler.nodes.rows import Phase, Table
+from wfc_compiler.nodes.rows import Phase, Table, table
 from wfc_compiler.schema.records import Field, Record
 from wfc_compiler.values.data import Data
 from wfc_compiler.values.expressions import Expression
@@ -22,6 +21,35 @@ FORMAT = Record(
     any_of=("onFailure", "finally"),
     forbidden=dict.fromkeys(("catch", "except"), "write `onFailure`"),
 )
+
+# fmt: off
+# These come first, so that a failure is offered to `onFailure` before `finally`.
+HANDLER = table("try with onFailure", """
+    trying              branch      recovering  ?any_failed /note_ending
+    recovering          branch      cleaning    ?all_ended
+    recovering          cancel      draining    /cancel_branches
+    failed,exhausted,aborted retry  recovering  ?resumes_handler !succeeded !has_cleaned_up /retry_handler
+""")
+
+# A try with no `finally` passes straight through `cleaning` and `closing`. Only `cancel --now` stops one.
+TRY = table("try", """
+    trying              branch      cleaning    ?all_ended /note_ending
+    trying              cancel      draining    /cancel_branches
+    draining            cancel      draining
+    draining            branch      aborted     ?all_ended ?skips_cleanup /note_ending
+    draining            branch      closing     ?all_ended /note_ending
+    cleaning            branch      failed      ?all_ended ?cleanup_failed /blame_parts
+    cleaning            branch      after       ?all_ended ?succeeded /note_recovery
+    cleaning            branch      exhausted   ?all_ended ?gave_up /blame_parts
+    cleaning            branch      failed      ?all_ended /blame_parts
+    cleaning,closing    cancel      draining    ?skips_cleanup /cancel_branches
+    cleaning,closing    cancel      closing
+    closing             branch      aborted     ?all_ended /blame_parts
+    failed,exhausted,aborted retry  cleaning    ?succeeded /retry_cleanup
+    failed,exhausted,aborted retry  trying      ?has_cleaned_up /restart
+    failed,exhausted,aborted retry  trying      /retry_steps
+""")
+# fmt: on
 
 
 class Try(Data, BaseNode, frozen=True, tag="try"):
@@ -60,10 +88,11 @@ class Try(Data, BaseNode, frozen=True, tag="try"):
         return {"status": ValueType("string", ("completed", "failed", "aborted")), "error": STRING}
 
     def tables(self) -> tuple[Table, ...]:
-        raise Refusal("this wfc cannot run `try` nodes yet", code="unsupported")
+        return (TRY,) if self.on_failure is None else (HANDLER, TRY)
 
     def entrance(self) -> Entrance:
-        return Entrance(self.id, Phase.AFTER)
+        return Entrance(self.id, Phase.TRYING)
 
     def wire(self, wiring: Wiring) -> None:
-        pass
+        for block in self.blocks():
+            wiring.branch(block)

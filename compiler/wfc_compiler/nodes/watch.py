@@ -61,10 +61,12 @@ FORMAT = Variants(
 )
 
 # fmt: off
-# These come before WATCH's rows, so that the timeout is looked at first.
+# These come before WATCH's rows, so that the timeout is looked at first. A run that was stopped or asleep at the
+# deadline polls once more.
 TIMEOUT = table("watch timeout", """
     polling             quiet       after       ?idle_too_long /time_out
-    idle                due         after       ?idle_too_long /time_out
+    idle                due         after       ?idle_too_long !overslept /time_out
+    idle                recover     ready       ?idle_too_long
 """)
 
 WATCH = table("watch", """

@@ -20,6 +20,9 @@ _FRAMED = re.compile(r"<(prior_step_output_[0-9a-f]+) .*?(?:</\1>|\Z)", re.DOTAL
 
 class Dispatcher:
     async def take_turn(self, agents: AgentSet, turn: Turn, context: WorkContext) -> TurnResult:
+        if turn.program:
+            own = Program(turn.program.command, sandbox=turn.program.sandbox)
+            return await self._run_program(agents, own, turn, context)
         if program := agents.programs.get(turn.agent):
             return await self._run_program(agents, program, turn, context)
         if not (spec := agents.specs.get(turn.agent)):

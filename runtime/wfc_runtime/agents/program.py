@@ -60,16 +60,21 @@ class Program(Struct, frozen=True, omit_defaults=True):
                 return Failed(f"`{self.line}` could not start: {error}")
             except OutputTooLarge as error:
                 return Failed(str(error))
-            return await self._result(exited, signal_file, context)
+            ending = await self._result(exited, signal_file, context)
+        if isinstance(ending, Finished) and ending.severity in ("success", None) and turn.result_type:
+            ending = self._with_result(ending)
+        # As a shell has it, for a program that a signal ended.
+        return replace(ending, exit_code=exited.code if exited.code >= 0 else 128 - exited.code)
 
     async def _start(
         self, turn: Turn, context: WorkContext, signal_file: Path, confinement: Confinement | None
     ) -> Exited:
         decoder, spawner = codecs.getincrementaldecoder("utf-8")("replace"), context.spawner
         argv = spawner.argv_of(self.command)
+        own = turn.program.env if turn.program else {}
         options: dict[str, Any] = {
             "stdin": turn.text.encode(errors="replace"),
-            "env": _variables(turn, context) | {"WFC_SIGNAL": str(signal_file)},
+            "env": own | _variables(turn, context) | {"WFC_SIGNAL": str(signal_file)},
             "on_stderr": lambda chunk: context.log("stderr", decoder.decode(chunk)),
         }
         if confinement is None:
@@ -79,7 +84,14 @@ class Program(Struct, frozen=True, omit_defaults=True):
             exited, _ = await sandbox.run(argv, self.line, spawner=spawner, **options)
         return exited
 
-    async def _result(self, exited: Exited, signal_file: Path, context: WorkContext) -> TurnResult:
+    def _with_result(self, finished: Finished) -> Finished:
+        try:
+            return replace(finished, result=msgspec.json.decode(finished.output.removeprefix("\ufeff")))
+        except (msgspec.DecodeError, RecursionError) as error:
+            message = f"`{self.line}` must print its result as JSON, and nothing else: {error}"
+            return replace(finished, severity="error", message=message)
+
+    async def _result(self, exited: Exited, signal_file: Path, context: WorkContext) -> Finished | Faulted | Failed:
         if exited.code < 0:
             return Faulted(f"`{self.line}` was ended by a signal ({signal.strsignal(-exited.code)})")
         output = exited.stdout.decode(errors="replace").rstrip("\r\n")

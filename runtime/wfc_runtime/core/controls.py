@@ -9,10 +9,11 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.states import ENDED
 from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.config import with_limits
-from wfc_runtime.core.events import Cancel, Control, KillAll, PauseRun, Permit, Reply, Resume, Retry, Revised
+from wfc_runtime.core.events import Approve, Cancel, Control, KillAll, PauseRun, Permit, Reply, Resume, Retry, Revised
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.log import PlanRevised
 from wfc_runtime.core.node_ref import NodeRef, parse_ref
+from wfc_runtime.core.nodes.approval import ApprovalBehaviour
 from wfc_runtime.core.nodes.leaf import LeafBehaviour, LeafExecution
 from wfc_runtime.core.nodes.repeat import RepeatExecution
 from wfc_runtime.core.nodes.step import StepBehaviour, StepExecution
@@ -40,6 +41,8 @@ def take_control(run: Run, control: Control) -> None:
             _reply(run, control)
         case Permit():
             _permit(run, control)
+        case Approve():
+            _approve(run, control)
         case Retry():
             _retry(run, control.node)
     run.state.interrupted = False
@@ -78,9 +81,17 @@ def _require_unfinished(run: Run) -> None:
 
 
 def _cancel(run: Run, cancel: Cancel) -> None:
-    run.state.cancelled = run.state.cancelled or Cancellation(run.state.clock, cancel.by)
-    run.root.post(Trigger.CANCEL)
-    run.changes.commands.append(KillAll())
+    first = run.state.cancelled or Cancellation(run.state.clock, cancel.by)
+    now = cancel.now or first.now
+    cleans_up = not now and run.owes_cleanup()
+    run.state.cancelled = Cancellation(first.at, first.by, now, cleans_up)
+    run.state.pause_requested = False  # It would hold up a `finally`.
+    if now:
+        run.post_to_all(Trigger.CANCEL)  # A node that is being cancelled already would not pass this on.
+    else:
+        run.root.post(Trigger.CANCEL)
+    if not cleans_up:
+        run.changes.commands.append(KillAll())
 
 
 def _resume(run: Run, resume: Resume) -> None:
@@ -117,12 +128,12 @@ def _reply(run: Run, reply: Reply) -> None:
     if reply.question is not None:
         candidates = waiting
     elif reply.is_guidance:
-        candidates = working
+        candidates = waiting + working
     else:
         candidates = (waiting or working) if reply.node is None else waiting + working
-    region = _the_one(
-        run, candidates, reply, f"a step that is {'running' if reply.is_guidance else 'waiting or running'}"
-    )
+    if not candidates and _taking(run, Trigger.APPROVED):
+        raise Refusal("the run waits for an approval, which takes `wfc approve` or `wfc reject`", code="wrong_state")
+    region = _the_one(run, candidates, reply, "a step that is waiting or running")
     step = region.execution
     assert isinstance(step, StepExecution)
     if reply.turn is not None and (region not in waiting or step.turn != reply.turn):
@@ -130,7 +141,14 @@ def _reply(run: Run, reply: Reply) -> None:
     if region not in waiting and (reply.text in step.replies or (step.turn > 1 and reply.text == step.text)):
         raise Refusal(f"{step.node!r} has been sent that reply already", code="already_answered")
     run.touch(step).replies += (reply.text,)
-    region.post(Trigger.REPLIED)
+    if not reply.is_guidance:
+        region.post(Trigger.REPLIED)
+
+
+def _approve(run: Run, answer: Approve) -> None:
+    approval = _the_one(run, _taking(run, Trigger.APPROVED), answer, "waiting for an approval").current
+    assert isinstance(approval, ApprovalBehaviour)
+    approval.answer(answer)
 
 
 def _permit(run: Run, permit: Permit) -> None:
@@ -176,7 +194,7 @@ def _unsuccessful(region: Region) -> list[NodeRef]:
         return []
     iterations = region.execution.iterations
     found = [NodeRef(container, iterations[: len(places[container].loops)]) for container in at.within]
-    if at.phase is not Phase.HALTED:
+    if region.execution.status in ("failed", "aborted"):
         found.append(NodeRef(at.node, iterations))
         for branch in region.branches:
             found += _unsuccessful(branch)
@@ -187,7 +205,7 @@ def _taking(run: Run, trigger: Trigger) -> list[Region]:
     return [region for region in run.regions() if region.takes(trigger)]
 
 
-def _the_one(run: Run, regions: list[Region], control: Resume | Reply | Permit, described: str) -> Region:
+def _the_one(run: Run, regions: list[Region], control: Resume | Reply | Permit | Approve, described: str) -> Region:
     """Of these regions, the one that a control means."""
     if control.node is not None:
         ref = parse_ref(control.node, run.plan.nodes)

@@ -129,6 +129,7 @@ class PauseRun(Control, frozen=True):
 
 class Cancel(Control, frozen=True):
     by: str | None = None  # Who asked for it.
+    now: bool = False  # Skip every `finally`.
 
 
 class Resume(Control, frozen=True):
@@ -154,6 +155,14 @@ class Permit(Control, frozen=True):
     access: Access | None = None  # The request that this answers.
     question: int | None = None
     scope: Scope = "same"
+
+
+class Approve(Control, frozen=True):
+    approved: bool  # False rejects.
+    node: str | None = None
+    choice: str | None = None
+    comment: str = ""
+    question: int | None = None
 
 
 class Retry(Control, frozen=True):

@@ -10,9 +10,12 @@ from typing import Any, Self
 import transitions
 
 from wfc_compiler import ir
+from wfc_compiler.analysis.recipe_types import RecipeTypes
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import Plan, decode_plan, encode_plan
 from wfc_compiler.machine.states import PHASES, ROOT
+from wfc_compiler.nodes.rewrite import Rewriter
+from wfc_compiler.nodes.rows import Trigger
 from wfc_runtime.core.node_ref import NodeRef
 
 
@@ -23,6 +26,15 @@ class _Machine(transitions.Machine):
         region: Any = event_data.model
         method: Callable[..., Any] = region.method(func)
         return method
+
+
+class _Collector(Rewriter):
+    def __init__(self) -> None:
+        self.found: set[ir.Reference] = set()
+
+    def reference(self, reference: ir.Reference) -> ir.Expression:
+        self.found.add(reference)
+        return reference
 
 
 class LoadedPlan:
@@ -38,7 +50,7 @@ class LoadedPlan:
         self.states = {state.name: state for machine in plan.machines for state in machine.states}
         self.region_of = {state.node: machine.region for machine in plan.machines for state in machine.states}
         # How many of a node's loops, from the outermost, it takes to tell which item of a `forEach` it is in.
-        self.item_depths = dict.fromkeys(self.nodes, 0)
+        self.item_depths = {node: self._item_depth(node) for node in self.nodes}
         self.producers: dict[str, list[str]] = defaultdict(list)  # Of each artifact.
         for node in self.nodes.values():
             for name in node.artifacts if isinstance(node, ir.Step) else ():
@@ -48,6 +60,39 @@ class LoadedPlan:
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
         return cls(decode_plan(zlib.decompress(packed)))
+
+    @functools.cached_property
+    def types(self) -> RecipeTypes:
+        return RecipeTypes(self.recipe)
+
+    @functools.cached_property
+    def references(self) -> frozenset[ir.Reference]:
+        collector = _Collector()
+        for node in self.nodes.values():
+            if isinstance(node, ir.Include):
+                collector.block(node.children)
+        collector.block(self.recipe.children)
+        return frozenset(collector.found)
+
+    @functools.cached_property
+    def looking_back(self) -> frozenset[str]:
+        """The repeats whose previous iteration is read."""
+        return frozenset(each.last for each in self.references if isinstance(each, ir.NodeValue) and each.last)
+
+    @functools.cached_property
+    def has_run_dir(self) -> bool:
+        return ir.RunValue("dir") in self.references
+
+    @functools.cached_property
+    def has_timed_approval(self) -> bool:
+        return any(isinstance(node, ir.Approval) and node.timeout for node in self.nodes.values())
+
+    @functools.cached_property
+    def room_gates(self) -> frozenset[str]:
+        """The states that are left only for a turn."""
+        edges = [edge for machine in self.plan.machines for edge in machine.edges if edge.trigger is Trigger.PROCEED]
+        others = {edge.source for edge in edges if "has_room" not in edge.conditions}
+        return frozenset(edge.source for edge in edges) - others
 
     @functools.cached_property
     def packed(self) -> bytes:
@@ -92,3 +137,7 @@ class LoadedPlan:
         """`node` and the containers around it, innermost first."""
         parent = self.places[node].parent
         return [node] if parent is None else [node, *self.ancestors(parent)]
+
+    def _item_depth(self, node: str) -> int:
+        loops = enumerate(self.places[node].loops, 1)
+        return max((depth for depth, loop in loops if isinstance(self.nodes[loop], ir.ForEach)), default=0)

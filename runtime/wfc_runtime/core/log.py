@@ -35,6 +35,11 @@ class AccessAnswered(_Event, frozen=True, tag="answer"):
     answer: Answer
 
 
+class ApprovalAnswered(_Event, frozen=True, tag="approval"):
+    approved: bool
+    choice: str | None = None
+
+
 class FileJudged(_Event, frozen=True, tag="file"):
     path: str
     value: str | None
@@ -52,5 +57,15 @@ class PlanRevised(_Event, frozen=True, tag="revision"):
     to_come: tuple[str, ...]  # The top-level nodes.
 
 
-LogEvent = StatusChanged | TurnStarted | TurnEnded | SignalSent | AccessAnswered | FileJudged | PlanRevised | RanOutside
+LogEvent = (
+    StatusChanged
+    | TurnStarted
+    | TurnEnded
+    | SignalSent
+    | AccessAnswered
+    | ApprovalAnswered
+    | FileJudged
+    | PlanRevised
+    | RanOutside
+)
 Parts = tuple[str | int, ...]  # A text in pieces, where a number stands for the text of that line of the log.

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from wfc_compiler import ir
-from wfc_compiler.machine.states import ENDED, PHASES, ROOT, Standing, Status
+from wfc_compiler.machine.states import ENDED, FOLLOWING, PHASES, ROOT, Standing, Status
 from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.node_ref import NodeRef
-from wfc_runtime.core.nodes.base import Behaviour
+from wfc_runtime.core.nodes.base import Behaviour, Host
 from wfc_runtime.core.nodes.kinds import behaviour_of
 from wfc_runtime.core.run_data import RunData
 from wfc_runtime.core.schedule import Schedule
@@ -115,9 +115,6 @@ class Region:
         run = self.run
         return run.parked or run.state.pause_requested or run.state.interrupted or run.spent_budget() is not None
 
-    def may_take_turn(self) -> bool:
-        return self.has_room()
-
     def has_room(self) -> bool:
         schedule = self.schedule
         return not schedule.room_is_reserved and len(schedule.in_turn) < self.run.settings.limits.max_parallel
@@ -136,6 +133,13 @@ class Region:
         self.run.remember(name, iterations).region = START
         self._add_branch(name, iterations)
 
+    def drop_branch(self, branch: Host) -> None:
+        self.branches = [other for other in self.branches if other is not branch]
+        self.tally[branch.standing] -= 1
+
+    def cause(self) -> str:
+        return self.current.cause() if self.standing == "failed" else "it was cancelled"
+
     def _add_branch(self, name: str, iterations: Iterations) -> None:
         branch = Region(self.run, self.schedule, name, iterations, self)
         self.branches.append(branch)
@@ -152,7 +156,7 @@ class Region:
             self._add_branch(name, iterations)
 
     def _standing(self) -> Standing:
-        if self.at.phase is Phase.JOINING and self.tally["paused"] and not self.tally["running"]:
+        if self.at.phase in FOLLOWING and self.tally["paused"] and not self.tally["running"]:
             return "paused"
         return PHASES[self.at.phase].standing
 
@@ -181,10 +185,10 @@ class Region:
         execution.serial = execution.due = None
 
     def _update_containers(self) -> None:
-        run, phase = self.run, self.at.phase
+        run, phase = self.run, PHASES[self.at.phase]
         status: Status = "running"
-        if PHASES[phase].standing in ENDED:
-            status = "failed" if phase is Phase.FAILED else "aborted"
+        if phase.standing in ENDED:
+            status = "failed" if phase.status == "failed" else "aborted"
         for container in self.at.within:
             execution = self._execution_of(container)
             if execution.status in FINAL and execution.status != status:
@@ -206,4 +210,5 @@ class Region:
                 execution.waits += ((run.state.clock, None),)
         if phase.standing in ENDED:
             behaviour.on_end()
-        run.set_status(execution, phase.status, execution.error if phase.standing == "failed" else None)
+        has_failed = "failed" in (phase.status, phase.standing)
+        run.set_status(execution, phase.status, execution.error if has_failed else None)

@@ -14,6 +14,7 @@ from wfc_runtime.core.events import (
     Signalled,
     Stopped,
 )
+from wfc_runtime.core.log import SignalSent
 from wfc_runtime.core.nodes.leaf import LeafBehaviour
 from wfc_runtime.core.nodes.step import StepBehaviour
 from wfc_runtime.core.run import Run
@@ -43,6 +44,8 @@ def take_report(run: Run, report: Report) -> None:
         case SessionOpened() if isinstance(node, StepBehaviour):
             execution = run.touch(node.execution)
             execution.session, execution.sent = report.session, True
+        case Signalled():  # From a command, which can only have something to say.
+            run.log(node.execution, "note", f"{report.severity}: {report.message}", SignalSent(report.severity))
         case Answered() if isinstance(node, LeafBehaviour):
             node.keep_answer(report.answer, always=report.always)
         case AnswerSpent() if isinstance(node, LeafBehaviour):

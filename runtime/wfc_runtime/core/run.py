@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator
 
 from wfc_compiler.machine.states import ENDED, GATES, ROOT
 from wfc_compiler.nodes.rows import Phase, Trigger
+from wfc_runtime.core.events import KillAll
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.log import StatusChanged
 from wfc_runtime.core.region import Region
 from wfc_runtime.core.run_data import RunData
 from wfc_runtime.core.schedule import Schedule
-from wfc_runtime.core.state import Execution, NodeState, RunState, RunStatus, Settings
+from wfc_runtime.core.state import FINAL, Execution, NodeState, RunState, RunStatus, Settings
 
-_OUTCOMES: dict[str, RunStatus] = {Phase.DONE: "completed", Phase.FAILED: "failed"}
+_OUTCOMES: dict[Phase, RunStatus] = {Phase.DONE: "completed", Phase.FAILED: "failed", Phase.UNDECIDED: "failed"}
 
 
 class Run(RunData):
@@ -65,6 +66,12 @@ class Run(RunData):
         if status != self.state.status:
             self.state.status = status
             self.log(None, "status", status, StatusChanged(status))
+            if status in FINAL and self.state.cancelled and self.state.cancelled.cleans_up:
+                self.changes.commands.append(KillAll())
+
+    def owes_cleanup(self) -> bool:
+        """Whether a cancel would leave a `finally` to run."""
+        return any(region.behaviour and region.behaviour.owes_cleanup() for region in self.regions())
 
     def is_blocked(self) -> bool:
         return any(region.at.phase in GATES for region in (*self.schedule.blocked, *self.schedule.at_gate))
@@ -92,8 +99,14 @@ class Run(RunData):
                     region.restand()
             else:
                 region = at_gate.popleft()
-                if region.at.phase in GATES and not region.fire(Trigger.PROCEED):
+                if region.at.phase in GATES and not self._try_gate(region):
                     self.schedule.blocked[region] = None
+
+    def _try_gate(self, region: Region) -> bool:
+        # A thousand items may be waiting for room, and every event would otherwise put each to its machine.
+        if not region.has_room() and region.state in self.plan.room_gates:
+            return False
+        return region.fire(Trigger.PROCEED)
 
     def _status(self) -> RunStatus:
         if self.root.standing in ENDED:

@@ -69,6 +69,8 @@ class RunData:
     def spent_budget(self) -> str | None:
         """The name of a limit that the run has reached."""
         limits, state = self.settings.limits, self.state
+        if state.cancelled:  # Only `finally` is left to run, and it always does.
+            return None
         if limits.max_turns is not None and state.turns >= limits.max_turns:
             return "max_turns"
         if limits.max_time is not None and state.seconds >= limits.max_time:
@@ -81,22 +83,29 @@ class RunData:
 
     # Finding executions.
 
-    def find(self, node: str, reader: Execution | None = None) -> Execution | None:
-        """The execution of `node` that `reader` sees: in the reader's own iterations, and otherwise the latest."""
-        iterations = self.locate(self.plan.places[node].loops, reader)
+    def find(self, node: str, reader: Execution | None = None, *, last_of: str | None = None) -> Execution | None:
+        """The execution of `node` that `reader` sees: in the reader's own iterations, and otherwise the latest.
+
+        With `last_of`, it is the one in that loop's previous iteration.
+        """
+        iterations = self.locate(self.plan.places[node].loops, reader, last_of)
         return None if iterations is None else self.executions.get((node, iterations))
 
-    def locate(self, loops: Iterable[str], reader: Execution | None) -> Iterations | None:
+    def locate(self, loops: Iterable[str], reader: Execution | None, last_of: str | None = None) -> Iterations | None:
         """The iterations of these nested loops that `reader` sees, or None if one of them has not begun."""
-        own = dict(zip(self.plan.places[reader.node].loops, reader.iterations, strict=False)) if reader else {}
+        own: dict[str, int] = {}
+        if reader is not None:
+            # Only an item of a forEach has a number for its own node.
+            own = dict(zip((*self.plan.places[reader.node].loops, reader.node), reader.iterations, strict=False))
         iterations: Iterations = ()
         for loop in loops:
             if loop in own:
-                iterations += (own[loop],)
+                count = own[loop]
             elif isinstance(execution := self.executions.get((loop, iterations)), LoopExecution):
-                iterations += (execution.count,)
+                count = execution.count
             else:
                 return None
+            iterations += (count - 1 if loop == last_of else count,)
         return iterations
 
     def execution_of(self, work: Work) -> Execution:
@@ -116,6 +125,10 @@ class RunData:
         """A further attempt that goes on from where `ended` stopped."""
         return self._add(replace(ended, status="pending", error=None, missing=None, waits=()))
 
+    def begin(self, pending: Execution) -> None:
+        """It was opened some time before its turn came."""
+        pending.started, pending.first_line = self.state.clock, self.state.log_size
+
     def touch(self, execution: E) -> E:
         """Have it stored with the next commit."""
         self.changes.executions[execution.node, execution.iterations, execution.attempt] = execution
@@ -126,7 +139,7 @@ class RunData:
             return
         execution.status = status
         line = self.log(execution, "status", f"{status}: {detail}" if detail else status, StatusChanged(status))
-        if status in FINAL:
+        if status in FINAL or status == "skipped":
             execution.ended, execution.last_line = self.state.clock, line
         else:
             execution.ended, execution.last_line = None, None
@@ -140,8 +153,8 @@ class RunData:
                 continue
             self.touch(execution).live = False
             if isinstance(execution, LoopExecution):
-                for count in range(1, execution.count + 1):
-                    self.retire(self.plan.places[node].body, (*iterations, count))
+                for count in range(1, execution.length + 1):
+                    self.retire((node, *self.plan.places[node].body), (*iterations, count))
 
     def first_attempt(self, node: str, iterations: Iterations) -> int:
         """Attempts with a lower number are from before a container around the node began again."""
@@ -167,7 +180,7 @@ class RunData:
     # What outlives an iteration.
 
     def recall(self, node: str, iterations: Iterations = ()) -> NodeState:
-        item = iterations[: self.plan.item_depths[node]]
+        item = self._item(node, iterations)
         return self.node_states.get((node, item)) or NodeState(node, item)
 
     def recall_for(self, reader: Execution, node: str) -> NodeState:
@@ -181,13 +194,13 @@ class RunData:
 
     def forget(self, node: str, iterations: Iterations) -> None:
         """A node that is reset loses its cursor, latch and artifacts."""
-        if old := self.node_states.get((node, iterations[: self.plan.item_depths[node]])):
+        if old := self.node_states.get((node, self._item(node, iterations))):
             unread = tuple(caveat for caveat in old.caveats if caveat.kind == "unread")
             self._keep(replace(old, cursor=None, latched=False, artifacts={}, verdict=None, caveats=unread))
 
     def restart(self, nodes: Iterable[str], within: Iterations) -> None:
         """Have these nodes start afresh in `within`, as further attempts."""
-        nodes = list(nodes)
+        nodes = dict.fromkeys(nodes)
         for node, item in list(self.node_states):
             if node in nodes and item[: len(within)] == within[: len(item)]:
                 self.forget(node, item)
@@ -208,6 +221,10 @@ class RunData:
         producers = [kept for kept in self.node_states.values() if kept.artifacts]
         producers.sort(key=lambda kept: kept.published)
         return {name: path for kept in producers for name, path in kept.artifacts.items()}
+
+    def _item(self, node: str, iterations: Iterations) -> Iterations:
+        is_an_item = len(iterations) > len(self.plan.places[node].loops)
+        return iterations if is_an_item else iterations[: self.plan.item_depths[node]]
 
     def _keep(self, kept: NodeState) -> NodeState:
         self.node_states[kept.node, kept.item] = self.changes.node_states[kept.node, kept.item] = kept

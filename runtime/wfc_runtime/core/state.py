@@ -1,5 +1,6 @@
 """What is stored about a run, apart from its plan and its agents."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -20,12 +21,16 @@ PauseReason = Literal[
     "timeout",
     "permission",
     "budget",
+    "approval",
 ]
-CaveatKind = Literal["capped", "waived", "timed_out", "unread", "refused", "blocked"]
+CaveatKind = Literal[
+    "capped", "waived", "timed_out", "unread", "refused", "blocked", "item_failed", "recovered", "unfinished"
+]
 FINAL: frozenset[Status] = frozenset({"completed", "failed", "aborted"})
 CAVEAT_PLACES = 20
 
 Iterations = tuple[int, ...]  # One number for each loop around a node, outermost first.
+Executions = Mapping[tuple[str, Iterations], "Execution"]  # The live ones, by node and iterations.
 
 
 class Checkpointing(Struct, frozen=True, omit_defaults=True):
@@ -49,7 +54,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     """What a run was launched with."""
 
     roots: tuple[str, ...]  # The first is the workspace.
-    inputs: dict[str, str] = {}
+    inputs: dict[str, Any] = {}
     model: str | None = None
     effort: str | None = None
     limits: Limits = Limits()
@@ -63,11 +68,14 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     worktree: WorktreeTable = WorktreeTable()
     launch: Launch | None = None
     rerun_of: str | None = None
+    run_id: str = ""
 
 
 class Cancellation(Struct, frozen=True, omit_defaults=True):
     at: float
     by: str | None = None
+    now: bool = False  # No `finally` may run.
+    cleans_up: bool = False  # One had to, so what steps left running is ended only after it.
 
 
 class FileSummary(Struct, frozen=True, omit_defaults=True):
@@ -130,9 +138,22 @@ class Execution(Struct, omit_defaults=True):
         """Its own, by name, whether or not it has completed."""
         return {}
 
+    def value(self, name: str, live: Executions) -> Any:
+        """What `ID.NAME` reads of it, or None. A kind adds each name in its IR's `values`."""
+        assert name == "output", f"{type(self).__name__} has no {name}"
+        return self.output
+
 
 class LoopExecution(Execution):
     count: int = 0  # The iterations that have begun.
+
+    @property
+    def length(self) -> int:
+        """How many iterations may have executions."""
+        return self.count
+
+    def value(self, name: str, live: Executions) -> Any:
+        return self.count if name == "iteration" else super().value(name, live)
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True):
@@ -175,6 +196,7 @@ class NodeState(Struct, omit_defaults=True):
     last_attempt: int = 1
     restarts: tuple[Restart, ...] = ()
     # What later nodes and iterations read.
+    target: str | None = None  # A digest of the config that a watch's cursor and latch belong to.
     cursor: Any = None
     latched: bool = False
     artifacts: dict[str, str] = {}
@@ -207,3 +229,4 @@ class Pause(Struct, frozen=True):
     question: int | None = None  # Give this with an answer, and it can answer nothing else.
     turn: int | None = None  # For `need_input`.
     access: Access | None = None  # For `permission`.
+    choices: tuple[str, ...] = ()  # For `approval`.

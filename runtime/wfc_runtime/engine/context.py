@@ -114,7 +114,7 @@ class DriverContext:
         return result
 
     async def _in_time(self, kind: str, work: Awaitable[T]) -> T | Suspended:
-        seconds = self._record.run.settings.limits.turn_timeout
+        seconds = self.site.turn_timeout
         timeout = self._timeout = asyncio.timeout(seconds)
         try:
             async with timeout:
@@ -144,7 +144,10 @@ class DriverContext:
     def site(self) -> Site:
         settings = self._record.run.settings
         workspace, *added = settings.roots
-        return Site(self._record.id, (self._work.folder or workspace, *added), settings.limits.turn_timeout)
+        own_timeout = self._work.timeout if isinstance(self._work, Turn) else None
+        return Site(
+            self._record.id, (self._work.folder or workspace, *added), own_timeout or settings.limits.turn_timeout
+        )
 
     @property
     def spawner(self) -> Spawner:

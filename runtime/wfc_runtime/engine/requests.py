@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
+from wfc_runtime.core.events import Approve, Cancel, PauseRun, Permit, Reply, Resume, Retry
 
 
 class Revise(Struct, frozen=True, omit_defaults=True, tag="revise"):
@@ -14,7 +14,7 @@ class Revise(Struct, frozen=True, omit_defaults=True, tag="revise"):
     trusted: bool = False  # Whether the sender trusts the workspace, should the new steps need its agents.
 
 
-AnyControl = PauseRun | Cancel | Resume | Reply | Permit | Retry | Revise
+AnyControl = PauseRun | Cancel | Resume | Reply | Permit | Approve | Retry | Revise
 
 
 class Request(Struct, frozen=True, omit_defaults=True):

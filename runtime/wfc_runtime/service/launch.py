@@ -148,7 +148,8 @@ def new_record(
         # Waiting for the next tick sets a stop file written just before the launch apart from one written just after.
         since = file_clock(settings.roots[0], past=since)
     state = RunState(clock=now, label=one_line(label) if label else None)
-    return StoredRun(run_id or new_run_id(), now, Run(program, replace(settings, since=since), state))
+    run_id = run_id or new_run_id()
+    return StoredRun(run_id, now, Run(program, replace(settings, since=since, run_id=run_id), state))
 
 
 def check_inputs(recipe: ir.Recipe, inputs: Mapping[str, str]) -> None:

@@ -25,6 +25,7 @@ from wfc_runtime.system.children import stop_runs, stop_work
 from wfc_runtime.system.processes import OutputTooLarge, Spawner
 from wfc_runtime.watches import handler_for
 from wfc_runtime.workspace.project import Project
+from wfc_runtime.workspace.run_dirs import make_run_dir
 from wfc_runtime.workspace.stop_files import check_file
 from wfc_runtime.workspace.trust import Untrusted, is_trusted
 
@@ -45,12 +46,16 @@ class LiveExecutor:
 
     async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult:
         await settle_sandboxes(context)
+        if turn.run_dir:
+            make_run_dir(turn.run_dir)
         if provided := self._provided.get(turn.agent):
             return await provided.take_turn(turn, context)
         return await self._dispatcher.take_turn(self._crew, turn, context)
 
     async def poll(self, poll: Poll, context: WorkContext) -> PollResult:
         await settle_sandboxes(context)
+        if poll.run_dir:
+            make_run_dir(poll.run_dir)
         return await handler_for(poll.handler).poll(poll, context)
 
     async def check_file(self, check: CheckFile, site: Site) -> FileChecked | Failed:

@@ -1,14 +1,20 @@
 """A run's nodes as the front doors show them."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any, assert_never
 
 from msgspec import Struct
 
 from wfc_compiler import ir
 from wfc_compiler.machine.states import Status
+from wfc_compiler.values.types import as_text
 from wfc_runtime.core.node_ref import NodeRef
+from wfc_runtime.core.nodes.approval import ApprovalExecution
+from wfc_runtime.core.nodes.for_each import ForEachExecution, ItemExecution
 from wfc_runtime.core.nodes.repeat import RepeatExecution
+from wfc_runtime.core.nodes.run import RunExecution
 from wfc_runtime.core.nodes.step import StepExecution, model_and_effort
+from wfc_runtime.core.nodes.switch import SwitchExecution, chosen_block
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import FINAL, Execution, Iterations
 from wfc_runtime.messages import Usage
@@ -53,6 +59,12 @@ class NodeView(Struct):
     seconds: float | None = None  # At work, which leaves out its waits.
     waits: tuple[tuple[float, float | None], ...] = ()  # From when to when it waited for a person.
     by_iteration: tuple[IterationView, ...] = ()  # For a loop, with history.
+    result: Any = None  # Of a step or a `run` that declares one.
+    exit_code: int | None = None  # Of a `run`.
+    case: str | None = None  # The value that a switch chose by.
+    message: str | None = None  # What an approval asked,
+    choice: str | None = None  # and how it was answered.
+    comment: str | None = None
 
     @property
     def is_leaf(self) -> bool:
@@ -80,7 +92,11 @@ class NodeViews:
         self._has_history = history is not None
         self._totals = add_up(run.plan, (each for each in executions if each.node in leaves), now)
 
-        self.earlier_attempts = [self._view(run.plan.nodes[each.node], each.iterations, each) for each in earlier]
+        self.earlier_attempts = [
+            self._view(run.plan.nodes[each.node], each.iterations, each)
+            for each in earlier
+            if not isinstance(each, ItemExecution)
+        ]
         for view in self.earlier_attempts:
             view.superseded = True
         self.nodes: list[NodeView] = []
@@ -92,20 +108,26 @@ class NodeViews:
     def _add(self, node: ir.Node, iterations: Iterations, over: bool) -> Status:
         """`over` is true if a node that has not started never will."""
         execution = self._latest.get((node.id, iterations))
+        if execution is not None and execution.status == "pending":  # Its `when` has yet to be decided.
+            execution = None
         view = self._view(node, iterations, execution)
         self.nodes.append(view)
         if execution is None and over:
             view.status = "skipped"
         over = over or view.ended is not None
         inside: set[Status] = set()
-        if view.iteration is not None:
+        if isinstance(execution, ForEachExecution) and execution.total:
+            inside = self._add_items(node, view, execution.total, over)
+        elif view.iteration is not None:
             inside = self._add_iterations(node, view, over)
+        elif isinstance(node, ir.Switch) and view.case is not None:
+            chosen = {child.id for child in chosen_block(node, view.case)}
+            inside = {self._add(child, iterations, over or child.id not in chosen) for child in ir.children_of(node)}
         elif not view.is_leaf:
             inside = self._add_all(ir.children_of(node), iterations, over)
         if total := self._totals.get((node.id, iterations)):
             view.seconds, view.usage = total.seconds, total.usage
-        nothing_moves = self._run.state.status == "paused" or ("paused" in inside and "running" not in inside)
-        if view.status == "running" and nothing_moves:
+        if view.status == "running" and self._is_held(inside):
             view.status = "paused"
         return view.status
 
@@ -122,6 +144,27 @@ class NodeViews:
         loop.by_iteration = tuple(found)
         return inside
 
+    def _add_items(self, node: ir.Node, loop: NodeView, total: int, over: bool) -> set[Status]:
+        """With no history, the nodes of the items under way, or else of the last."""
+        found, inside = [], set[Status]()
+        for number in range(1, total + 1):
+            iterations = (*loop.iterations, number)
+            item = self._latest[node.id, iterations]
+            assert isinstance(item, ItemExecution)
+            status: Status = "skipped" if item.status == "pending" and over else item.status
+            is_current = not item.settled or number == total
+            if item.status != "pending" and (self._has_history or is_current):
+                statuses = self._add_all(ir.children_of(node), iterations, over or item.ended is not None)
+                inside |= statuses
+                status = "paused" if status == "running" and self._is_held(statuses) else status
+            sums = self._totals[node.id, iterations]
+            found.append(IterationView(number, status, sums.seconds, sums.usage, as_text(item.item), item.error))
+        loop.by_iteration = tuple(found) if self._has_history else ()
+        return inside
+
+    def _is_held(self, inside: set[Status]) -> bool:
+        return self._run.state.status == "paused" or ("paused" in inside and "running" not in inside)
+
     def _view(self, node: ir.Node, iterations: Iterations, execution: Execution | None) -> NodeView:
         view = NodeView(node.id, ir.kind_of(node), iterations, "pending", self._depths[node.id])
         match node:
@@ -134,17 +177,36 @@ class NodeViews:
                 view.iteration, view.cap = 0, node.max_iterations
             case ir.Parallel():
                 view.join = node.join_policy
+            case ir.ForEach():
+                view.iteration = 0
+            case ir.Sequence() | ir.Include() | ir.Switch() | ir.Try() | ir.RunNode() | ir.Approval():
+                pass
+            case _:
+                assert_never(node)
         if execution is not None:
             view.attempt, view.status, view.reused = execution.attempt, execution.status, execution.reused
             view.started, view.ended, view.waits = execution.started, execution.ended, execution.waits
             view.seconds = sum(end - start for start, end in working_spans(execution, self._now))
             view.output, view.usage = execution.output, execution.usage
             view.error = execution.error if execution.status in ("failed", "aborted") else None
-        if isinstance(execution, StepExecution):
-            view.signal, view.queued = execution.signal, execution.replies
-        if isinstance(execution, RepeatExecution) and view.cap is not None:
-            view.iteration, view.cap = execution.count, view.cap + execution.extra
+            _add_own_facts(view, execution)
         return view
+
+
+def _add_own_facts(view: NodeView, execution: Execution) -> None:
+    match execution:
+        case StepExecution():
+            view.signal, view.queued, view.result = execution.signal, execution.replies, execution.result
+        case RunExecution():
+            view.exit_code, view.result = execution.exit_code, execution.result
+        case ApprovalExecution():
+            view.message, view.choice, view.comment = execution.message, execution.choice, execution.comment
+        case RepeatExecution():
+            view.iteration, view.cap = execution.count, (view.cap or 0) + execution.extra
+        case ForEachExecution():
+            view.iteration, view.cap = execution.count, execution.total
+        case SwitchExecution():
+            view.case = execution.on
 
 
 def _status_of(inside: set[Status]) -> Status:

@@ -63,16 +63,20 @@ class Owner:
             try:
                 record = self._store.take(run_id)
                 self._require_agents(record.run.settings, request)
+                cleans_up = self._must_clean_up(record, request)
+                drive &= request is None or request.sets_moving or cleans_up
                 is_shared, is_queued = self._store.database.shared, record.parked_at is not None
                 if is_shared and request:
                     # A control does not take a run from the workers, or move it to a machine that lacks its files.
                     drive &= not is_queued and os.path.isdir(record.run.settings.roots[0])
-                may_move = (request is None or request.sets_moving) and record.run.state.status != "completed"
+                may_move = (
+                    request is None or request.sets_moving or cleans_up
+                ) and record.run.state.status != "completed"
                 if is_shared and (is_queued or (may_move and not (drive and request))):
                     request = self._for_workers(record, request)
                 else:
                     _prepare_here(record, request, may_move)
-                if request and may_move:
+                if request and may_move and not cleans_up:
                     await claims.enter_async_context(self._stop_files.claim(record))
             except BaseException:
                 release()
@@ -134,6 +138,20 @@ class Owner:
                 f"the agent {missing[0]!r} is a Python function; go on from the program that has it",
                 code="unknown_agent",
             )
+
+    def _must_clean_up(self, record: StoredRun, request: Request | None) -> bool:
+        """Whether it is a cancel that leaves a `finally` to run. It is refused if that cannot be done from here."""
+        cancel = request and request.control
+        if not isinstance(cancel, Cancel) or cancel.now or not record.run.owes_cleanup():
+            return False
+        try:
+            self._require_agents(record.run.settings, None)
+            if not self._store.database.shared:
+                _prepare_here(record, request, may_move=True)
+        except Refusal as refusal:
+            message = f"the run's `finally` cannot run: {refusal}. To cancel without it, add --now"
+            raise Refusal(message, code=refusal.code) from None
+        return True
 
     def _live_executor(self, record: StoredRun) -> Executor:
         from wfc_runtime.service.live import (

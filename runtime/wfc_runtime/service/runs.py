@@ -12,10 +12,12 @@ from msgspec.structs import replace
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.user_settings import save_rule
-from wfc_runtime.core.events import Cancel, Permit, Reply, Resume
+from wfc_runtime.core.events import Approve, Cancel, Permit, Reply, Resume
 from wfc_runtime.core.node_ref import parse_ref
 from wfc_runtime.core.pauses import pauses_of
+from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import FINAL
+from wfc_runtime.engine.driver import Driver
 from wfc_runtime.engine.host import Asker
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import AnyControl, Request
@@ -29,8 +31,9 @@ from wfc_runtime.service.view import RunView, describe
 from wfc_runtime.store.deletion import delete_runs, ended_before
 from wfc_runtime.store.store import Listing
 from wfc_runtime.system.children import stop_runs
-from wfc_runtime.system.environment import offered_environment
+from wfc_runtime.system.environment import is_within_work_of, offered_environment
 from wfc_runtime.system.run_folder import having_folders, remove_run_folder
+from wfc_runtime.system.signals import first_of
 
 ANSWER_SECONDS = 45  # Under the store's REQUEST_SECONDS. Checking a revision can mean starting an agent.
 ANSWER_POLL_SECONDS = 0.02
@@ -95,7 +98,7 @@ class Runs(RunReader):
         With `new_env` the run goes on with this process's environment, in place of that of its launch.
         """
         run_id = self.store.find(run)
-        if isinstance(control, Permit) or (isinstance(control, Reply) and not control.is_guidance):
+        if isinstance(control, Permit | Approve) or (isinstance(control, Reply) and not control.is_guidance):
             control = self._bind_to_question(run_id, control)
         elif isinstance(control, Resume):  # What cures a provider's refusal is often a new key.
             new_env = new_env or any(pause.reason == "provider" for pause in self.headline(run_id).pauses)
@@ -104,7 +107,9 @@ class Runs(RunReader):
             encoded = msgspec.json.encode(request)
         except UnicodeEncodeError:
             raise Refusal("that is not UTF-8 text", code="usage") from None
-        drive = not detach and request.sets_moving
+        drive = not detach and (
+            request.sets_moving or isinstance(control, Cancel)
+        )  # Which may have a `finally` to run.
         with offered_environment(run_id) if new_env else contextlib.nullcontext():
             if driver := self.owner.drivers.get(run_id):
                 await driver.handle(request)
@@ -131,7 +136,7 @@ class Runs(RunReader):
     async def result(self, run: str) -> RunView:
         """The run's view once it has paused or ended, whoever drives it."""
         if driver := self.owner.drivers.get(run):
-            await driver.rest()
+            await self._rest_or_await_approval(driver)
             return describe(driver.record, None, self.flags)
         return self.view((await self.wait(run)).id)
 
@@ -164,16 +169,39 @@ class Runs(RunReader):
             remove_run_folder(run_id)
         return deleted
 
-    def _bind_to_question(self, run_id: str, answer: Reply | Permit) -> Reply | Permit:
+    async def _rest_or_await_approval(self, driver: Driver) -> None:
+        """A driver stays for an approval's timeout, but the caller may be the one who is to answer."""
+        if not driver.run.plan.has_timed_approval:
+            await driver.rest()
+            return
+        changed = asyncio.Event()
+        unsubscribe = self.subscribe(lambda _: changed.set())
+        try:
+            while not driver.left.done() and not _awaits_approval(driver.run):
+                changed.clear()
+                await first_of(driver.rest(), changed.wait())
+        finally:
+            unsubscribe()
+        if driver.left.done():
+            await driver.rest()  # Raises what made it leave.
+
+    def _bind_to_question(self, run_id: str, answer: Reply | Permit | Approve) -> Reply | Permit | Approve:
         """So that an answer sent twice cannot also answer the node's next question."""
+        if isinstance(answer, Approve) and is_within_work_of(run_id):
+            raise Refusal("an approval takes a person, and this is one of the run's own steps", code="not_permitted")
         run = self._load(run_id).run
         ref = None if answer.node is None else parse_ref(answer.node, run.plan.nodes)
-        reason = "need_input" if isinstance(answer, Reply) else "permission"
+        reason = {Reply: "need_input", Permit: "permission", Approve: "approval"}[type(answer)]
         asked = [
             pause
             for pause in pauses_of(run)
             if pause.reason == reason and (ref is None or (ref.id == pause.node and ref.covers(pause.iterations)))
         ]
+        if isinstance(answer, Reply) and not asked and answer.question is None:
+            return replace(answer, is_guidance=True)
+        if isinstance(answer, Approve) and not asked and answer.question is None:
+            subject = "no node of the run is" if answer.node is None else f"{answer.node!r} is not"
+            raise Refusal(f"{subject} waiting for an approval", code="wrong_state")
         if len(asked) != 1:
             return answer
         if isinstance(answer, Permit) and answer.access is None:
@@ -200,3 +228,7 @@ class Runs(RunReader):
         if answer.code:
             raise Refusal(answer.message, code=answer.code)
         return None
+
+
+def _awaits_approval(run: Run) -> bool:
+    return run.state.status == "paused" and any(pause.reason == "approval" for pause in pauses_of(run))

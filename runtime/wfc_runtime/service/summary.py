@@ -90,6 +90,12 @@ def _in_words(node: str, caveat: Caveat) -> str:
             return f"the watch {node!r} timed out{where}"
         case "unread":
             return f"a reply to {node!r} went unread{where}: {one_line(caveat.detail, 80)}"
+        case "item_failed":
+            return f"{node!r} went on past a failure of {one_line(caveat.detail, 200)}{where}"
+        case "recovered":
+            return f"the try {node!r} recovered from a failure{where}: {one_line(caveat.detail, 200)}"
+        case "unfinished":
+            return f"the command of {node!r} did not run to its end{where}: {one_line(caveat.detail, 200)}"
         case "refused":
             return f"{node!r} had to do without {one_line(caveat.detail, 600)}{where}"
         case "blocked":

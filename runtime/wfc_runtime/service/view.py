@@ -26,6 +26,7 @@ class PauseView(Struct):
     limits: dict[str, float | None] | None = None  # For `budget`: a change that would let the run go on.
     iterations: tuple[int, ...] = ()
     question: int | None = None  # Give this with an answer, and it can answer nothing else.
+    choices: tuple[str, ...] = ()  # For `approval`.
 
     @property
     def ref(self) -> NodeRef | None:
@@ -90,7 +91,7 @@ def describe(record: StoredRun, history: Iterable[Execution] | None = None, flag
 def _pause(record: StoredRun, pause: Pause, flags: str) -> PauseView:
     run = record.run
     view = PauseView(pause.node, pause.reason, pause.message, [], pause.turn, pause.access)
-    view.iterations, view.question = pause.iterations, pause.question
+    view.iterations, view.question, view.choices = pause.iterations, pause.question, pause.choices
     target = record.id + flags
     if view.ref:  # With its iterations, so that a command copied late cannot answer a later one.
         target += f" --node {shlex.quote(str(view.ref))}"
@@ -104,6 +105,9 @@ def _pause(record: StoredRun, pause: Pause, flags: str) -> PauseView:
         case "permission":
             ways = ["", " --always", " --prefix"] if pause.access and pause.access.prefixes else ["", " --always"]
             view.commands = [*(f"wfc allow {target}{way}" for way in ways), f"wfc deny {target}"]
+        case "approval":
+            choices = [f" --choice={shlex.quote(choice)}" for choice in pause.choices] or [""]
+            view.commands = [*(f"wfc approve {target}{choice}" for choice in choices), f"wfc reject {target}"]
         case "budget":
             name = run.spent_budget() or ""
             higher = 0 if name == "max_cost" and run.state.usage.unpriced else 2 * getattr(run.settings.limits, name)

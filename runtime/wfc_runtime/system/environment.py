@@ -31,6 +31,11 @@ def inheritable(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
     return {name: value for name, value in variables.items() if not _is_secret(name, value)}
 
 
+def is_within_work_of(run_id: str) -> bool:
+    """Whether one of that run's steps or watches started this process."""
+    return any(name.startswith(MARK_PREFIX + run_id) for name in os.environ)
+
+
 def keep_environment(run_id: str) -> dict[str, str]:
     """Save this process's variables for whichever process drives the run next, and return them."""
     with offered_environment(run_id):

@@ -11,7 +11,7 @@ from wfc_runtime.core.events import Result
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.run_data import RunData
 from wfc_runtime.core.state import Execution, Iterations, NodeState, Pause, PauseReason
-from wfc_runtime.core.values import Unresolved
+from wfc_runtime.core.values import Unresolved, evaluate
 
 N = TypeVar("N", bound=ir.Node)
 E = TypeVar("E", bound=Execution)
@@ -49,6 +49,12 @@ class Host(Protocol):
 
     def start_branch(self, name: str, iterations: Iterations) -> None: ...
 
+    def drop_branch(self, branch: "Host") -> None:
+        """Forget one that has ended."""
+
+    def cause(self) -> str:
+        """Why it ended without completing."""
+
 
 class Move(NamedTuple):
     """One way in which a node's work can end, for `wfc explore` to try."""
@@ -83,6 +89,14 @@ class Behaviour(Generic[N, E]):
     def on_end(self) -> None:
         """Its region has ended here: it failed or was cancelled."""
 
+    def cause(self) -> str:
+        """Why it failed, for whatever is around it."""
+        return f"{self.node.id!r}: {self.execution.error}"
+
+    def owes_cleanup(self) -> bool:
+        """Whether a cancel would leave it something to run."""
+        return False
+
     def open_branches(self) -> list[tuple[str, Iterations]]:
         """The regions that it has started, to be restored with the run."""
         return []
@@ -109,7 +123,29 @@ class Behaviour(Generic[N, E]):
         self.execution.missing = error.reference if isinstance(error, Unresolved) else None
         self.region.post(Trigger.FAILED, first=True)
 
+    # The guards and actions of any node.
+
+    def can_decide(self) -> bool:
+        return not isinstance(self._when(), Unresolved)
+
+    def is_wanted(self) -> bool:
+        return self._when() is True
+
+    def blame_condition(self) -> None:
+        why = self._when()
+        assert isinstance(why, Unresolved)
+        self.execution.error, self.execution.missing = str(why), why.reference
+
+    def begin(self) -> None:
+        self.run.begin(self.execution)
+
     def reset(self) -> None:
-        """An action: go on as a fresh attempt."""
+        """Go on as a fresh attempt."""
         self.run.forget(self.node.id, self.execution.iterations)
         self.execution = self.run.open(self.execution_type, self.node.id, self.execution.iterations)
+
+    def _when(self) -> bool | Unresolved:
+        try:
+            return self.node.when is None or bool(evaluate(self.run, self.execution, self.node.when))
+        except Unresolved as error:
+            return error

@@ -8,7 +8,7 @@ from wfc_compiler.nodes.rows import Trigger
 from wfc_runtime.core.events import CheckFile, FileChecked
 from wfc_runtime.core.log import FileJudged
 from wfc_runtime.core.nodes.base import Behaviour, E, N
-from wfc_runtime.core.values import Unresolved, render
+from wfc_runtime.core.values import Unresolved, evaluate, render, render_relative_path
 
 
 class Latest(NamedTuple):
@@ -31,6 +31,8 @@ class ConditionBehaviour(Behaviour[N, E], ABC):
     def holds(self, condition: ir.Condition) -> bool:
         """Whether any field but `file`, which needs a look outside, matches."""
         run, execution = self.run, self.execution
+        if condition.expression is not None:
+            return bool(evaluate(run, execution, condition.expression))
         if condition.terminal is not None:
             return run.recall_for(execution, condition.terminal).latched
         if condition.contains is not None:
@@ -73,7 +75,7 @@ class ConditionBehaviour(Behaviour[N, E], ABC):
 
     def _check(self, file: ir.FileCheck) -> CheckFile:
         execution = self.execution
-        path = render(self.run, execution, file.path, "path")
+        path = render_relative_path(self.run, execution, file.path)
         return CheckFile(
             node=execution.node,
             iterations=execution.iterations,

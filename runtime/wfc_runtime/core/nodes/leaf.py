@@ -1,6 +1,6 @@
 """What the nodes that start processes share: being stopped, being suspended, and asking for permission."""
 
-from typing import Literal, TypeVar
+from typing import Literal, TypedDict, TypeVar
 
 from msgspec.structs import replace
 
@@ -8,7 +8,8 @@ from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.events import Stop
 from wfc_runtime.core.log import AccessAnswered, LogEvent
 from wfc_runtime.core.nodes.base import Behaviour, N
-from wfc_runtime.core.state import Execution, Pause
+from wfc_runtime.core.state import Execution, Iterations, Pause
+from wfc_runtime.core.values import run_dir
 from wfc_runtime.messages import Access, Answer, Suspended
 
 
@@ -18,6 +19,19 @@ class LeafExecution(Execution):
     access: Access | None = None  # What it asks for.
     answers: tuple[Answer, ...] = ()
     answered: Answer | None = None  # To the request that its last piece of work ended on.
+
+
+class WorkFields(TypedDict):
+    """What a turn and a poll both carry."""
+
+    node: str
+    iterations: Iterations
+    attempt: int
+    serial: int
+    folder: str
+    run_dir: str | None
+    answers: tuple[Answer, ...]
+    vetted: bool
 
 
 L = TypeVar("L", bound=LeafExecution)
@@ -32,11 +46,18 @@ class LeafBehaviour(Behaviour[N, L]):
             return replace(self.paused("permission", execution.detail), access=execution.access)
         return None
 
-    def answers(self) -> tuple[Answer, ...]:
-        return self.run.state.answers + self.execution.answers
-
-    def is_vetted(self) -> bool:
-        return self.node.id not in self.run.state.unvetted
+    def begin_work(self) -> WorkFields:
+        run, execution = self.run, self.execution
+        return {
+            "node": execution.node,
+            "iterations": execution.iterations,
+            "attempt": execution.attempt,
+            "serial": self.region.begin_work(),
+            "folder": run.folder_of(execution),
+            "run_dir": run_dir(run, execution) if run.plan.has_run_dir else None,
+            "answers": run.state.answers + execution.answers,
+            "vetted": execution.node not in run.state.unvetted,
+        }
 
     def keep_answer(self, answer: Answer, *, always: bool) -> None:
         run, verb = self.run, "allowed" if answer.allowed else "denied"

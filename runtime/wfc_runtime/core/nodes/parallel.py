@@ -17,6 +17,14 @@ class ParallelBehaviour(ForkBehaviour[ir.Parallel, ParallelExecution]):
             return []
         return [(branch.id, self.execution.iterations) for branch in self.node.children]
 
+    # Guards. A branch that was skipped is not in the race.
+
+    def has_winner(self) -> bool:
+        return self.any_completed() and self.region.tally["completed"] > self._skipped()
+
+    def all_skipped(self) -> bool:
+        return self.all_completed() and self.any_completed() and self._skipped() == len(self.region.branches)
+
     # Actions.
 
     def fork(self) -> None:
@@ -29,3 +37,7 @@ class ParallelBehaviour(ForkBehaviour[ir.Parallel, ParallelExecution]):
     def blame_branches(self) -> None:
         failed = ", ".join(repr(branch.name) for branch in self.region.branches if branch.standing == "failed")
         self.execution.error = f"{failed} did not complete" if failed else "it has no branch that could complete"
+
+    def _skipped(self) -> int:
+        ended = (branch.name for branch in self.region.branches if branch.standing == "completed")
+        return sum(self.run.executions[name, self.execution.iterations].status == "skipped" for name in ended)

@@ -58,7 +58,8 @@ class RepeatBehaviour(ConditionBehaviour[ir.Repeat, RepeatExecution]):
     # Actions.
 
     def next_iteration(self) -> None:
-        self._retire_iteration()
+        count = self.execution.count
+        self._retire(count - 1 if self.node.id in self.run.plan.looking_back else count)
         self.run.touch(self.execution).count += 1
 
     def meet_condition(self) -> None:
@@ -79,12 +80,13 @@ class RepeatBehaviour(ConditionBehaviour[ir.Repeat, RepeatExecution]):
             self.run.add_caveat(self.execution, "capped")
 
     def restart(self) -> None:
-        self._retire_iteration()
+        self._retire(self.execution.count - 1)
+        self._retire(self.execution.count)
         self.run.restart(self._body(), self.execution.iterations)
         self.reset()
 
     def _body(self) -> tuple[str, ...]:
         return self.run.plan.places[self.node.id].body
 
-    def _retire_iteration(self) -> None:
-        self.run.retire(self._body(), (*self.execution.iterations, self.execution.count))
+    def _retire(self, iteration: int) -> None:
+        self.run.retire(self._body(), (*self.execution.iterations, iteration))

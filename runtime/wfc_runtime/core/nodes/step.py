@@ -9,10 +9,10 @@ from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_compiler.text import one_line
 from wfc_runtime.core.endings import describe_condition, endings_of
 from wfc_runtime.core.events import FileChecked, Result
-from wfc_runtime.core.log import SignalSent, TurnEnded, TurnStarted
+from wfc_runtime.core.log import SignalSent, TurnEnded
 from wfc_runtime.core.nodes.base import Move
 from wfc_runtime.core.nodes.conditions import ConditionBehaviour, Latest
-from wfc_runtime.core.nodes.leaf import LeafBehaviour, LeafExecution
+from wfc_runtime.core.nodes.turns import TurnBehaviour, TurnExecution
 from wfc_runtime.core.run_data import RunData
 from wfc_runtime.core.state import Pause
 from wfc_runtime.core.values import Unresolved, render_path, render_prompt
@@ -23,8 +23,7 @@ _QUOTED = 400  # Characters, from the end of what a waiting step said, which is 
 SIGNALS: dict[Severity, ir.Signal] = {"success": "success", "warning": "need_input", "error": "error"}
 
 
-class StepExecution(LeafExecution, tag="step"):
-    prompt_line: int | None = None
+class StepExecution(TurnExecution, tag="step"):
     turn: int = 0  # Counts prompts and replies. A turn that is cut short and goes on counts once.
     signal: ir.Signal | None = None
     message: str = ""  # Came with the signal.
@@ -46,15 +45,14 @@ def model_and_effort(run: RunData, step: ir.Step) -> tuple[str | None, str | Non
     return step.model or recipe.model or settings.model, step.effort or recipe.effort or settings.effort
 
 
-class StepBehaviour(LeafBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir.Step, StepExecution]):
+class StepBehaviour(TurnBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir.Step, StepExecution]):
     execution_type = StepExecution
 
     def take(self, result: Result) -> None:
         run, execution = self.run, self.execution
         execution.answered = None
-        if isinstance(result, TurnResult) and result.usage:
-            execution.usage = result.usage if execution.usage is None else execution.usage + result.usage
-            run.state.usage += result.usage
+        if isinstance(result, TurnResult):
+            self.charge(result)
         match result:
             case Finished():
                 self._finish(result)
@@ -68,7 +66,7 @@ class StepBehaviour(LeafBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
                 execution.error = result.message
                 self.region.fire(Trigger.FAILED)
             case Suspended():
-                self.suspend(result, TurnEnded("suspended", result.usage))
+                self.take_suspension(result)
             case FileChecked():
                 self.take_verdict(result)
             case _:
@@ -120,15 +118,11 @@ class StepBehaviour(LeafBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
 
     # Guards.
 
-    def may_take_turn(self) -> bool:
-        run = self.run
-        if run.parked or run.state.interrupted or not self.region.has_room():
-            return False
-        # A turn that was cut short has been paid for, so that a crash does not eat into the budget.
-        return self.execution.text is not None or run.spent_budget() is None
-
     def signalled_error(self) -> bool:
         return self.execution.signal == "error"
+
+    def signalled_question(self) -> bool:
+        return self.execution.signal == "need_input"
 
     def wants_input(self) -> bool:
         return self.execution.asked and self.execution.signal != "success"
@@ -151,6 +145,15 @@ class StepBehaviour(LeafBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
         else:
             self.run.changes.commands.append(self._turn())
 
+    def join_replies(self) -> None:
+        """Guidance that was queued before the question goes along with the answer."""
+        self.execution.replies = ("\n\n".join(self.execution.replies),)
+
+    def next_attempt(self) -> None:
+        unread, self.execution.replies = self.execution.replies, ()
+        super().next_attempt()
+        self.execution.replies = unread
+
     def set_backoff(self) -> None:
         self.region.set_deadline(self.run.state.clock + BACKOFF_SECONDS[self.execution.faults - 1])
 
@@ -171,22 +174,19 @@ class StepBehaviour(LeafBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
 
     def _open_turn(self) -> None:
         run, execution = self.run, self.execution
-        started = TurnStarted(execution.turn + 1)
         if execution.turn == 0:
             prompt = render_prompt(run, execution, self.node.prompt)
             paths = self.node.artifacts.items()
             execution.artifacts = {name: render_path(run, execution, path) for name, path in paths}
-            execution.text = prompt.text
-            execution.prompt_line = execution.text_line = run.log(execution, "prompt", prompt.text, started)
+            line = self.open_turn("prompt", prompt.text, 1)
             if any(isinstance(part, int) for part in prompt.parts):
-                run.changes.parts[execution.text_line] = prompt.parts
+                run.changes.parts[line] = prompt.parts
         else:
-            execution.text, execution.replies = execution.replies[0], execution.replies[1:]
-            execution.text_line = run.log(execution, "reply", execution.text, started)
+            self.open_turn("reply", execution.replies[0], execution.turn + 1)
+            execution.replies = execution.replies[1:]
         execution.turn += 1
         execution.signal, execution.message = None, ""
         execution.overridden = execution.sent = False
-        run.state.turns += 1
 
     def _turn(self) -> Turn:
         run, step, execution = self.run, self.node, self.execution
@@ -194,13 +194,7 @@ class StepBehaviour(LeafBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
         endings = endings_of(run, step, execution)
         assert execution.text is not None
         return Turn(
-            node=step.id,
-            iterations=execution.iterations,
-            attempt=execution.attempt,
-            serial=self.region.begin_work(),
-            folder=run.folder_of(execution),
-            answers=self.answers(),
-            vetted=self.is_vetted(),
+            **self.begin_work(),
             agent=step.agent,
             text=execution.text,
             model=model,
@@ -211,6 +205,7 @@ class StepBehaviour(LeafBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
             deliverables=(*execution.artifacts.values(), *(each.file.path for each in endings if each.file)),
             endings=endings,
             result_type=step.result,
+            timeout=self.start_clock(),
             top_level=run.plan.places[step.id].parent is None,
         )
 
@@ -221,10 +216,7 @@ class StepBehaviour(LeafBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
         if result.backend and result.backend not in self.recall().backends:
             kept = self.remember()
             kept.backends, kept.fell_back = (*kept.backends, result.backend), kept.fell_back or result.fell_back
-        ended = TurnEnded("finished", result.usage)
-        execution.output = result.output
-        execution.output_line = self.run.log(execution, "echo" if result.streamed else "output", result.output, ended)
-        execution.text = execution.text_line = None
+        self.close_turn(result)
         execution.faults = 0
         execution.asked |= execution.signal == "need_input"
         execution.error = (execution.message or "the step signalled an error") if self.signalled_error() else None

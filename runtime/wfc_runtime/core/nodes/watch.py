@@ -1,5 +1,6 @@
 """A watch: polls a handler until there is news."""
 
+import hashlib
 import json
 import math
 from collections.abc import Iterator, Sequence
@@ -10,9 +11,11 @@ from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.events import Result
 from wfc_runtime.core.nodes.base import Move
 from wfc_runtime.core.nodes.leaf import LeafBehaviour, LeafExecution
+from wfc_runtime.core.state import Executions
 from wfc_runtime.core.values import Unresolved, render
 from wfc_runtime.messages import DEFAULT_POLL_SECONDS, Failed, Poll, Polled, Suspended
 
+LATE_SECONDS = 5  # A timer that is later than this has been asleep, and may have missed news.
 _TRIGGERS = {"idle": Trigger.QUIET, "new-activity": Trigger.ACTIVITY, "terminal-state": Trigger.TERMINAL}
 
 
@@ -20,6 +23,10 @@ class WatchExecution(LeafExecution, tag="watch"):
     config: dict[str, Any] | None = None  # With templates resolved.
     outcome: Literal["idle", "new-activity", "terminal-state"] | None = None  # Of its last poll,
     cursor: Any = None  # and what that poll left for the next.
+
+    def value(self, name: str, live: Executions) -> Any:
+        """Only `last.ID.terminal` comes here: `ID.terminal` is the latch."""
+        return self.outcome != "new-activity" if name == "terminal" else super().value(name, live)
 
 
 class WatchBehaviour(LeafBehaviour[ir.Watch, WatchExecution]):
@@ -50,6 +57,9 @@ class WatchBehaviour(LeafBehaviour[ir.Watch, WatchExecution]):
     def idle_too_long(self) -> bool:
         return self.run.state.clock >= self._deadline()
 
+    def overslept(self) -> bool:
+        return self.run.state.clock > (self.execution.due or 0) + LATE_SECONDS
+
     # Actions.
 
     def start_poll(self) -> None:
@@ -61,14 +71,9 @@ class WatchBehaviour(LeafBehaviour[ir.Watch, WatchExecution]):
                 self.fail(error)
                 return
             execution.config = watch.data | rendered
+            self._aim_at(rendered)
         poll = Poll(
-            node=watch.id,
-            iterations=execution.iterations,
-            attempt=execution.attempt,
-            serial=self.region.begin_work(),
-            folder=run.folder_of(execution),
-            answers=self.answers(),
-            vetted=self.is_vetted(),
+            **self.begin_work(),
             handler=watch.handler,
             config=execution.config,
             cursor=self.recall().cursor,
@@ -86,6 +91,14 @@ class WatchBehaviour(LeafBehaviour[ir.Watch, WatchExecution]):
         self.latch()
         self.run.add_caveat(self.execution, "timed_out")
         self._set_output(json.dumps({"outcome": "idle-timeout", "idleTimeoutSec": self.node.idle_timeout}))
+
+    def _aim_at(self, rendered: dict[str, str]) -> None:
+        """Another config is another target, of which the old cursor and latch say nothing."""
+        target = hashlib.sha256(json.dumps(rendered).encode()).hexdigest()
+        kept = self.remember()
+        if kept.target not in (None, target):
+            kept.cursor, kept.latched = None, False
+        kept.target = target
 
     def _deadline(self) -> float:
         return self.execution.started + (self.node.idle_timeout or math.inf)

@@ -15,7 +15,7 @@ from wfc_runtime.core.nodes.repeat import RepeatBehaviour, RepeatExecution
 from wfc_runtime.core.region import Region
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import Verdict
-from wfc_runtime.core.values import Unresolved, render
+from wfc_runtime.core.values import Unresolved, render_relative_path
 from wfc_runtime.messages import Failed
 from wfc_runtime.testing.explore.moves import NO_FILE, Judge, Move, contents_for
 from wfc_runtime.testing.explore.reads import Reads
@@ -153,7 +153,7 @@ class Advance:
         for loop in run.plan.places[check.node].loops:
             if (until := ir.condition_of(run.plan.nodes[loop])) and (file := until.file):
                 try:
-                    path = render(run, run.execution_of(check), file.path, "path")
+                    path = render_relative_path(run, run.execution_of(check), file.path)
                 except Unresolved:
                     continue
                 if os.path.normpath(path) == os.path.normpath(check.path):
