@@ -33,7 +33,7 @@ sweep-postgres: .venv/.installed  ## 500 runs on workers that are killed and fro
 	.ci/install-postgres
 	$(BIN)/pytest -q -s -m sweep tests/worker
 
-FUZZ_TARGETS ?= recipe template stop_when json_path plan
+FUZZ_TARGETS ?= recipe wfc_recipe template expression stop_when json_path plan
 FUZZ_SECONDS ?= 600
 
 fuzz: .venv/.installed  ## Fuzz the grammars and the plan loader. Inputs at fault are kept in .tools/fuzz/faults/.

@@ -312,14 +312,24 @@ def test_the_rule_reference_is_current():
     assert current == rule_reference() + "\n", "run: wfc explain --markdown > docs/rules.md"
 
 
-@pytest.mark.parametrize("name", sorted(documented_records("kiro").keys() - {"type", "include"}))
+KIRO_TABLES = documented_records("kiro").keys() - {"type", "include"}
+
+
+@pytest.mark.parametrize("name", documented_records("wfc"))
 def test_the_field_tables_are_current(name):
-    table = field_table(documented_records("kiro")[name])
-    assert f"\n\n{table}\n\n" in (DOCS / "recipes.md").read_text(encoding="utf-8"), f"docs/recipes.md needs:\n{table}"
+    dialect, page = ("kiro", "recipes.md") if name in KIRO_TABLES else ("wfc", "language.md")
+    table = field_table(documented_records(dialect)[name])
+    assert f"\n\n{table}\n\n" in (DOCS / page).read_text(encoding="utf-8"), f"docs/{page} needs:\n{table}"
 
 
-def test_the_format_references_recipes_are_clean():
-    examples = re.findall(r"```yaml\n(name:.*?)```", (DOCS / "recipes.md").read_text(encoding="utf-8"), re.DOTALL)
-    assert examples and [analyse_example(RULES["wrong-type"], text).diagnostics for text in examples] == [()] * len(
-        examples
-    )
+def test_each_new_key_on_kiros_nodes_is_in_the_docs():
+    page = (DOCS / "language.md").read_text(encoding="utf-8")
+    for name in KIRO_TABLES:
+        for key in (key for key, field in documented_records("wfc")[name].fields.items() if field.wfc_only):
+            assert f"| `{name}` | `{key}` |" in page or f"| Any | `{key}` |" in page
+
+
+@pytest.mark.parametrize(("page", "suffix"), [("recipes.md", "workflow"), ("language.md", "wfc")])
+def test_the_format_references_recipes_are_clean(page, suffix):
+    examples = re.findall(r"```yaml\n(name:.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+    assert examples and not any(codes(text, name=f"r.{suffix}.yaml", context=Context()) for text in examples)
