@@ -1,4 +1,4 @@
-"""Times the page, the monitor and the MCP server on a large database.
+"""Times the commands, the page, the monitor and the MCP server on a large database.
 
 The database has 1,000 small runs and one of 10,000 steps, which waits at a last step. A change is a reply to that step,
 timed from its commit until the step's next question can be seen. Each figure is a median. Needs Chromium and tmux.
@@ -15,6 +15,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
+from urllib.parse import unquote
 
 from mcp import Client, StdioServerParameters
 from playwright.async_api import async_playwright
@@ -23,7 +24,7 @@ import wfc
 from benchmarks.measure import WFC, print_row, print_table
 from wfc.web.app import TABS
 
-SAMPLES = 7
+SAMPLES = 5
 SMALL_RUNS = 1000
 ITERATIONS, STEPS_IN_EACH = 1000, 10
 OUTPUT = "A line of what the step has to say.\n" * 30
@@ -38,14 +39,14 @@ class Database:
 
     async def fill(self) -> None:
         def compiled(name: str, *steps: object) -> wfc.Workflow:
-            return wfc.compile({"name": name, "steps": steps}, workspace=self.folder)
+            return wfc.compile({"name": name, "inputs": {"ticket": "text"}, "steps": steps}, workspace=self.folder)
 
         def step(id: str, agent: str = "work") -> dict[str, str]:
-            return {"type": "step", "id": id, "agent": agent, "prompt": "Do the next thing."}
+            return {"type": "step", "id": id, "agent": agent, "prompt": "Do the next thing for {{ticket}}."}
 
         small = compiled("small", step("a"), step("b"), step("c"))
-        for _ in range(SMALL_RUNS):
-            await self.client.run(small)
+        for number in range(SMALL_RUNS):
+            await self.client.run(small, {"ticket": f"SHOP-{number}"})
         body = [step(f"step{number}") for number in range(STEPS_IN_EACH)]
         loop = {
             "type": "repeat",
@@ -54,7 +55,8 @@ class Database:
             "maxIterations": ITERATIONS,
             "onMaxIterations": "continue",
         }
-        self.run = (await self.client.run(compiled("large", loop, step("last", "ask")))).id
+        large = compiled("large", loop, step("last", "ask"))
+        self.run = (await self.client.run(large, {"ticket": "all"})).id
 
     async def change(self) -> str:
         """Returns the step's new question, once that is committed."""
@@ -83,6 +85,15 @@ async def report(name: str, timed: Callable[..., Awaitable[object]], before: Pro
     print_row([name, f"{statistics.median(samples):.0f} ms", f"{max(samples):.0f} ms"])
 
 
+async def time_commands(database: Database) -> None:
+    async def call(*words: str) -> None:
+        subprocess.run([WFC, *words, "--db", database.path], capture_output=True, check=True)
+
+    for command in ("list", "list --search SHOP-77", "stats", "status RUN", "status RUN --json", "logs RUN step3#500"):
+        words = command.replace("RUN", database.run).split()
+        await report(f"wfc {command}", lambda words=words: call(*words))
+
+
 async def time_page(database: Database) -> None:
     async with async_playwright() as playwright:
         page = await (await playwright.chromium.launch(executable_path=shutil.which("chromium"))).new_page()
@@ -101,6 +112,11 @@ async def time_page(database: Database) -> None:
             await report("page: from the command to the runs", start)
             address = await start()
             await report("page: open the runs", lambda: page.goto(address))
+            await report("page: search the runs", lambda: page.goto(f"{address}?q=SHOP-77"))
+            await report("page: open the statistics", lambda: page.goto(f"{address}stats?recipe=small"))
+            for node in ("loop", "step3%23500"):
+                url = f"{address}runs/{database.run}?node={node}"
+                await report(f"page: open {unquote(node)}", lambda url=url: page.goto(url))
             for tab in TABS:
                 url = f"{address}runs/{database.run}/{tab}"
                 await report(f"page: open {tab}", lambda url=url: page.goto(url))
@@ -131,10 +147,10 @@ async def time_monitor(database: Database) -> None:
 
     tmux("new-session", "-d", "-x80", "-y24", "cat")
     try:
-        await report("monitor: from the command to the large run", lambda: start("Waiting for", database.run))
+        await report("monitor: from the command to the large run", lambda: start("Answer last", database.run))
         await report("monitor: from the command to the runs", lambda: start("1,001 runs"))
         await report(
-            "monitor: open the large run", lambda _: press("Enter", "Waiting for"), lambda: press("Escape", "1,001")
+            "monitor: open the large run", lambda _: press("Enter", "Answer last"), lambda: press("Escape", "1,001")
         )
         await report("monitor: show a change", seen, database.change)
     finally:
@@ -160,7 +176,7 @@ async def main() -> None:
         async with database.client:
             await database.fill()
             print_table("Views", ["", "Median", "Slowest"], [])
-            for timer in (time_page, time_monitor, time_mcp):
+            for timer in (time_commands, time_page, time_monitor, time_mcp):
                 await timer(database)
 
 

@@ -7,6 +7,7 @@ import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 from tests.front_doors.stage import Stage
+from tests.support.real_agents import model as model
 from tests.support.scratch import need
 from wfc.web.app import make_app
 from wfc.web.pages.launch import Launcher

@@ -1,5 +1,6 @@
 """Real runs, of small programs, for the page, the monitor and the MCP server to show and steer."""
 
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import wfc
@@ -18,6 +19,8 @@ quick.command = "true"
 chatty.command = '''
 line=1; while [ $line -le 2000 ]; do echo "line $line of the build"; line=$((line + 1)); done >&2
 until test -e go; do sleep 0.02; done'''
+writer.command = "echo second >> notes.txt"
+tidier.command = "rm gone.txt; cat old.txt > new.txt; rm old.txt"
 guarded.command = "touch deployed"
 dropper.command = "touch dropped"
 asker.command = '''
@@ -69,6 +72,16 @@ class Stage:
         """The id of a run that another process drives."""
         self.scratch.start("run", self.scratch.write("demo.workflow.json", recipe(*steps)))
         return until(self.runs.listing)[0].id
+
+    def make_repository(self):
+        for name, text in {"notes.txt": "first\n", "gone.txt": "short-lived\n", "old.txt": "moving\n"}.items():
+            self.scratch.write(name, text)
+        subprocess.run(["git", "init", "-q"], cwd=self.root, check=True)
+
+    def edit_files(self):
+        """The id of a run in which `write` adds a line, and `tidy` deletes one file and renames another."""
+        self.make_repository()
+        return self.run(step("write", "writer"), step("tidy", "tidier"))
 
     def reaches(self, run, status):
         until(lambda: self.runs.headline(run).status == status)

@@ -103,6 +103,28 @@ async def test_every_iteration_of_nested_loops_is_reached(stage):
         await shows(pilot, "round (2, 1).")
 
 
+async def test_a_request_is_allowed_once(stage):
+    run = stage.run(step("deploy", "guarded"))
+    async with monitor(stage, run) as pilot:
+        await pilot.press("a")
+        await shows(pilot, "y Yes to this same command, in this step", "o Yes to this one call")
+        await pilot.press("o")
+        await shows(pilot, "deploy completed")
+
+
+async def test_a_diff_is_read_and_undone_after_its_preview(stage):
+    run = stage.edit_files()
+    async with monitor(stage, run) as pilot:
+        await pilot.press("D")
+        await shows(pilot, "renamed old.txt → new.txt", "3 files changed")
+        await pilot.press("escape", "end", "u")
+        await shows(pilot, "Undo from tidy?", "gone.txt")
+        assert not (stage.root / "gone.txt").exists()
+        await pilot.press("y")
+        await shows(pilot, "The changes are undone.")
+    assert (stage.root / "gone.txt").exists() and "second" in (stage.root / "notes.txt").read_text()
+
+
 async def test_a_failure_is_retried_and_a_deleted_run_says_so(stage):
     run = stage.run(step("check", "flaky"))
     async with monitor(stage, run) as pilot:

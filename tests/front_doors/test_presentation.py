@@ -18,7 +18,7 @@ def offer(stage, run, kind):
         ([step("a"), step("b")], [], "b"),
         ([step("a", "flaky"), step("b")], ["retry", "retry"], "a"),
         ([step("a"), step("b", "asker", "Which?")], ["cancel", "reply"], "b"),
-        ([step("a", "guarded")], ["cancel", "allow", "always", "deny", "steer"], "a"),
+        ([step("a", "guarded")], ["cancel", "allow", "once", "always", "deny", "steer"], "a"),
         ([loop("l", step("a"))], ["cancel", "extend", "complete"], "l"),
     ],
 )

@@ -6,7 +6,6 @@ import os
 import re
 import signal
 import socket
-import subprocess
 from urllib.parse import urlencode, urlsplit
 
 import pytest
@@ -112,15 +111,6 @@ def test_only_the_runs_own_files_inside_its_roots_are_served(stage, site):
         shown = get("artifacts", name).text
         assert ("This file is missing" if name == "missing" else "This cannot be shown") in shown
         assert "classified" not in shown
-
-
-def test_changed_files_are_listed_in_a_repository(stage, site):
-    assert "not tracked" in fetch(f"{site.address}runs/{stage.run(step('a'))}/files").text
-    subprocess.run(["git", "init", "-q"], check=True)
-    run = stage.run(step("a", "asker", "Which?"))
-    assert "No files written" in fetch(f"{site.address}runs/{run}/files").text
-    stage.scratch.write("wfc.toml", '[agents.writer]\ncommand = "echo fresh > new.txt"')
-    assert "<pre>fresh\n</pre>" in fetch(f"{site.address}runs/{stage.run(step('a', 'writer'))}/files").text
 
 
 def test_earlier_iterations_and_long_timelines_are_paged(stage, site):

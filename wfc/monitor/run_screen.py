@@ -15,10 +15,12 @@ from textual.widgets import Footer, Static
 from wfc.monitor.composer import Composer
 from wfc.monitor.confirming import confirm
 from wfc.monitor.dialogs import Ask, Pager
+from wfc.monitor.files import offer_going_back, show_diff
 from wfc.monitor.node_tree import NodeTree
 from wfc.monitor.notices import Notices
 from wfc.monitor.transcript import LINES_FETCHED, Transcript
 from wfc.presentation import highlights, run_text, tree, wording
+from wfc.presentation.going_back import GoingBack, Way
 from wfc.presentation.offers import Acceptance, Offer, accept, offers_for
 from wfc.presentation.transcript import as_text
 from wfc_compiler.errors import Refusal
@@ -41,7 +43,7 @@ class RunScreen(Screen[None]):
         # With priority it acts before the next key is read, so a fast typist's first letters are not taken as controls.
         Binding("enter", "write", "Message", priority=True),
         Binding("a", "offer('allow')", "Allow"),
-        Binding("A", "offer('always')", "Always"),
+        Binding("A", "offer('always')", "Always", show=False),
         Binding("d", "offer('deny')", "Deny"),
         Binding("p", "offer('pause')", "Pause"),
         Binding("r", "offer('resume')", "Resume"),
@@ -54,6 +56,9 @@ class RunScreen(Screen[None]):
         Binding("[", "neighbour(False)", "Earlier"),
         Binding("]", "neighbour(True)", "Later"),
         Binding("l", "log", "Log"),
+        Binding("D", "diff", "Diff"),
+        Binding("u", "go_back('undo')", "Undo"),
+        Binding("U", "go_back('redo')", "Redo", show=False),
         Binding("v", "toggle_verbose", "Adapter's log", show=False),
         Binding("g", "go_to", "Go to"),
         Binding("escape", "back", "Back"),
@@ -98,6 +103,8 @@ class RunScreen(Screen[None]):
                 return self._for_selection("retry") is not None
             case "write", _:
                 return self._composer.offer is not None
+            case "go_back", _:
+                return self._view.status != "running"
             case "follow", _:
                 return not self._following
             case "neighbour", (bool(later),):
@@ -137,6 +144,28 @@ class RunScreen(Screen[None]):
     def action_log(self) -> None:
         lines = as_text(self._log()).splitlines()
         self.app.push_screen(Pager([(line, "" if line.startswith(" ") else "bold") for line in lines], at_end=True))
+
+    @work(exclusive=True, group="files")
+    async def action_diff(self) -> None:
+        ref = self._tree.focused_ref
+        try:
+            await show_diff(self.app, self._runs, self._view.id, str(ref) if ref else None)
+        except Refusal as refusal:
+            self._refuse(str(refusal))
+
+    @work
+    async def action_go_back(self, way: Way) -> None:
+        ref = self._tree.focused_ref
+        try:
+            done = await offer_going_back(self.app, self._runs, self._view.id, GoingBack(way, str(ref or "")))
+        except Refusal as refusal:
+            self._refuse(str(refusal))
+            return
+        if done:
+            message, run_id = done
+            self.notify(message, timeout=3)
+            if run_id != self._view.id:
+                self.app.switch_screen(RunScreen(self._runs, run_id))
 
     def action_toggle_verbose(self) -> None:
         self._verbose = not self._verbose

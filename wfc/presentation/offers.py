@@ -1,6 +1,7 @@
 """The controls that the page and the monitor offer for a run as it stands."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import msgspec
@@ -13,11 +14,26 @@ from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Ret
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.state import FINAL
 from wfc_runtime.engine.requests import AnyControl
+from wfc_runtime.messages import Access, Answer
 from wfc_runtime.service.requester import requester
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import PauseView, RunView
 
-Kind = Literal["pause", "resume", "cancel", "retry", "reply", "steer", "extend", "complete", "allow", "always", "deny"]
+Kind = Literal[
+    "pause",
+    "resume",
+    "cancel",
+    "retry",
+    "reply",
+    "steer",
+    "extend",
+    "complete",
+    "allow",
+    "once",
+    "always",
+    "prefix",
+    "deny",
+]
 
 DONE: dict[Kind, str] = {
     "pause": "The run pauses once its running turns end.",
@@ -29,6 +45,8 @@ DONE: dict[Kind, str] = {
     "extend": "The loop goes on.",
     "complete": "The run goes on past the loop.",
     "allow": "Allowed.",
+    "once": "Allowed, this once.",
+    "prefix": "Allowed, with all that is like it, for the rest of the run.",
     "always": "Allowed for the rest of the run.",
     "deny": "Denied.",
 }
@@ -52,6 +70,14 @@ class Offer(Struct, frozen=True):
     @property
     def place(self) -> str:
         return wording.place(self.ref.id, self.ref.iterations) if self.ref else "The run"
+
+    @property
+    def covers(self) -> str | None:
+        """What a permission would cover, in words."""
+        permit, access = self.control, self.pause.access if self.pause else None
+        if access and isinstance(permit, Permit) and permit.verdict == "allow":
+            return Answer(access, True, permit.scope).coverage(permit.always)
+        return None
 
     @property
     def when_gone(self) -> str:
@@ -114,17 +140,12 @@ def _ways_on(pause: PauseView) -> list[Offer]:
     node, question = None if pause.ref is None else str(pause.ref), pause.question
     resume = Resume(node, limits=pause.limits or {}, question=question)
     complete = replace(resume, complete_loop=True)
-    ways: list[tuple[Kind, str, Resume | Reply | Permit]]
+    ways: Sequence[tuple[Kind, str, Resume | Reply | Permit]]
     match pause.reason:
         case "need_input":
             ways = [("reply", "Send answer", Reply("", node, question=question))]
-        case "permission":
-            allow = Permit("allow", node, question=question)
-            ways = [
-                ("allow", "Allow", allow),
-                ("always", "Allow for this run", replace(allow, always=True)),
-                ("deny", "Deny", replace(allow, verdict="deny")),
-            ]
+        case "permission" if pause.access:
+            ways = _permits(Permit("allow", node, question=question), pause.access)
         case "max_iterations":
             ways = [("extend", "Extend", replace(resume, extend=1)), ("complete", "Go on past the loop", complete)]
         case "stale_file":
@@ -133,3 +154,13 @@ def _ways_on(pause: PauseView) -> list[Offer]:
             limits = [f"with {name} {new:.12g}" if new else f"with no {name}" for name, new in resume.limits.items()]
             ways = [("resume", " ".join(["Resume", *limits]), resume)]
     return [Offer(kind, label, control, pause.ref, pause) for kind, label, control in ways]
+
+
+def _permits(allow: Permit, access: Access) -> list[tuple[Kind, str, Permit]]:
+    ways: list[tuple[Kind, str, Permit]] = [("allow", "Allow", allow)]
+    if not Answer(access, True).is_single_use:
+        ways.append(("once", "Allow once", replace(allow, scope="once")))
+        ways.append(("always", "Allow for this run", replace(allow, always=True)))
+    if access.prefixes:
+        ways.append(("prefix", "Allow all like it", replace(allow, scope="prefix")))
+    return [*ways, ("deny", "Deny", replace(allow, verdict="deny"))]

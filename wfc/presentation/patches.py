@@ -13,7 +13,7 @@ LineKind = Literal["header", "hunk", "added", "removed", "same", "note"]
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _KINDS: dict[str, LineKind] = {"+": "added", "-": "removed", " ": "same", "": "same"}
-_STYLES: dict[LineKind, str] = {"header": "bold", "hunk": "cyan", "added": "green", "removed": "red", "note": "dim"}
+STYLES: dict[LineKind, str] = {"header": "bold", "hunk": "cyan", "added": "green", "removed": "red", "note": "dim"}
 
 
 class PatchLine(Struct, frozen=True):
@@ -41,4 +41,4 @@ def patch_lines(patch: str) -> Iterator[PatchLine]:
 
 
 def coloured(patch: str) -> Text:
-    return Text("\n").join(Text(inert(line.text), _STYLES.get(line.kind, "")) for line in patch_lines(patch))
+    return Text("\n").join(Text(inert(line.text), STYLES.get(line.kind, "")) for line in patch_lines(patch))

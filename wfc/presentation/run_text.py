@@ -99,6 +99,7 @@ def closing(view: RunView) -> Iterator[Text]:
     if len(files) > FILES_SHOWN:
         files[FILES_SHOWN:] = [f"… and more: wfc diff {view.id} --stat"]
     yield from _section(f"Files changed in {view.workspace}", [*files, *summary.file_notes])
+    yield from _section("Blocked by the sandbox", [*map(wording.blocked, summary.blocked)])
     yield from _section("Caveats", summary.caveats, "yellow")
     yield from way_on(view)
 

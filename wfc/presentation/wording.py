@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ if TYPE_CHECKING:  # `wfc validate` imports this module, and must not wait for t
     from wfc_runtime.core.state import Cancellation, Line, PauseReason
     from wfc_runtime.messages import Usage
     from wfc_runtime.service.node_view import IterationView, NodeView
+    from wfc_runtime.service.summary import Blocked
     from wfc_runtime.service.view import RunView
 
 MARKS = {
@@ -94,6 +96,11 @@ def stamp(line: Line) -> str:
 def cancellation(cancelled: Cancellation) -> str:
     by = f" by {one_line(cancelled.by)}" if cancelled.by else ""
     return f"Cancelled{by}, at {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(cancelled.at))}"
+
+
+def blocked(what: Blocked) -> str:
+    way_in = f" (to open it: --allow {shlex.quote(what.rule)})" if what.rule else ""
+    return f"{one_line(what.node, 60)}: {one_line(what.what, 300)}{way_in}"
 
 
 def dollars(amount: float) -> str:

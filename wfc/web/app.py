@@ -11,13 +11,14 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from wfc.presentation import offers, transcript
+from wfc.presentation import going_back, offers, transcript
 from wfc.web.guard import Guard
-from wfc.web.pages import Context, Query, artifacts, launch, run_list, stats, timeline, workflow
+from wfc.web.pages import Context, Query, artifacts, changes, launch, run_list, stats, timeline, workflow
 from wfc.web.pages.launch import Launcher
 from wfc.web.rendering import Renderer
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert
+from wfc_runtime.service.diff import diff
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.statistics import ended
 
@@ -40,6 +41,8 @@ def make_app(runs: Runs, token: str, launcher: Launcher) -> Guard:
         Route("/runs/{run}/raw", site.raw_file),
         Route("/runs/{run}/download", site.download),
         Route("/runs/{run}/log", site.raw_log),
+        Route("/runs/{run}/patch", site.raw_patch),
+        Route("/runs/{run}/back", site.go_back, methods=["POST"]),
         Route("/runs/{run}/{tab}", site.run),
         Mount("/static", StaticFiles(directory=Path(__file__).parent / "static")),
     ]
@@ -50,6 +53,7 @@ def make_app(runs: Runs, token: str, launcher: Launcher) -> Guard:
 class _Site:
     def __init__(self, runs: Runs, renderer: Renderer, launcher: Launcher) -> None:
         self._runs, self._renderer, self._launcher = runs, renderer, launcher
+        self._diffs = changes.Diffs(runs)
 
     async def run_list(self, request: Request) -> Response:
         listings = self._runs.listing()
@@ -79,7 +83,7 @@ class _Site:
 
     async def run(self, request: Request) -> Response:
         tab = request.path_params.get("tab", "workflow")
-        if tab not in TABS:
+        if tab not in (*TABS, "back"):
             raise HTTPException(404)
         headline = self._runs.headline(request.path_params["run"])
         return await self._renderer.live_page(
@@ -89,6 +93,15 @@ class _Site:
     async def control(self, request: Request) -> Response:
         given = await _read(request, offers.Acceptance)
         return PlainTextResponse(await offers.accept(self._runs, request.path_params["run"], given, "on the page"))
+
+    async def go_back(self, request: Request) -> Response:
+        run_id = self._runs.headline(request.path_params["run"]).id
+        message, next_run = await going_back.go_back(self._runs, run_id, await _read(request, going_back.GoingBack))
+        return PlainTextResponse(message, headers={"location": self._renderer.link("runs", next_run)})
+
+    async def raw_patch(self, request: Request) -> Response:
+        found = await diff(self._runs, request.path_params["run"], request.query_params.get("node"))
+        return PlainTextResponse("".join(file.patch for file in found.files))
 
     async def raw_file(self, request: Request) -> Response:
         return FileResponse(self._file(request), media_type="text/plain")
@@ -115,7 +128,7 @@ class _Site:
         return self._renderer.page("problem.html", {"message": message}, status=status)
 
     async def _tab(self, run_id: str, tab: str, query: Query) -> Context:
-        view = self._runs.overview(run_id, files=tab == "files")
+        view = self._runs.overview(run_id)
         context: Context = {"run": view, "tab": tab, "tabs": TABS, "offers": offers.offers_for(view)}
         match tab:
             case "workflow":
@@ -123,8 +136,10 @@ class _Site:
             case "timeline":
                 context |= timeline.context(view, query)
             case "files":
-                path = query.get("path", next(iter(view.summary.changed_files or ()), None))
-                context |= {"path": path, "file": path and artifacts.preview(view, path)}
+                context |= await changes.context(self._diffs, view, query)
+            case "back":
+                asked = _from_query(query, going_back.GoingBack)
+                context |= {"asked": asked, "preview": await going_back.preview(self._runs, run_id, asked)}
             case "artifacts":
                 context |= artifacts.context(view, query)
         return context
@@ -144,3 +159,10 @@ async def _read(request: Request, form: type[T]) -> T:
         return msgspec.json.decode(body, type=form, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise HTTPException(400, f"that is not one of the page's forms: {error}") from None
+
+
+def _from_query(query: Query, form: type[T]) -> T:
+    try:
+        return msgspec.convert(dict(query), form)
+    except msgspec.ValidationError:
+        raise HTTPException(404) from None

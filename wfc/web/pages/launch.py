@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wfc.web.pages import Context, Query
+from wfc_compiler.values.types import as_text
 from wfc_runtime.agents.backends import known_backends
 from wfc_runtime.service.launch import Options, find_target, prepare_run
 from wfc_runtime.service.runs import Runs
@@ -34,6 +35,7 @@ def context(launcher: Launcher, query: Query) -> Context:
         "workspace": str(project.workspace),
         "recipes": recipes,
         "chosen": chosen,
+        "as_text": as_text,
         "prefix": INPUT_PREFIX,
         "backends": [name for name, each in known_backends(project.config).items() if each.locate(project.workspace)],
         "backend": project.config.backend,

@@ -75,7 +75,11 @@ page.addEventListener("focusin", ({ target }) => {
   if (panel) history.replaceState(null, "", panel.dataset.address);
 });
 
-page.addEventListener("sent", ({ detail: address }) => (address ? go(address) : refresh()));
+page.addEventListener("sent", ({ detail: address }) => {
+  page.dataset.version = ""; // A refusal may be over something that the version does not cover, such as a file.
+  if (address) go(address);
+  else refresh();
+});
 
 addEventListener("popstate", async ({ state }) => {
   await refresh();
