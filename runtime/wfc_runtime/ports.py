@@ -76,8 +76,11 @@ class WorkContext(Protocol):
     async def transcript(self) -> Sequence[tuple[LogKind, str]]:
         """What this step has logged so far, for an agent session that cannot be loaded."""
 
-    async def replace_remaining(self, steps: Sequence[Any]) -> None:
-        """Replace the top-level nodes that have not started. Raises `Refusal` with the diagnostics."""
+    async def replace_remaining(self, steps: Sequence[Any], permitted: tuple[str, ...] | None = ()) -> None:
+        """Replace the top-level nodes that have not started. Raises `Refusal` with the diagnostics.
+
+        Raises `NeedsPermission` if it would weaken a gate in a way that is not `permitted`, or if that is None.
+        """
 
     async def set_status(self, status: Literal["completed", "failed", "paused"], message: str) -> None:
         """Decide how the step ends, whatever its `completion` says."""

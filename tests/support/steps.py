@@ -71,7 +71,7 @@ class RecordingLink:
     async def transcript(self):
         return self.logged
 
-    async def replace_remaining(self, steps):
+    async def replace_remaining(self, steps, permitted=()):
         if not all("id" in step for step in steps):
             raise Refusal("a node has no id")
         self.updates.append(steps)

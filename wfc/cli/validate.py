@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Annotated, Literal, TextIO
 
 import typer
+from msgspec.structs import replace
 
 from wfc.cli.options import AddDirs, Json, Workspace
 from wfc.cli.output import print_json, print_note, print_result, write
 from wfc.presentation.wording import counted
-from wfc_compiler.analysis.rules import RULES
+from wfc_compiler import ir
 from wfc_compiler.diagnostics.report import Diagnostic, json_document, render_github, render_text, sarif_document
 from wfc_compiler.diagnostics.rule import why_not_ignorable
-from wfc_runtime.workspace.discovery import Found, select_recipes
+from wfc_runtime.service.settings_check import ALL_RULES, check_settings
+from wfc_runtime.workspace.discovery import Found, select_recipes, shown
 from wfc_runtime.workspace.project import Project
 
 Recipes = Annotated[
@@ -37,7 +39,7 @@ def validate(
     workspace: Workspace = Path(),
     add_dirs: AddDirs = None,
 ) -> None:
-    """Report every error and warning in recipes. Nothing is run.
+    """Report every error and warning in recipes, and in the settings that they would run with. Nothing is run.
 
     \b
     Example:
@@ -45,12 +47,14 @@ def validate(
     """
     gc.freeze()  # Searching the imported modules for garbage would take a tenth of this command's time.
     project = Project(workspace, add_dirs)
+    project.tolerate_broken_config()
     found, _ = select_recipes(project, recipes or [])
     diagnostics, notes = gather(project, found)
+    diagnostics += _check_settings(project, found, every_agent=not recipes)
     if as_json or format == "json":
         print_json(json_document(diagnostics) | {"notes": notes})
     elif format == "sarif":
-        print_json(sarif_document(diagnostics, RULES.values()))
+        print_json(sarif_document(diagnostics, ALL_RULES.values()))
     else:
         if format == "text":
             show(diagnostics, sys.stdout)
@@ -60,10 +64,22 @@ def validate(
     raise typer.Exit(int(fails(diagnostics, strict)))
 
 
+def _check_settings(project: Project, found: Sequence[Found], *, every_agent: bool) -> list[Diagnostic]:
+    outlines = (recipe.analysis.outline for recipe in found)
+    nodes = (node for outline in outlines if outline for node in ir.descendants(outline.recipe))
+    agents = dict.fromkeys(node.agent for node in nodes if isinstance(node, ir.Step))
+    diagnostics, config = check_settings(project, agents, every_agent=every_agent), project.config
+    if config.backend or config.backends or any(table.backend for table in config.agents.values()):
+        from wfc_runtime.service.backend_check import check_backends  # It imports all that a launch does.
+
+        diagnostics += check_backends(project, agents)
+    return [replace(each, file=shown(Path(each.file))) for each in diagnostics]
+
+
 def gather(project: Project, found: Sequence[Found]) -> tuple[list[Diagnostic], list[str]]:
     """The recipes' diagnostics, and notes on how they were found and checked. The notes are printed too."""
     notes = [note for recipe in found for note in recipe.notes]
-    problems = filter(None, (why_not_ignorable(code, RULES) for code in project.context.ignored))
+    problems = filter(None, (why_not_ignorable(code, ALL_RULES) for code in project.context.ignored))
     notes += [f"in [checks] of wfc.toml, {message}; {help}" for message, help in problems]
     for note in notes:
         print_note(f"note: {note}")

@@ -26,7 +26,9 @@ class Provenance:
     def __init__(self, project: Project) -> None:
         self._workspace = project.workspace
         self._settings = self._read_settings()
-        self._recipes = [(found.analysis.recipe, found.origin) for found in list_recipes(project)]
+        recipes = list_recipes(project)
+        self._recipes = [(found.analysis.recipe, found.origin) for found in recipes]
+        self.named_files = {path for found in recipes for path in found.analysis.files}
 
     def judge(self, target: Target) -> Target:
         """A file is vetted only if it says just what a recipe that could be run by name said at the start."""

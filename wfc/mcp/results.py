@@ -71,6 +71,7 @@ def standing(view: RunView) -> dict[str, object]:
         "errors": first({"node": node.id, "error": clip(node.error, MESSAGE)} for node in highlights.failures(view)),
         "result": last and {"node": last.id, "output": clip(last.output, MESSAGE)},
         "caveats": first(summary.caveats),
+        "revisions": first(summary.revisions),
         "artifacts": view.artifacts,
         "verdicts": summary.verdicts,
         "changed_files": first(summary.changed_files or ()),

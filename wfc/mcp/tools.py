@@ -29,6 +29,7 @@ from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.log import StatusChanged
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.engine.requests import AnyControl, Revise
+from wfc_runtime.permissions.sources import workspace_rules
 from wfc_runtime.service.launch import Options, Target, find_target, prepare_run
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import RunView
@@ -242,7 +243,15 @@ class Tools:
         return results.dump(**results.standing(self._runs.view(run_id)))
 
     def _project(self) -> Project:
-        return Project(Path(self._roots[0]), self._roots[1:])
+        return Project(Path(self._roots[0]), self._roots[1:], self._why_unreadable)
+
+    def _why_unreadable(self, path: Path) -> str | None:
+        """What a recipe brings in is judged as the model's own read, unless a person's recipe already named it."""
+        if path in self._provenance.named_files:
+            return None
+        choices, rules = self._options.choices, tuple(workspace_rules(Path(self._roots[0])))
+        agents = AgentSet(rules=rules).allowing(choices.allow, choices.allow_all)
+        return agents.authors_policy(None, self._roots).why_unreadable(path)
 
     def _inside(self, recipe: str) -> str:
         """Diagnostics quote the file, so it must be one that the chat may read. A name passes as a path would."""

@@ -101,6 +101,7 @@ def closing(view: RunView) -> Iterator[Text]:
     yield from _section(f"Files changed in {view.workspace}", [*files, *summary.file_notes])
     yield from _section("Blocked by the sandbox", [*map(wording.blocked, summary.blocked)])
     yield from _section("Caveats", summary.caveats, "yellow")
+    yield from _section("Revisions", summary.revisions, "yellow")
     yield from way_on(view)
 
 

@@ -52,6 +52,8 @@ def analyse_example(rule: Rule, text: str) -> Analysis:
 def explain_rule(rule: Rule) -> str:
     """A rule's page, for a terminal."""
     parts = [f"{rule.code} ({_standing(rule)})", textwrap.fill(f"{rule.summary} {rule.explanation}", 100)]
+    if not rule.example:  # It is about settings, and not recipes.
+        return "\n\n".join(parts)
     for title, _, text in _exhibits(rule):
         parts += [f"{title}:", textwrap.indent(text, "    ")]
     if rule.severity != "error":

@@ -1,6 +1,7 @@
 """The agents and rules of one run, resolved at launch and stored with it."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, field
@@ -12,6 +13,7 @@ from wfc_runtime.agents.reports import reports_named
 from wfc_runtime.config import SandboxTable
 from wfc_runtime.messages import Capability, Failed, Suspended, Turn, Work
 from wfc_runtime.permissions.gate import Gate
+from wfc_runtime.permissions.kiroignore import ignore_rules
 from wfc_runtime.permissions.policy import Policy
 from wfc_runtime.permissions.rules import EVERYTHING, Rule, parse_rule
 from wfc_runtime.ports import WorkContext
@@ -66,6 +68,12 @@ class AgentSet(Struct, frozen=True, omit_defaults=True):
     def program_policy(self, work: Work, roots: tuple[str, ...]) -> Policy:
         """For a program that is judged as a step's command is."""
         return self._ruling(Policy(roots=roots, answers=work.answers), ())
+
+    def authors_policy(self, agent: str | None, roots: tuple[str, ...]) -> Policy:
+        """For what a model puts in a recipe. With no agent, it is a chat's model."""
+        if spec := self.specs.get(agent or ""):
+            return self._ruling(Policy(roots=roots, tools=spec.usable_tools), (), spec.rules)
+        return self._ruling(Policy(roots=roots), (), tuple(ignore_rules(Path(roots[0]))))
 
     def reaches_further(self, name: str) -> bool:
         """Whether the agent has access that none of those a person chose has."""

@@ -24,6 +24,7 @@ class Listing(Struct, frozen=True):
     prompt: str = ""  # Empty for a program, and for an agent whose file is broken.
     problem: str | None = None  # Why its file cannot be used.
     can_write: bool = False  # Whether it lists a tool that edits files.
+    uses_mcp_json: bool = False
 
 
 class Catalog(Struct, frozen=True):
@@ -73,7 +74,8 @@ def is_agent_file(path: Path, folder: Path) -> bool:
 
 
 def _listing(origin: Origin, file: AgentFile) -> Listing:
-    return Listing(origin, file.path, file.prompt, can_write="fs_write" in file.capabilities())
+    can_write = "fs_write" in file.capabilities()
+    return Listing(origin, file.path, file.prompt, can_write=can_write, uses_mcp_json=file.include_mcp_json)
 
 
 def _scan(folder: Path, origin: Origin) -> dict[str, Listing]:

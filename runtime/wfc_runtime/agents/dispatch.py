@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shlex
 
 from msgspec.structs import replace
 
@@ -40,18 +41,26 @@ class Dispatcher:
         return await take_turn(spec, policy, sandbox, checked, context)
 
     async def _run_program(self, agents: AgentSet, program: Program, turn: Turn, context: WorkContext) -> TurnResult:
+        line = program.line if turn.vetted else _with_variables(program.line, turn)
         if not program.sandbox:
-            return await context.admit(program.line) or await program.take_turn(turn, context)
+            return await context.admit(line) or await program.take_turn(turn, context)
         settings = await sandbox_settings(agents, context)
-        confine = can_confine if settings else None
+        confine = can_confine if settings and turn.vetted else None  # Or a planner could edit through a program.
         gate = Gate(agents.program_policy(turn, context.site.roots), context, confine)
-        decision = await gate.decide_program(program.line)
+        decision = await gate.decide_program(line)
         if not isinstance(decision, Allowed):
             return decision
         if not decision.confined:
             context.log_outside(program.line)
         confinement = Confinement(gate.policy, settings) if settings and decision.confined else None
         return await program.take_turn(turn, context, confinement)
+
+
+def _with_variables(line: str, turn: Turn) -> str:
+    """A variable such as `BASH_ENV` can make an allowed command run any other, so a model's are judged with it."""
+    variables = turn.program.env if turn.program else {}
+    settings = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
+    return f"export {settings}; {line}" if settings else line
 
 
 async def _task_of(turn: Turn, context: WorkContext) -> str:

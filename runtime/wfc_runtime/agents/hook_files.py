@@ -59,7 +59,7 @@ def hook_files(workspace: Path) -> list[Path]:
 
 def read_hook_file(path: Path) -> list[Hook]:
     # Most hooks stop nothing, and a mistake in one of those is no reason to refuse a run.
-    return hooks_in(Document.read(path)) if _may_stop_something(path) else []
+    return hooks_in(Document.read(path)) if may_stop_something(path) else []
 
 
 def hooks_in(document: Document) -> list[Hook]:
@@ -107,7 +107,7 @@ def _regex(document: Document, keys: Keys, matcher: str) -> str:
     return document.regex(keys, matcher)
 
 
-def _may_stop_something(path: Path) -> bool:
+def may_stop_something(path: Path) -> bool:
     try:
         text = path.read_bytes().replace(b"\0", b"").lower()
     except OSError:

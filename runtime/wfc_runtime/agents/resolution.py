@@ -55,6 +55,16 @@ def resolve_agents(
     return replace(agents, chosen=tuple(agents.specs)) if vetted and base is None else agents
 
 
+def check_limits(name: str, backend: Backend, workspace: Path, config: Config) -> None:
+    """Refuse a back end that could not honour a limit on this agent. Whatever else is wrong is passed over."""
+    others = Refusals()
+    resolver, spec = _Resolver(workspace, config, None, others), None
+    with others.gathering():
+        spec = None if config.agents.get(name, AgentTable()).command else resolver.spec(name, backend)
+    if spec:
+        check_enforceable(name, spec, resolver.begin(Choices()).rules)
+
+
 class _Resolver:
     def __init__(
         self, workspace: Path, config: Config, choose: Callable[[list[str]], str] | None, refusals: Refusals
@@ -83,7 +93,7 @@ class _Resolver:
             if not (table.backend or agents.backend):
                 agents = replace(agents, backend=default_backend(self._config, self._workspace, self._choose))
             backend = find_backend(table.backend or agents.backend or "", self._config, self._workspace)
-        spec = self._spec(name, backend)
+        spec = self.spec(name, backend)
         if backend is _UNSETTLED:
             return agents
         check_enforceable(name, spec, agents.rules)
@@ -92,7 +102,7 @@ class _Resolver:
             agents = replace(agents, uses_workspace=True)
         return replace(agents, specs={**agents.specs, name: spec})
 
-    def _spec(self, name: str, backend: Backend) -> AgentSpec:
+    def spec(self, name: str, backend: Backend) -> AgentSpec:
         ignored, hooks = self._ignore_rules, self._hooks  # First, so that a broken agent hides no mistake in these.
         file = self._catalog.read(name)
         servers, disabled_tools = servers_of(file, self._workspace)

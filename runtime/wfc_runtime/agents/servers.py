@@ -6,10 +6,10 @@ Their settings often hold keys, so a run stores only where each one is defined, 
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_file import AgentFile
-from wfc_runtime.agents.profiles.brief import STEP_SERVER, Json
 from wfc_runtime.config import FILE_NAME, McpServer, user_config_path
 from wfc_runtime.permissions.rules import Rule
 from wfc_runtime.permissions.text_patterns import escape_text, text_matches
@@ -54,11 +54,11 @@ def read_servers(document: Document) -> dict[str, McpServer]:
 
 def _is_for_steps(name: str, server: McpServer) -> bool:
     # wfc's own server is for chat clients: it would let a step start runs and answer its own requests.
-    is_wfc = name == STEP_SERVER or (Path(server.command or "").name == "wfc" and "mcp" in server.args)
+    is_wfc = name == "wfc" or (Path(server.command or "").name == "wfc" and "mcp" in server.args)
     return not (server.disabled or is_wfc)
 
 
-def describe_server(name: str, file: str, environment: Mapping[str, str]) -> Json:
+def describe_server(name: str, file: str, environment: Mapping[str, str]) -> dict[str, Any]:
     """The server as ACP spells it, with each `${VARIABLE}` filled in."""
     if not (server := read_servers(Document.read(Path(file))).get(name)):
         raise Refusal(f"{file} no longer defines the MCP server `{name}`", code="invalid_settings")
@@ -66,7 +66,7 @@ def describe_server(name: str, file: str, environment: Mapping[str, str]) -> Jso
     def filled(text: str) -> str:
         return re.sub(r"\$\{(\w+)\}", lambda variable: environment.get(variable[1], variable[0]), text)
 
-    def pairs(table: dict[str, str]) -> list[Json]:
+    def pairs(table: dict[str, str]) -> list[dict[str, str]]:
         return [{"name": key, "value": filled(value)} for key, value in table.items()]
 
     if server.command:

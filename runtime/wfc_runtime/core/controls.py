@@ -64,10 +64,13 @@ def started_nodes(run: Run) -> int:
 def take_revision(run: Run, revised: Revised) -> None:
     # States are named after nodes that have started, so each region's state is in the new machines too.
     new = ir.children_of(revised.plan.recipe)[started_nodes(run) :]
-    added = [inner.id for node in new for inner in (node, *ir.descendants(node))]
+    to_run = [inner for node in new for inner in (node, *ir.descendants(node))]
+    # What a model has left as it was is still the person's own.
+    added = [node.id for node in to_run if revised.vetted or run.plan.nodes.get(node.id) != node]
     run.plan = LoadedPlan(revised.plan)
     kept = tuple(node for node in run.state.unvetted if node in run.plan.nodes and node not in added)
     run.state.unvetted = kept if revised.vetted else (*kept, *added)
+    run.state.revisions += (revised.account,)
     to_come = tuple(node.id for node in new)
     run.log(None, "note", f"revised; still to come: {', '.join(to_come) or 'nothing'}", PlanRevised(to_come))
     for warning in revised.warnings:

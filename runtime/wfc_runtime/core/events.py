@@ -114,6 +114,7 @@ class Revised(Struct, frozen=True):
     plan: Plan
     vetted: bool
     warnings: tuple[str, ...] = ()  # The compiler's.
+    account: str = ""  # Who changed what, in words.
 
 
 class Control(Struct, frozen=True, omit_defaults=True, tag=str.lower):

@@ -103,6 +103,7 @@ class RunState(Struct, omit_defaults=True):
     serial: int = 0  # Of the last piece of work or question.
     log_size: int = 0
     answers: tuple[Answer, ...] = ()  # Those that cover the rest of the run.
+    revisions: tuple[str, ...] = ()  # An account of each.
     unvetted: tuple[str, ...] = ()  # Nodes that a model brought in.
     files: FileSummary | None = None  # Set while a run with checkpoints is at rest.
     changed_files: tuple[str, ...] | None = None  # As 0.1.0 stored them.

@@ -196,10 +196,11 @@ class DriverContext:
         lines = self._driver.host.journal.lines_of(self._record, self._record.run.execution_of(self._work))
         return [(line.kind, line.text) for line in lines if line.kind != "status"]
 
-    async def replace_remaining(self, steps: Sequence[Any]) -> None:
+    async def replace_remaining(self, steps: Sequence[Any], permitted: tuple[str, ...] | None = ()) -> None:
         self._require_top_level()
         document = json.dumps({"steps": steps}, indent=1)
-        await self._driver.handle(Request(Revise("update_workflow.json", document, vetted=False)))
+        revise = Revise("update_workflow.json", document, vetted=False, step=self._work.node, permitted=permitted)
+        await self._driver.handle(Request(revise))
 
     async def set_status(self, status: Literal["completed", "failed", "paused"], message: str) -> None:
         self._require_top_level()

@@ -12,6 +12,8 @@ class Revise(Struct, frozen=True, omit_defaults=True, tag="revise"):
     text: str
     vetted: bool = True  # False if a model wrote it.
     trusted: bool = False  # Whether the sender trusts the workspace, should the new steps need its agents.
+    step: str | None = None  # The step whose model wrote it.
+    permitted: tuple[str, ...] | None = ()  # The changes to gates that this step may make. None if it must ask anyway.
 
 
 AnyControl = PauseRun | Cancel | Resume | Reply | Permit | Approve | Retry | Revise

@@ -60,7 +60,8 @@ async def check_prompt(hooks: Iterable[Hook], turn: Turn, context: WorkContext) 
 
 async def _run_hook(hook: Hook, details: Mapping[str, Any], context: WorkContext) -> _Outcome:
     """A guard that cannot give its answer stops what it guards."""
-    site, spawner, name = context.site, context.spawner, f"a {hook.trigger} hook in {hook.source}"
+    spawner = context.spawner.spare()  # Stopping a slow hook must not stop the agent that waits for it.
+    site, name = context.site, f"a {hook.trigger} hook in {hook.source}"
     event = {"hook_event_name": hook.trigger, "cwd": site.workspace, "session_id": site.run_id, **details}
     try:
         exited = await spawner.run(
@@ -70,6 +71,8 @@ async def _run_hook(hook: Hook, details: Mapping[str, Any], context: WorkContext
         return _Outcome(f"{name} did not answer within {hook.timeout:g} s")
     except (OSError, ValueError, OutputTooLarge) as error:
         return _Outcome(f"{name} could not be run: {error}")
+    finally:
+        context.spawner.adopt(spawner)
     said = one_line(exited.stderr.decode(errors="replace"), _MAX_REASON)
     if exited.code == _BLOCKS:
         return _Outcome(f"{name} stopped it{said and ': '}{said}")

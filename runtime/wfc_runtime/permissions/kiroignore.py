@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wfc_runtime.permissions import repository
 from wfc_runtime.permissions.rules import Rule
-from wfc_runtime.settings.document import read_text
+from wfc_runtime.settings.document import Document
 
 FILE_NAME = ".kiroignore"
 MAX_DEPTH = 4  # How deep they are looked for outside git, where nothing says which folders are the project's.
@@ -43,7 +43,7 @@ def _walk(workspace: Path) -> Iterator[str]:
 
 def _patterns(path: Path, folder: Path) -> Iterator[str]:
     """The file's patterns, as they would be written at the top of the workspace."""
-    for line in read_text(path).split("\n"):
+    for line in Document.read(path).source.text.split("\n"):
         if not line.strip() or line.startswith("#"):
             continue
         if not folder.parts:

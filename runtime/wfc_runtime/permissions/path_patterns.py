@@ -41,7 +41,7 @@ def glob_matcher(patterns: Iterable[str], roots: Sequence[str], *, widely: bool 
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | (glob.IGNORECASE if widely else glob.CASE)
     compiled = glob.compile(globs, flags=flags, limit=0)
     # A glob takes twenty times as long as a search for plain text, which rules out nearly every file of a tree.
-    has_clue = re.compile("|".join(map(re.escape, sorted(clues))) or "(?!)").search
+    has_clue = re.compile("|".join(map(re.escape, sorted(clues))) if clues else "(?!)").search
     return lambda path: bool(has_clue(path.casefold())) and compiled.match(f"{path}/")
 
 

@@ -2,6 +2,7 @@
 
 import os
 from functools import cached_property
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from wfc_runtime.permissions.judgement import Judgement, by_rule, strictest
 from wfc_runtime.permissions.lines import LineJudge
 from wfc_runtime.permissions.prefixes import request_prefixes
 from wfc_runtime.permissions.protected import ProtectedFiles
+from wfc_runtime.permissions.revisions import REVISING
 from wfc_runtime.permissions.rules import FILE_CAPABILITIES, Rule
 from wfc_runtime.permissions.text_patterns import covers_text
 
@@ -44,6 +46,10 @@ class Policy(Struct, frozen=True, kw_only=True, dict=True):
         if access.capability not in FILE_CAPABILITIES or "\0" in access.subject:
             return access
         return replace(access, subject=os.path.realpath(os.path.join(self.roots[0], access.subject)))
+
+    def why_unreadable(self, path: Path) -> str | None:
+        """For a file that is read where nobody can be asked."""
+        return self.judge(Access("fs_read", str(path))).reason or None
 
     def restrictions(self, capability: Capability) -> list[Rule]:
         """Its `deny` and `ask` rules for that capability."""
@@ -78,8 +84,9 @@ class Policy(Struct, frozen=True, kw_only=True, dict=True):
         return FileJudge(self.roots, self._all_rules, self.answers, self.deliverables, protected)
 
     def _judge(self, access: Access, harmless: bool) -> Judgement:
-        # A host is reached by commands, and not by a tool of its own.
-        if ("shell" if access.capability == "net" else access.capability) not in self.tools:
+        # A host is reached by commands, and not by a tool of its own. Every step has wfc's own tools.
+        tool = "shell" if access.capability == "net" else access.capability
+        if tool not in self.tools and str(access) != str(REVISING):
             return Judgement("deny", f"this step's agent has no tool for {access.capability}")
         if "\0" in access.subject:
             return Judgement("deny", "it holds a NUL character")

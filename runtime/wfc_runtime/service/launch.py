@@ -15,6 +15,7 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import make_plan
 from wfc_compiler.machine.plan_file import MAX_BYTES, load_plan
 from wfc_compiler.text import one_line
+from wfc_runtime.agents.acp.probe import check_models
 from wfc_runtime.agents.agent_set import Choices
 from wfc_runtime.agents.confinement import try_sandbox, why_it_will_ask
 from wfc_runtime.agents.resolution import resolve_agents
@@ -24,7 +25,9 @@ from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import Launch, RunState, Settings
 from wfc_runtime.engine.journal import StoredRun, new_run_id
 from wfc_runtime.service.preflight import preflight
+from wfc_runtime.service.protection import protecting
 from wfc_runtime.service.workspace_settings import checkpointing_for
+from wfc_runtime.settings.refusals import Refusals
 from wfc_runtime.system.files import read_plain_file
 from wfc_runtime.workspace.copies.worktree import add_worktree
 from wfc_runtime.workspace.discovery import find_recipe, stale_plan_note
@@ -41,6 +44,7 @@ class Target(Struct, frozen=True):
     from_workspace: bool = False  # It was read from the workspace, which therefore has to be trusted.
     vetted: bool = True  # False if a model wrote it.
     notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()  # The recipe, and its includes and prompt files.
     source: str | None = None  # The name or file by which a rerun finds it again.
 
 
@@ -66,7 +70,8 @@ def find_target(project: Project, name: str) -> Target:
     found = find_recipe(project, name)
     local = found.origin == "project" or (found.origin == "file" and _is_inside(found.path, workspace))
     source = str(found.path.absolute()) if found.origin == "file" else name
-    return Target(LoadedPlan(make_plan(found.analysis.require())), local, notes=tuple(found.notes), source=source)
+    plan, files = make_plan(found.analysis.require()), (found.path, *found.analysis.files)
+    return Target(LoadedPlan(plan), local, notes=tuple(found.notes), files=files, source=source)
 
 
 async def prepare_run(
@@ -86,12 +91,8 @@ async def prepare_run(
     trusted = options.trust or is_trusted(workspace)
     if target.from_workspace and not trusted:
         raise Untrusted(workspace)
-    named = {node.agent for node in target.program.nodes.values() if isinstance(node, ir.Step)}
-    settings = settings_for(recipe, project.roots, project.config.limits, options)
-    settings = replace(settings, trusted=trusted, functions=tuple(name for name in provided if name in named))
-    checkpoints = await checkpointing_for(target.program, project, run_id, options.checkpoints, settings.functions)
-    settings = replace(settings, checkpoints=checkpoints, worktree=project.config.worktree)
-    crew = resolve_agents(
+    refusals = Refusals()
+    agents = resolve_agents(
         recipe,
         workspace,
         project.config,
@@ -99,15 +100,34 @@ async def prepare_run(
         provided=provided,
         choose=choose_backend,
         vetted=target.vetted,
+        refusals=refusals,
     )
-    if crew.uses_workspace and not trusted:
-        raise Untrusted(workspace)
-    crew = await asyncio.to_thread(try_sandbox, crew, recipe, project.roots, checkpointed=bool(checkpoints))
-    await preflight(recipe, crew, settings, run_id)
+    agents = protecting(agents, recipe, target.files, workspace)
+    named = {node.agent for node in target.program.nodes.values() if isinstance(node, ir.Step)}
+    functions = tuple(name for name in provided if name in named)
+    settings = checkpoints = None
+    with refusals.gathering():
+        settings = settings_for(recipe, project.roots, project.config.limits, options)
+    with refusals.gathering():
+        checkpoints = await checkpointing_for(target.program, project, run_id, options.checkpoints, functions)
+    with refusals.gathering():
+        if agents.uses_workspace and not trusted:  # What follows starts programs.
+            raise Untrusted(workspace)
+        with refusals.gathering():
+            agents = await asyncio.to_thread(try_sandbox, agents, recipe, project.roots, checkpointed=bool(checkpoints))
+        if settings:
+            await preflight(recipe, agents, settings, run_id)
+        else:
+            await check_models(agents, recipe, options.choices, workspace)
+    refusals.raise_any()
+    assert settings
+    settings = replace(
+        settings, trusted=trusted, functions=functions, checkpoints=checkpoints, worktree=project.config.worktree
+    )
     choices = options.choices
-    if rules_for_shell and (warning := why_it_will_ask(crew, recipe)):
+    if rules_for_shell and (warning := why_it_will_ask(agents, recipe)):
         added = tuple(rules_for_shell(warning))
-        crew, choices = crew.allowing(added), replace(choices, allow=(*choices.allow, *added))
+        agents, choices = agents.allowing(added), replace(choices, allow=(*choices.allow, *added))
     launch = Launch(
         target.source, msgspec.to_builtins(choices), dict(options.limits), options.label, options.checkpoints
     )
@@ -116,7 +136,7 @@ async def prepare_run(
         roots = (str(add_worktree(workspace, run_id)), *settings.roots[1:])
         settings = replace(settings, roots=roots, project=str(workspace))
     record = new_record(target.program, settings, time.time(), label=options.label, run_id=run_id)
-    record.crew = msgspec.json.encode(crew)
+    record.crew = msgspec.json.encode(agents)
     record.run.state.unvetted = () if target.vetted else tuple(target.program.nodes)
     return record
 

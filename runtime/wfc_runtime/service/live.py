@@ -8,9 +8,8 @@ from pathlib import Path
 import msgspec
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_set import AgentSet, Choices
+from wfc_runtime.agents.agent_set import AgentSet
 from wfc_runtime.agents.dispatch import Dispatcher
-from wfc_runtime.agents.resolution import resolve_agents
 from wfc_runtime.config import load_config
 from wfc_runtime.core.events import CheckFile, FileChecked, Revised
 from wfc_runtime.engine.journal import StoredRun
@@ -18,16 +17,13 @@ from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.messages import Failed, Poll, PollResult, Suspended, Turn, TurnResult, Work
 from wfc_runtime.ports import Agent, Site, WorkContext
 from wfc_runtime.sandbox.recovery import recover_sandboxes, settle_sandboxes
-from wfc_runtime.service.preflight import preflight
-from wfc_runtime.service.revision import compile_revision
+from wfc_runtime.service.revision import check_revision
 from wfc_runtime.service.view import describe
 from wfc_runtime.system.children import stop_runs, stop_work
 from wfc_runtime.system.processes import OutputTooLarge, Spawner
 from wfc_runtime.watches import handler_for
-from wfc_runtime.workspace.project import Project
 from wfc_runtime.workspace.run_dirs import make_run_dir
 from wfc_runtime.workspace.stop_files import check_file
-from wfc_runtime.workspace.trust import Untrusted, is_trusted
 
 NOTIFY_SECONDS = 30
 NOTIFIED = ("id", "recipe", "label", "status", "workspace", "pauses", "summary", "next")
@@ -75,7 +71,7 @@ class LiveExecutor:
     async def prepare(self, record: StoredRun, request: Request, keep: int) -> tuple[Revised | None, bytes]:
         crew, revised = self._crew.allowing(request.allow, request.allow_all), None
         if isinstance(request.control, Revise):
-            revised, crew = await self._revise(record, request.control, keep, crew)
+            revised, crew = await check_revision(record, request.control, keep, crew, self._provided)
         return revised, msgspec.json.encode(crew)
 
     async def announce(self, record: StoredRun) -> None:
@@ -94,17 +90,3 @@ class LiveExecutor:
                 )
         except (Refusal, OSError, TimeoutError, OutputTooLarge) as error:  # The run itself is fine.
             logger.warning("`notify` failed for the run %s: %s", record.id, str(error) or "it took too long")
-
-    async def _revise(self, record: StoredRun, revise: Revise, keep: int, crew: AgentSet) -> tuple[Revised, AgentSet]:
-        settings = record.run.settings
-        workspace = Path(record.home)
-        project = Project(workspace, [Path(root) for root in settings.roots if root != str(workspace)])
-        revised = compile_revision(record, revise, keep, project.context)
-        recipe = revised.plan.recipe
-        crew = resolve_agents(
-            recipe, workspace, project.config, Choices(), base=crew, provided=self._provided, vetted=revise.vetted
-        )
-        if crew.uses_workspace and not (settings.trusted or revise.trusted or is_trusted(workspace)):
-            raise Untrusted(workspace)
-        await preflight(msgspec.structs.replace(recipe, children=recipe.children[keep:]), crew, settings, record.id)
-        return revised, crew

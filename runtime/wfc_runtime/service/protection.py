@@ -41,6 +41,8 @@ def _command_lines(agents: AgentSet, recipe: ir.Recipe) -> Iterator[str]:
 def _scripts(line: str) -> Iterator[str]:
     """A program given by its path, and what an interpreter is given to run. Other arguments are only data."""
     for command in shell.parse(line).commands:
+        if command.respells:
+            continue
         program, *arguments = command.words
         names = [program] if "/" in program else []
         if _INTERPRETERS.fullmatch(os.path.basename(program)) and not {*_WITHOUT_SCRIPT}.intersection(arguments[:2]):

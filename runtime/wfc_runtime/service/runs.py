@@ -102,6 +102,13 @@ class Runs(RunReader):
             control = self._bind_to_question(run_id, control)
         elif isinstance(control, Resume):  # What cures a provider's refusal is often a new key.
             new_env = new_env or any(pause.reason == "provider" for pause in self.headline(run_id).pauses)
+        if (
+            save
+            and isinstance(control, Permit)
+            and control.access
+            and (control.access.arguments or control.access.diff)
+        ):
+            control = replace(control, scope="prefix")  # A rule cannot name arguments, and the log must say so.
         request = Request(control, tuple(allow), allow_all, new_env)
         try:
             encoded = msgspec.json.encode(request)

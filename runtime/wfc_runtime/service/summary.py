@@ -25,6 +25,7 @@ class Blocked(Struct):
 class Summary(Struct):
     outcome: str  # The status, or "completed with caveats".
     caveats: list[str]  # Each place where the run went on past something unmet, in words.
+    revisions: list[str]  # Who changed the plan while it ran, and how.
     steps: int  # Completed, counting each iteration.
     turns: int
     iterations: dict[str, int]  # Of each loop, the last time that it ran.
@@ -51,6 +52,7 @@ def summarise(run: Run, now: float) -> Summary:
     return Summary(
         outcome="completed with caveats" if state.status == "completed" and caveats else state.status,
         caveats=caveats,
+        revisions=list(state.revisions),
         steps=state.steps,
         turns=state.turns,
         iterations={loop.node: loop.count for loop in loops if isinstance(loop, LoopExecution)},

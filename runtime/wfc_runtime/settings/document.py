@@ -54,7 +54,7 @@ class Document:
             self._findings.append(Finding(INVALID_SETTINGS, _START, *problem))
         elif source.name.endswith(".toml"):
             self._parse_toml()
-        else:
+        elif not source.name.endswith("ignore"):  # That has only lines.
             self._parse(_front_matter(source) if source.name.endswith(".md") else source)
         self.check()
 
@@ -106,7 +106,7 @@ class Document:
 
     def _parse(self, source: Source) -> None:
         findings: list[Finding] = []
-        self._value = read_document(source, findings)
+        self._value = read_document(source, findings, lenient=True)
         self.data = self._value.plain() if self._value else None
         # Kiro lets the last of two equal keys win in JSON, and refuses them in YAML.
         if self._value is None or not is_json(source):

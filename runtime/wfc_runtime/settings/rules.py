@@ -1,5 +1,8 @@
 """The kinds of diagnostic that settings files get."""
 
+from msgspec.structs import replace
+
+from wfc_compiler.diagnostics.report import Diagnostic
 from wfc_compiler.diagnostics.rule import Rule
 
 INVALID_SETTINGS = Rule(
@@ -9,8 +12,8 @@ INVALID_SETTINGS = Rule(
     "A settings file that a run needs cannot be used.",
     "This covers `wfc.toml`, the files of the agents that a recipe names, and Kiro's `mcp.json`, `permissions.yaml`, "
     "`.kiroignore` and hooks. A run is refused for the same reason, since going on would drop a limit that you set.",
-    example='[permissions]\nallow = ["shel:make test"]\n',
-    fix=("shel:", "shell:"),
+    example="",
+    fix=("", ""),
 )
 UNUSABLE_AGENT = Rule(
     "unusable-agent",
@@ -18,8 +21,8 @@ UNUSABLE_AGENT = Rule(
     "wfc",
     "An agent file that no recipe names cannot be used.",
     "It stops no run yet. A run is refused once one of its steps names this agent.",
-    example='{"tools": ["read"], "model": 5}\n',
-    fix=("5", '"auto"'),
+    example="",
+    fix=("", ""),
 )
 UNMATCHED_RESOURCE = Rule(
     "unmatched-resource",
@@ -27,7 +30,11 @@ UNMATCHED_RESOURCE = Rule(
     "wfc",
     "One of an agent's `resources` matches no file.",
     "The agent would work without the document that it was meant to have. Patterns start from the workspace.",
-    example='{"resources": ["file://READM.md"]}\n',
-    fix=("READM.md", "README.md"),
+    example="",
+    fix=("", ""),
 )
-RULES = (INVALID_SETTINGS, UNUSABLE_AGENT, UNMATCHED_RESOURCE)
+SETTINGS_RULES = {rule.code: rule for rule in (INVALID_SETTINGS, UNUSABLE_AGENT, UNMATCHED_RESOURCE)}
+
+
+def as_rule(rule: Rule, diagnostic: Diagnostic) -> Diagnostic:
+    return replace(diagnostic, code=rule.code, severity=rule.severity)

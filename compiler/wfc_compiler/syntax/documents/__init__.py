@@ -13,10 +13,13 @@ from wfc_compiler.syntax.source import MAX_BYTES, Source, Value
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def read_document(source: Source, findings: list[Finding]) -> Value | None:
-    """The source's value, or None if it cannot be parsed. Whatever is wrong with it is added to `findings`."""
+def read_document(source: Source, findings: list[Finding], *, lenient: bool = False) -> Value | None:
+    """The source's value, or None if it cannot be parsed. Whatever is wrong with it is added to `findings`.
+
+    With `lenient`, JSON may have comments and trailing commas.
+    """
     try:
-        value = _parse(source, findings)
+        value = _parse(source, findings, lenient)
     except Unreadable as error:
         findings.append(error.finding)
         return None
@@ -29,14 +32,14 @@ def is_json(source: Source) -> bool:
     return suffix == "json" or (suffix not in ("yaml", "yml") and bool(re.match(r'\s*\{\s*"', source.text)))
 
 
-def _parse(source: Source, findings: list[Finding]) -> Value:
+def _parse(source: Source, findings: list[Finding], lenient: bool) -> Value:
     if source.size > MAX_BYTES:
         raise limits.past(limits.BYTES, 0)
     if (start := source.undecodable) is not None:
         raise Unreadable(Finding(BAD_VALUE, (start, start + 1), "the file is not UTF-8 here", "save it as UTF-8"))
     if not source.text.strip():
         return Value(None, 0, 1)
-    return read_json(source.text, findings) if is_json(source) else read_yaml(source.text, findings)
+    return read_json(source.text, findings, lenient) if is_json(source) else read_yaml(source.text, findings)
 
 
 def _inspect(value: Value, findings: list[Finding]) -> None:

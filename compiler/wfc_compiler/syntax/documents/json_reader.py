@@ -54,8 +54,8 @@ class _Builder(Transformer[Token, Value]):
         return Value(entries, parts[0].start_pos, parts[-1].end_pos, keys)
 
 
-def read_json(text: str, findings: list[Finding]) -> Value:
-    text = _measure_and_tidy(text, findings)
+def read_json(text: str, findings: list[Finding], lenient: bool) -> Value:
+    text = _measure_and_tidy(text, findings, lenient)
     try:
         value: Any = parser("json", _Builder).parse(text)
     except UnexpectedInput as error:
@@ -63,7 +63,7 @@ def read_json(text: str, findings: list[Finding]) -> Value:
     return value  # type: ignore[no-any-return]
 
 
-def _measure_and_tidy(text: str, findings: list[Finding]) -> str:
+def _measure_and_tidy(text: str, findings: list[Finding], lenient: bool) -> str:
     """Comments and trailing commas are reported and blanked out, so that they hide no other mistake."""
     level = values = nodes = tidied = 0
     kept, previous = [], ""
@@ -85,7 +85,8 @@ def _measure_and_tidy(text: str, findings: list[Finding]) -> str:
             if level > limits.MAX_LEVELS:
                 raise limits.past(limits.LEVELS, match.start())
         elif len(findings) < MAX_PER_RULE:  # After that many, the parser stops at the next one.
-            findings.append(Finding(JSON_SYNTAX, match.span(), *_REMOVABLE[kind]))
+            if not lenient:
+                findings.append(Finding(JSON_SYNTAX, match.span(), *_REMOVABLE[kind]))
             kept += [text[tidied : match.start()], " " * len(match[0])]
             tidied = match.end()
     return "".join([*kept, text[tidied:]])

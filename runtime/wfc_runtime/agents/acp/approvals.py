@@ -16,7 +16,7 @@ from wfc_runtime.agents.agent_spec import AgentSpec
 from wfc_runtime.agents.profiles.tool_calls import ToolCall, is_step_tool
 from wfc_runtime.messages import Access, Suspended
 from wfc_runtime.permissions.details import shown_arguments, shown_diff
-from wfc_runtime.permissions.gate import Allowed, Decision, Gate, Refused
+from wfc_runtime.permissions.gate import Allowed, Gate, Refused
 from wfc_runtime.permissions.path_patterns import glob_matcher
 
 if TYPE_CHECKING:
@@ -46,9 +46,15 @@ class Approvals:
         """Whether the call is allowed. None once the turn is being stopped."""
         call, accesses = await self._understand(request)
         self._transcript.announce(call)
-        unclear = Refused("it did not say what it does")
-        confinable = self._commands.is_confinable(call)
-        decision = await self.permit(accesses, call.inputs, confinable=confinable) if accesses else unclear
+        brief = self._agent.brief
+        needed = [each for each in accesses if not is_step_tool(each, brief) and not self._reads_own_output(each)]
+        decision: Allowed | Refused | None
+        if not accesses:
+            decision = Refused("it did not say what it does")
+        elif any(each.capability == "mcp" and not self._spec.has_mcp_tool(each.subject) for each in needed):
+            decision = Refused("this step's agent does not list that tool")
+        else:
+            decision = await self.permit(needed, call.inputs, confinable=self._commands.is_confinable(call))
         if isinstance(decision, Refused):
             return await self._refuse(call, accesses, decision.reason)
         if decision is None:
@@ -65,7 +71,7 @@ class Approvals:
         async with self._one_at_a_time:
             if self._suspended:
                 return None
-            decision = await self._decide(accesses, inputs, confinable)
+            decision = await self._gate.decide(*accesses, inputs=inputs, confinable=confinable)
             if not isinstance(decision, Suspended):
                 return decision
             self._suspended = True
@@ -94,14 +100,6 @@ class Approvals:
             if accesses or time.monotonic() >= deadline:
                 return call, [_with_details(replace(each, subject=mended(each.subject)), call) for each in accesses]
             await self._transcript.next_call_update(deadline - time.monotonic())
-
-    async def _decide(self, accesses: list[Access], inputs: Mapping[str, Any], confinable: bool) -> Decision:
-        brief = self._agent.brief
-        needed = [each for each in accesses if not is_step_tool(each, brief) and not self._reads_own_output(each)]
-        for access in needed:
-            if access.capability == "mcp" and not self._spec.has_mcp_tool(access.subject):
-                return Refused("this step's agent does not list that tool")
-        return await self._gate.decide(*needed, inputs=inputs, confinable=confinable)
 
     def _reads_own_output(self, access: Access) -> bool:
         policy, agent = self._gate.policy, self._agent
