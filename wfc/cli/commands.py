@@ -46,10 +46,11 @@ GROUPS = {
         "undo": ("changes.undo", "Take a run's changes back."),
     },
     "Set up": {
+        "lsp": ("lsp.lsp", "Serve an editor: checks, completion and renaming."),
         "doctor": ("doctor.doctor", "Check which coding agents are installed and working."),
         "trust": ("trust.trust", "Let this workspace's recipes and settings run."),
     },
 }
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
 # These start no process and open no database, so they work on Windows too.
-PORTABLE = ("validate", "compile", "test", "explore", "graph", "explain", "schema", "recipes", "new", "agents")
+PORTABLE = ("validate", "lsp", "compile", "test", "explore", "graph", "explain", "schema", "recipes", "new", "agents")

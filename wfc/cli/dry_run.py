@@ -24,7 +24,7 @@ def dry_run(
 ) -> NoReturn:
     """Play a scenario into the database, and exit as the run ended, whatever the scenario expects."""
     path, case = locate(project, str(scenario_path))
-    scenarios = ScenarioFile(path).scenarios(target.program.recipe, dry_run=True)
+    scenarios = ScenarioFile.read(path).scenarios(target.program.recipe, dry_run=True)
     require_case(path, case, list(scenarios))
     if not case and (case := next(iter(scenarios))):
         print_note(f"Playing the first case, {quote(case)}; FILE::CASE names another.")

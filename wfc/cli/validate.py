@@ -11,14 +11,16 @@ from typing import Annotated, Literal, TextIO
 import typer
 from msgspec.structs import replace
 
+from wfc.cli.fix import fix_recipe
 from wfc.cli.options import AddDirs, Json, Workspace
 from wfc.cli.output import print_json, print_note, print_result, write
 from wfc.presentation.wording import counted
 from wfc_compiler import ir
 from wfc_compiler.diagnostics.report import Diagnostic, json_document, render_github, render_text, sarif_document
 from wfc_compiler.diagnostics.rule import why_not_ignorable
+from wfc_compiler.errors import Refusal
 from wfc_runtime.service.settings_check import ALL_RULES, check_settings
-from wfc_runtime.workspace.discovery import Found, select_recipes, shown
+from wfc_runtime.workspace.discovery import Found, read_recipe, select_recipes, shown
 from wfc_runtime.workspace.project import Project
 
 Recipes = Annotated[
@@ -35,6 +37,10 @@ def validate(
     recipes: Recipes = None,
     strict: Strict = False,
     format: Format = "text",
+    fix: Annotated[bool, typer.Option("--fix", help="First make the changes that are certain.")] = False,
+    stdin_name: Annotated[
+        Path, typer.Option(metavar="PATH", help="The file that `-` stands for, which sets its dialect and folder.")
+    ] = Path("<stdin>"),
     as_json: Json = False,
     workspace: Workspace = Path(),
     add_dirs: AddDirs = None,
@@ -44,11 +50,19 @@ def validate(
     \b
     Example:
       wfc validate --strict .kiro/workflows/release.workflow.yaml
+      wfc validate - < release.workflow.yaml
     """
     gc.freeze()  # Searching the imported modules for garbage would take a tenth of this command's time.
     project = Project(workspace, add_dirs)
     project.tolerate_broken_config()
-    found, _ = select_recipes(project, recipes or [])
+    if "-" in (recipes or ()):
+        if fix or recipes != ["-"]:
+            raise Refusal("`-` reads one recipe from standard input; give it alone, and without --fix", code="usage")
+        found = [read_recipe(project, sys.stdin.buffer, stdin_name)]
+    else:
+        found, _ = select_recipes(project, recipes or [])
+    if fix:
+        found = [fix_recipe(project, recipe) for recipe in found]
     diagnostics, notes = gather(project, found)
     diagnostics += _check_settings(project, found, every_agent=not recipes)
     if as_json or format == "json":

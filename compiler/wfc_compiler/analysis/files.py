@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from wfc_compiler import ir
 from wfc_compiler.analysis.context import Context
 from wfc_compiler.diagnostics.report import Diagnostic
-from wfc_compiler.diagnostics.rule import Rule, did_you_mean, quote
+from wfc_compiler.diagnostics.rule import Help, Rule, did_you_mean, quote
 from wfc_compiler.errors import Refusal
 from wfc_compiler.schema.shapes import Dialect
 from wfc_compiler.syntax import limits
@@ -55,7 +55,7 @@ _RECIPE_SUFFIX = re.compile(r"(?i)\.(workflow|wfc)\.(json|ya?ml)\Z")
 
 
 class Unusable(Exception):
-    def __init__(self, message: str, help: str) -> None:
+    def __init__(self, message: str, help: Help) -> None:
         self.message, self.help = message, help
 
 
@@ -176,7 +176,7 @@ def _real(path: Path | None) -> Path:
     return Path(os.path.realpath(path or ""))
 
 
-def _suggest(path: Path, name: str) -> str:
+def _suggest(path: Path, name: str) -> Help:
     otherwise = "give a path relative to the folder that this recipe is in"
     try:
         neighbours = os.listdir(path.parent)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Literal, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from wfc_compiler import ir
 from wfc_compiler.analysis.context import Context
 from wfc_compiler.analysis.recipe_types import RecipeTypes
-from wfc_compiler.diagnostics.rule import Finding, Rule, Span, quote
+from wfc_compiler.diagnostics.rule import Finding, Help, Rule, Span, Suggestion, quote
 from wfc_compiler.nodes.reader import Role
 from wfc_compiler.syntax.source import Source, Value
 from wfc_compiler.syntax.templates import Placeholder
@@ -65,8 +65,17 @@ class Place:
             value = value.data.get(key, value) if isinstance(value.data, dict) else value
         return value.span
 
-    def finding(self, rule: Rule, span: Span, message: str, help: str, *related: tuple[Span, str]) -> Finding:
+    def finding(self, rule: Rule, span: Span, message: str, help: Help, *related: tuple[Span, str]) -> Finding:
         return Finding(rule, span, message, help, related, silenced=rule.code in self.ignored)
+
+    def last_outputs(self) -> "list[Place]":
+        """The nodes whose outputs are its result: itself, what ends each of its branches, or its last child's."""
+        if ir.has_output(self.node):
+            return [self]
+        by_block = {child.block: outputs for child in self.children if (outputs := child.last_outputs())}
+        if isinstance(self.node, ir.Parallel | ir.Switch):
+            return [place for outputs in by_block.values() for place in outputs]
+        return by_block.get(0, [])
 
     def walk(self) -> Iterator["Place"]:
         """Everything beneath this, in declaration order."""
@@ -221,10 +230,12 @@ class Outline:
                 return [previous]
         return []
 
-    def finding(self, rule: Rule, use: Use, message: str, help: str, *related: tuple[Span, str]) -> Finding:
-        return self._finding(rule, use, use.span, message, help, related)
+    def finding(
+        self, rule: Rule, use: Use, message: str, help: Help, *related: tuple[Span, str], cause: str | None = None
+    ) -> Finding:
+        return structs.replace(self._finding(rule, use, use.span, message, help, related), cause=cause)
 
-    def finding_at(self, rule: Rule, found: Occurrence, part: ir.Expression, message: str, help: str) -> Finding:
+    def finding_at(self, rule: Rule, found: Occurrence, part: ir.Expression, message: str, help: Help) -> Finding:
         return self._finding(rule, found, found.span(part), message, help, ())
 
     def _finding(
@@ -233,11 +244,18 @@ class Outline:
         at: Use | Occurrence,
         span: Span,
         message: str,
-        help: str,
+        help: Help,
         related: tuple[tuple[Span, str], ...],
     ) -> Finding:
         source = None if at.source is self.source else at.source
         return Finding(rule, span, message, help, related, rule.code in at.place.ignored, source)
+
+    def naming(self, producers: list[Place]) -> Help:
+        """Advice to read these nodes by name, in place of `previous`."""
+        references = [f"{{{{{producer.node.id}.output}}}}" for producer in producers]
+        if len(references) > 1:
+            return f"name each node that you mean: {', '.join(map(quote, references))}"
+        return Suggestion(f"name the node, as in {quote(references[0])}", "previous", producers[0].node.id)
 
     def instructions(self, step: ir.Step) -> str:
         """The prompt of a step's agent. It is empty for a program or an unknown agent, which might do anything."""

@@ -9,10 +9,12 @@ from urllib.parse import quote
 
 from msgspec import Struct, structs
 
+from wfc_compiler.diagnostics.fixes import Fix, fix_for
 from wfc_compiler.diagnostics.rule import MAX_PER_RULE, NOWHERE, Finding, Rule, Severity, SourceText, Span
 from wfc_compiler.text import inert
 
 _CONTEXT = 60  # Characters of a long line that are shown on each side of the marked text.
+_MORE_PLACES = 3  # That are shown of one cause.
 _SARIF_ESCAPES = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "margin": "1;34", "bold": "1"}
 
@@ -39,6 +41,7 @@ class Diagnostic(Location, frozen=True):
     message: str
     help: str
     related: tuple[Label, ...] = ()
+    fix: Fix | None = None
 
 
 def diagnose(source: SourceText, findings: Iterable[Finding], ignored: Iterable[str] = ()) -> tuple[Diagnostic, ...]:
@@ -54,7 +57,11 @@ def diagnose(source: SourceText, findings: Iterable[Finding], ignored: Iterable[
             counts[rule.code] += key not in shown
             shown[key] = finding
     ordered = sorted(_blame_quotes(list(shown.values())), key=lambda finding: (_other_file(finding), finding.span[0]))
-    return tuple(_place(source, finding) for finding in ordered)
+    by_cause: dict[object, list[Finding]] = {}
+    for number, finding in enumerate(ordered):
+        cause = number if finding.cause is None else (_other_file(finding), finding.rule.code, finding.cause)
+        by_cause.setdefault(cause, []).append(finding)
+    return tuple(_place(source, findings) for findings in by_cause.values())
 
 
 def _other_file(finding: Finding) -> str:
@@ -72,11 +79,16 @@ def _blame_quotes(findings: list[Finding]) -> list[Finding]:
     return findings
 
 
-def _place(source: SourceText, finding: Finding) -> Diagnostic:
-    related = tuple(Label(*_mark(source, span), source.name, text) for span, text in finding.related if span != NOWHERE)
-    rule, home = finding.rule, finding.source or source
+def _place(source: SourceText, findings: list[Finding]) -> Diagnostic:
+    """One diagnostic for findings that have one cause."""
+    first, *others = findings
+    rule, home = first.rule, first.source or source
+    related = [Label(*_mark(source, span), source.name, text) for span, text in first.related if span != NOWHERE]
+    related += [Label(*_mark(home, other.span), home.name, "and here") for other in others[:_MORE_PLACES]]
+    message = first.message + (f" ({len(findings)} times)" if len(others) > _MORE_PLACES else "")
+    fix = fix_for(home.text, findings)
     return Diagnostic(
-        *_mark(home, finding.span), home.name, rule.severity, rule.code, finding.message, finding.help, related
+        *_mark(home, first.span), home.name, rule.severity, rule.code, message, str(first.help), tuple(related), fix
     )
 
 
@@ -134,7 +146,7 @@ def _width(text: str) -> int:
 
 def json_document(diagnostics: Iterable[Diagnostic]) -> dict[str, Any]:
     def fields(mark: Location) -> dict[str, Any]:
-        return {name: value for name, value in structs.asdict(mark).items() if name != "excerpt"}
+        return {name: value for name, value in structs.asdict(mark).items() if name not in ("excerpt", "fix")}
 
     return {"diagnostics": [{"file": d.file} | fields(d) | {"related": [*map(fields, d.related)]} for d in diagnostics]}
 

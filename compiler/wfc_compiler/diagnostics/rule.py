@@ -37,14 +37,30 @@ class SourceText(Protocol):
     def position(self, offset: int) -> tuple[int, int]: ...
 
 
+class Suggestion(Struct, frozen=True):
+    """Help that a program can follow: within the finding's span, write `right` in place of `wrong`."""
+
+    text: str
+    wrong: str | None  # None for the whole span.
+    right: str
+    certain: bool = False  # Nothing else can have been meant, so `validate --fix` does it.
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Help = str | Suggestion
+
+
 class Finding(Struct, frozen=True):
     rule: Rule
     span: Span
     message: str
-    help: str
+    help: Help
     related: tuple[tuple[Span, str], ...] = ()
     silenced: bool = False
     source: SourceText | None = None  # Where `span` is, if not in the file being checked. `related` stays there.
+    cause: str | None = None  # A rule's findings with the same cause are shown as one.
 
 
 class Unreadable(Exception):
@@ -73,12 +89,27 @@ def nearest(word: str, known: Iterable[str], likeness: float = 0.7) -> str | Non
     return spellings[matches[0]] if matches else None
 
 
-def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
-    match = nearest(word, known)
-    return otherwise if match is None else f"did you mean {quote(match)}?"
+def did_you_mean(word: str, known: Iterable[str], otherwise: Help) -> Help:
+    return respell(word, known) or otherwise
 
 
-def why_not_ignorable(code: str, rules: Mapping[str, Rule]) -> tuple[str, str] | None:
+def respell(word: str, known: Iterable[str], *, fixed: bool = False) -> Suggestion | None:
+    """With `fixed`, the known words are all that there can be, so a very close one is certain if it is the only one."""
+    words = list(islice(known, _MAX_CANDIDATES))
+    alike = [candidate for candidate in words if _letters(candidate) == _letters(word)]
+    if (match := alike[0] if alike else nearest(word, words)) is None:
+        return None
+    if fixed and not alike:
+        alike = difflib.get_close_matches(word[:100], words, cutoff=0.85)
+    text = f"{'capitals matter: ' if match.casefold() == word.casefold() else ''}did you mean {quote(match)}?"
+    return Suggestion(text, word, match, certain=alike == [match])
+
+
+def _letters(word: str) -> str:
+    return word[:100].casefold().replace("_", "").replace("-", "")
+
+
+def why_not_ignorable(code: str, rules: Mapping[str, Rule]) -> tuple[str, Help] | None:
     """What is wrong with silencing `code`, and what to do about it."""
     if code not in rules:
         return f"no rule has the code {quote(code)}", did_you_mean(code, rules, "`wfc explain` lists the codes")

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from itertools import combinations
 from typing import Literal, NamedTuple
 
-from wfc_compiler.diagnostics.rule import Finding, did_you_mean, either, nearest, quote
+from wfc_compiler.diagnostics.rule import Finding, either, nearest, quote, respell
 from wfc_compiler.schema.shape_rules import FORBIDDEN_KEY, MISSING_FIELD, UNKNOWN_KEY, WFC_ONLY
-from wfc_compiler.schema.shapes import Choice, Reading, Schema, Shape, respell
+from wfc_compiler.schema.shapes import Choice, Reading, Schema, Shape
 from wfc_compiler.syntax.source import Value
 
 IGNORE_KEY = "x-wfc-ignore"
@@ -81,7 +81,7 @@ class Record:
             if field := self.fields.get(known):
                 if read := field.shape.read(item, f"`{known}`", reading):
                     entries[known] = read
-            elif self._keeps(key, item, reading):
+            elif self._keeps(key, value, reading):
                 entries[known] = item
         if len(rivals := [key for key in self.exclusive if key in value.data][:2]) == 2:
             first, second = sorted(map(value.key_span, rivals))
@@ -108,7 +108,7 @@ class Record:
                         MISSING_FIELD,
                         value.key_span(stray),
                         message,
-                        respell(stray, (wanted,)) or f"did you mean `{wanted}`?",
+                        respell(stray, (wanted,), fixed=True) or f"did you mean `{wanted}`?",
                     )
                     break
             else:
@@ -118,8 +118,9 @@ class Record:
                 reading.rejected += [value.data[stray] for stray in strays]
         return meant
 
-    def _keeps(self, key: Value, item: Value, reading: Reading) -> bool:
-        name = key.data
+    def _keeps(self, key: Value, mapping: Value, reading: Reading) -> bool:
+        name, item = key.data, mapping.data[key.data]
+        unset = (known for known in self.fields if known not in mapping.data)
         if name in self.foreign:
             reading.report(WFC_ONLY, key.span, f"Kiro's format has no {quote(name)}, and Kiro would drop it", _RENAME)
             reading.rejected.append(item)
@@ -130,14 +131,13 @@ class Record:
             if self.others == "warn" or name in self.misplaced:
                 help = (
                     self.misplaced.get(name)
-                    or respell(name, (*self.fields,))
+                    or respell(name, unset, fixed=True)
                     or f"remove it, or name it {quote('x-' + name)}"
                 )
                 reading.report(UNKNOWN_KEY, key.span, f"{quote(name)} is not a key of {self.label}", help)
             return self.others == "keep"
-        help = self.forbidden.get(name) or did_you_mean(
-            name, self.fields, f"use only {', '.join(map(quote, self.fields))}"
-        )
+        listed = f"use only {', '.join(map(quote, self.fields))}"
+        help = self.forbidden.get(name) or respell(name, unset, fixed=True) or listed
         reading.report(FORBIDDEN_KEY, key.span, f"{self.label} cannot have {quote(name)}", help)
         reading.rejected.append(item)
         return False

@@ -3,10 +3,11 @@
 `shape.read(value, name, reading)` reports what is wrong with a value and returns what can still be used of it, or None.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal, Protocol
 
-from wfc_compiler.diagnostics.rule import Finding, Rule, Span, Unreadable, either, nearest, quote
+from wfc_compiler.diagnostics.rule import Finding, Help, Rule, Span, Suggestion, Unreadable, either, quote, respell
 from wfc_compiler.schema.shape_rules import INVALID_VALUE, WRONG_TYPE
 from wfc_compiler.syntax import limits
 from wfc_compiler.syntax.source import Value
@@ -32,16 +33,16 @@ class Reading:
             self.findings.append(error.finding)
             return None
 
-    def report(self, rule: Rule, span: Span, message: str, help: str) -> None:
+    def report(self, rule: Rule, span: Span, message: str, help: Help) -> None:
         if len(self.findings) >= limits.MAX_MISTAKES:
             raise limits.past(limits.MISTAKES, span[0])
         self.findings.append(Finding(rule, span, message, help, silenced=rule.code in self.ignored))
 
-    def reject(self, rule: Rule, value: Value, message: str, help: str) -> None:
+    def reject(self, rule: Rule, value: Value, message: str, help: Help) -> None:
         self.rejected.append(value)
         self.report(rule, value.span, message, help)
 
-    def mistyped(self, value: Value, name: str, wanted: str, help: str | None = None) -> None:
+    def mistyped(self, value: Value, name: str, wanted: str, help: Help | None = None) -> None:
         kinds = {dict: "a mapping", list: "a list", str: "text", bool: "true or false", type(None): "empty"}
         message = f"{name} must be {wanted}, but is {kinds.get(type(value.data), 'a number')}"
         self.reject(WRONG_TYPE, value, message, help or f"write {wanted} here")
@@ -83,7 +84,9 @@ class Flag:
     def read(self, value: Value, name: str, reading: Reading) -> Value | None:
         if isinstance(value.data, bool):
             return value
-        reading.mistyped(value, name, self.label, "write `true` or `false`, without quotes")
+        reading.mistyped(
+            value, name, self.label, _unquoted(value, "true|false", "write `true` or `false`, without quotes")
+        )
         return None
 
     def schema(self) -> Schema:
@@ -101,7 +104,8 @@ class Number:
     def read(self, value: Value, name: str, reading: Reading) -> Value | None:
         number = value.data
         if type(number) not in (int, float):
-            help = "write the number itself, with no quotes, unit or template" if isinstance(number, str) else None
+            advice = "write the number itself, with no quotes, unit or template"
+            help = _unquoted(value, r"(0|[1-9][0-9]*)(\.[0-9]+)?", advice) if isinstance(number, str) else None
             reading.mistyped(value, name, self.label, help)
             return None
         too_small = number <= 0 if self.least is None else number < self.least
@@ -130,7 +134,7 @@ class Choice:
         if value.data in self.options:
             return value
         if isinstance(word := value.data, str):
-            help = self.hints.get(word) or respell(word, self.options) or f"use {self.label}"
+            help = self.hints.get(word) or respell(word, self.options, fixed=True) or f"use {self.label}"
             reading.reject(INVALID_VALUE, value, f"{name} cannot be {quote(word)}", help)
         else:
             reading.mistyped(value, name, self.label)
@@ -230,8 +234,7 @@ class Named:
 TEXT, WORD, SECONDS = Text(), Text(may_be_empty=False), Number()
 
 
-def respell(word: str, known: tuple[str, ...]) -> str | None:
-    match = nearest(word, known)
-    if match and match.casefold() == word.casefold():
-        return f"capitals matter: did you mean {quote(match)}?"
-    return match and f"did you mean {quote(match)}?"
+def _unquoted(value: Value, pattern: str, advice: str) -> Help:
+    """The advice, as a fix if the value would be right but for its quotes."""
+    only_quoted = value.style in ("'", '"') and value.end - value.start == len(value.data) + 2
+    return Suggestion(advice, None, value.data, True) if only_quoted and re.fullmatch(pattern, value.data) else advice

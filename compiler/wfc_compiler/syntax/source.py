@@ -6,7 +6,7 @@ from array import array
 from bisect import bisect_right
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 from msgspec import Struct
 
@@ -76,6 +76,12 @@ class Source:
             text = _with_lf(content.decode(encoding, "replace"))
             return cls(name, text, len(content), undecodable=text.index("\ufffd"))
 
+    def edited(self, text: str) -> Self:
+        """The same file with other text in it."""
+        source = self.of(self.name, text)
+        source.path = self.path
+        return source
+
     @cached_property
     def _line_starts(self) -> "array[int]":
         return array("l", (match.end() for match in re.finditer("^", self.text, re.MULTILINE)))
@@ -113,9 +119,13 @@ def read_source(path: Path, name: str | None = None) -> Source:
     """`name` is what diagnostics call the file. Of one that is too large, only enough is read to tell."""
     try:
         with open(path, "rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            return source_from(file, path, name)
     except OSError as error:
         raise Refusal(f"cannot read {path}: {error.strerror}", code="file_error") from None
+
+
+def source_from(file: BinaryIO, path: Path, name: str | None = None) -> Source:
+    content = file.read(MAX_BYTES + 1)
     source = Source.decode(name or str(path), content, json.detect_encoding(content))
     source.path = path.absolute()
     return source

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 
 from wfc_compiler.diagnostics.report import Diagnostic
-from wfc_compiler.diagnostics.rule import did_you_mean, quote
+from wfc_compiler.diagnostics.rule import Help, did_you_mean, quote
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.backends import known_backends
 from wfc_runtime.agents.profiles import PROFILES
@@ -31,15 +31,15 @@ def check_backends(project: Project, agents: Collection[str]) -> list[Diagnostic
             try:
                 check_limits(agent, backends[name], project.workspace, config)
             except Refusal as refusal:
-                message, _, help = str(refusal).rpartition("; ")
-                found.append(_at(project, keys, message, help))
+                message, _, advice = str(refusal).rpartition("; ")
+                found.append(_at(project, keys, message, advice))
         elif name:
-            help = did_you_mean(name, backends, f"use one of {', '.join(backends)}, or add [backends.{name}]")
-            found.append(_at(project, keys, f"no back end is called {quote(name)}", help))
+            hint = did_you_mean(name, backends, f"use one of {', '.join(backends)}, or add [backends.{name}]")
+            found.append(_at(project, keys, f"no back end is called {quote(name)}", hint))
     return list(dict.fromkeys(found))
 
 
-def _at(project: Project, keys: Keys, message: str, help: str) -> Diagnostic:
+def _at(project: Project, keys: Keys, message: str, help: Help) -> Diagnostic:
     """In the file whose setting wins."""
     documents = [Document.read(path) for path in config_paths(project.workspace) if os.path.exists(path)]
     document = next(each for each in reversed(documents) if each.at(keys) is not None)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from wfc_compiler.diagnostics.report import Diagnostic, diagnose
-from wfc_compiler.diagnostics.rule import NOWHERE, Finding, Rule, Span
+from wfc_compiler.diagnostics.rule import NOWHERE, Finding, Help, Rule, Span
 from wfc_compiler.errors import ErrorCode, Refusal
 from wfc_compiler.syntax.documents import is_json, read_document
 from wfc_compiler.syntax.source import MAX_BYTES, Source, Value, read_source
@@ -91,14 +91,14 @@ class Document:
             self.reject(keys, f"this is not a regular expression: {error.msg}", "write `.*` for any text")
         return pattern
 
-    def reject(self, keys: Keys, message: str, help: str) -> None:
+    def reject(self, keys: Keys, message: str, help: Help) -> None:
         self._findings.append(Finding(INVALID_SETTINGS, self._span(keys), message, help))
 
     def check(self) -> None:
         if self._findings:
             raise self._refusal()
 
-    def diagnostic(self, rule: Rule, keys: Keys, message: str, help: str) -> Diagnostic:
+    def diagnostic(self, rule: Rule, keys: Keys, message: str, help: Help) -> Diagnostic:
         return diagnose(self.source, [Finding(rule, self._span(keys), message, help)])[0]
 
     def _refusal(self) -> InvalidFile:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from msgspec import Struct
 
@@ -12,7 +12,7 @@ from wfc_compiler.analysis.pipeline import Analysis, analyse
 from wfc_compiler.diagnostics.rule import did_you_mean, either, quote
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import Plan
-from wfc_compiler.syntax.source import read_source
+from wfc_compiler.syntax.source import read_source, source_from
 from wfc_runtime.config import user_config_path
 from wfc_runtime.workspace.project import Project
 from wfc_runtime.workspace.recipe_files import (
@@ -68,6 +68,11 @@ def find_recipe(project: Project, name_or_path: str, fall_back: bool = True) -> 
         )
     help = did_you_mean(stem_of(Path(name_or_path)), candidates, "`wfc recipes` lists the names")
     raise Refusal(f"there is no file or recipe called {quote(name_or_path)}; {help}", code="not_found")
+
+
+def read_recipe(project: Project, stream: BinaryIO, path: Path) -> Found:
+    """The recipe in a stream, as if it were saved at `path`."""
+    return Found(path, "file", analyse(source_from(stream, path), project.context))
 
 
 def list_recipes(project: Project) -> list[Found]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wfc_compiler.analysis.context import Context
-from wfc_runtime.agents.catalog import load_catalog
+from wfc_runtime.agents.catalog import Catalog, load_catalog
 from wfc_runtime.config import Config, load_config
 from wfc_runtime.settings.refusals import InvalidFile
 from wfc_runtime.workspace.recipe_files import BUNDLED_RECIPES, recipes_in
@@ -31,8 +31,12 @@ class Project:
         return load_config(self.workspace)
 
     @cached_property
+    def catalog(self) -> Catalog:
+        return load_catalog(self.workspace, self.config)
+
+    @cached_property
     def context(self) -> Context:
-        catalog = load_catalog(self.workspace, self.config)
+        catalog = self.catalog
         bundled = {stem: paths[0] for stem, paths in recipes_in(BUNDLED_RECIPES).items()}
         return Context(
             catalog.prompts(),

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 BUNDLED_RECIPES = Path(__file__).parents[1] / "bundled" / "recipes"
@@ -13,6 +14,19 @@ PLAN_SUFFIX = ".plan.json"
 
 def stem_of(path: Path) -> str:
     return re.sub(r"(?i)(\.workflow|\.wfc)?\.(json|ya?ml)\Z", "", path.name) or path.name
+
+
+def is_recipe(name: str) -> bool:
+    return name.endswith(SUFFIXES) and not os.path.basename(name).startswith(".")
+
+
+def own_files(folder: Path, wanted: Callable[[str], bool]) -> Iterator[Path]:
+    """The files with wanted names, less hidden folders and installed packages, which hold other people's."""
+    for parent, folders, files in os.walk(folder):
+        if "pyvenv.cfg" in files:
+            folders.clear()
+        folders[:] = [name for name in folders if name == ".kiro" or not (name[0] == "." or name == "node_modules")]
+        yield from (Path(parent, name) for name in files if wanted(name))
 
 
 def recipes_in(folder: Path) -> dict[str, list[Path]]:

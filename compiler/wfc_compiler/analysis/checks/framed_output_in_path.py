@@ -37,4 +37,6 @@ def check(outline: Outline) -> Iterator[Finding]:
         )
         if re.fullmatch(r"[\w.}]/", before) or re.match(r"/[\w.{*]|\.[a-z]{2,4}\b", after):
             message = f"{use.text} is wrapped in delimiters here, which breaks the path"
-            yield outline.finding(RULE, use, message, "pass the folder as an input, or declare the file as an artifact")
+            help = "pass the folder as an input, or declare the file as an artifact"
+            producers = " ".join(producer.node.id for producer in outline.producers(use))
+            yield outline.finding(RULE, use, message, help, cause=producers)

@@ -1,9 +1,8 @@
 from collections.abc import Iterator
 
 from wfc_compiler import ir
-from wfc_compiler.analysis.outline import Outline
-from wfc_compiler.diagnostics.rule import Finding, Rule, quote
-from wfc_compiler.values.spelling import spell
+from wfc_compiler.analysis.outline import Outline, Place, Use
+from wfc_compiler.diagnostics.rule import Finding, Rule
 
 RULE = Rule(
     "no-previous",
@@ -35,8 +34,15 @@ def check(outline: Outline) -> Iterator[Finding]:
             message = f"{use.place.name} is a branch of a parallel, so no node is previous to it"
         else:
             message = f"{use.place.name} has no earlier sibling with output"
-        readable = [place for place in outline.places if ir.has_output(place.node) and use.can_read(place)]
         help = "no node with output runs before it; pass the text as an input"
-        if readable:
-            help = f"name the node, as in {quote(spell((ir.Output(readable[-1].node.id),)))}"
-        yield outline.finding(RULE, use, message, help)
+        nearest = _nearest_outputs(use)
+        yield outline.finding(RULE, use, message, outline.naming(nearest) if nearest else help)
+
+
+def _nearest_outputs(use: Use) -> list[Place]:
+    """What was made last before the reader. After a parallel, that is the work of every branch."""
+    earlier = [use.place] if use.role == "condition" else []
+    for place in reversed(use.place.lineage[1:]):
+        earlier += reversed(place.lineage[-2].children[: place.path[-1]])
+    readable = ([output for output in place.last_outputs() if use.can_read(output)] for place in earlier)
+    return next(filter(None, readable), [])

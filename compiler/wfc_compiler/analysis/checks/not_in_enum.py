@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from wfc_compiler import ir
 from wfc_compiler.analysis.outline import Outline
-from wfc_compiler.diagnostics.rule import Finding, Rule, did_you_mean, either, quote
+from wfc_compiler.diagnostics.rule import Finding, Help, Rule, did_you_mean, either, quote
 from wfc_compiler.values import expressions as e
 from wfc_compiler.values.checking import Mismatch, parse_value
 from wfc_compiler.values.spelling import spell_expression
@@ -64,7 +64,7 @@ def _compared(outline: Outline, part: e.Comparison) -> Iterator[tuple[e.Expressi
             yield holder, holder_type.items, item
 
 
-def _never(subject: e.Expression, wanted: ValueType, value: str) -> tuple[str, str]:
+def _never(subject: e.Expression, wanted: ValueType, value: str) -> tuple[str, Help]:
     known = [as_text(choice) for choice in wanted.choices]
     help = (
         did_you_mean(value, known, f"use {either(known)}") if known else f"write {wanted.phrase} in its plainest form"

@@ -2,8 +2,7 @@ from collections.abc import Iterator
 
 from wfc_compiler import ir
 from wfc_compiler.analysis.outline import Outline
-from wfc_compiler.diagnostics.rule import Finding, Rule, quote
-from wfc_compiler.values.spelling import spell
+from wfc_compiler.diagnostics.rule import Finding, Rule
 
 RULE = Rule(
     "previous-skips-container",
@@ -34,7 +33,6 @@ def check(outline: Outline) -> Iterator[Finding]:
             between = use.place.lineage[-2].children[previous.path[-1] + 1 : use.place.path[-1]]
             if skipped := [place for place in between if isinstance(place.node, ir.Container)]:
                 message = f"{use.text} is the output of {previous.name}, not of anything in {skipped[-1].name}"
-                inner = [place for place in (previous, *skipped[-1].walk()) if ir.has_output(place.node)][-1]
-                help = f"name the node that you mean, as in {quote(spell((ir.Output(inner.node.id),)))}"
+                help = outline.naming(skipped[-1].last_outputs() or [previous])
                 related = (previous.span(), "this is read"), (skipped[-1].span(), "this is skipped")
                 yield outline.finding(RULE, use, message, help, *related)

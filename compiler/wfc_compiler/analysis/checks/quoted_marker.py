@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterator
 
 from wfc_compiler.analysis.outline import Outline
-from wfc_compiler.diagnostics.rule import Finding, Rule, quote
+from wfc_compiler.diagnostics.rule import Finding, Help, Rule, Suggestion, quote
 from wfc_compiler.syntax.templates import find_placeholders
 
 RULE = Rule(
@@ -29,11 +29,10 @@ steps:
 def check(outline: Outline) -> Iterator[Finding]:
     for place, key, condition in outline.conditions():
         text = condition.contains.text if condition.contains else ""
+        help: Help
         if re.fullmatch(r"""(["'`]).+\1""", text):
-            message, help = (
-                "these quotes are part of the text to look for",
-                f"write `contains` {quote(text[1:-1])}, with no quotes",
-            )
+            message = "these quotes are part of the text to look for"
+            help = Suggestion(f"write `contains` {quote(text[1:-1])}, with no quotes", text, text[1:-1])
         elif find_placeholders(text):
             message, help = "templates are not filled in after `contains`", "look for fixed text"
         else:

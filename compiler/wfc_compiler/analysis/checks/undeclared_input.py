@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from wfc_compiler import ir
 from wfc_compiler.analysis.outline import Outline, Use
 from wfc_compiler.analysis.readable import readable_at
-from wfc_compiler.diagnostics.rule import Finding, Rule, nearest, quote
+from wfc_compiler.diagnostics.rule import Finding, Help, Rule, Suggestion, nearest, quote
 from wfc_compiler.values.spelling import spell
 
 RULE = Rule(
@@ -37,15 +37,19 @@ def check(outline: Outline) -> Iterator[Finding]:
             or ("inputs" not in outline.root.fields and outline.was_rejected(name))
         ):
             continue
+        help: Help
         if meant := intended(outline, name):
-            help = f"did you mean {quote(spell((meant,)))}?"
+            right = spell((meant,))
+            certain = right[2:-2].casefold() == name.casefold()
+            help = Suggestion(f"did you mean {quote(right)}?", name, right[2:-2], certain)
         elif outline.recipe.dialect == "wfc" and (near := _near_miss(outline, use, name)):
-            help = f"did you mean {quote('{{' + near + '}}')}?"
+            help = Suggestion(f"did you mean {quote('{{' + near + '}}')}?", name, near)
         elif re.fullmatch(r"[^\W\d][\w-]*", name) or use.role == "condition":
             help = f"declare {quote(name)} under `inputs`"
         else:
             continue
-        yield outline.finding(RULE, use, f"{use.text} is not an input or a reference, so it stays as it is", help)
+        message = f"{use.text} is not an input or a reference, so it stays as it is"
+        yield outline.finding(RULE, use, message, help, cause=name)
 
 
 def _near_miss(outline: Outline, use: Use, name: str) -> str | None:

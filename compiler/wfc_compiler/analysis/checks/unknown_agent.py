@@ -1,5 +1,7 @@
 from collections.abc import Iterator
 
+from msgspec import structs
+
 from wfc_compiler import ir
 from wfc_compiler.analysis.checks.built_in_agent import BUILT_IN
 from wfc_compiler.analysis.outline import Outline
@@ -24,11 +26,8 @@ steps:
 def check(outline: Outline) -> Iterator[Finding]:
     if (agents := outline.context.agents) is None:
         return
-    settled = {"", *agents, *BUILT_IN}
     for place, step in outline.each(ir.Step):
-        if step.agent not in settled and RULE.code not in place.ignored:
-            settled.add(step.agent)
-            help = did_you_mean(
-                step.agent, agents, "add it to .kiro/agents/ or wfc.toml; `wfc agents` lists the known ones"
-            )
-            yield place.finding(RULE, place.span("agent"), f"no agent is called {quote(step.agent)}", help)
+        if step.agent and step.agent not in agents and step.agent not in BUILT_IN:
+            otherwise = "add it to .kiro/agents/ or wfc.toml; `wfc agents` lists the known ones"
+            message, help = f"no agent is called {quote(step.agent)}", did_you_mean(step.agent, agents, otherwise)
+            yield structs.replace(place.finding(RULE, place.span("agent"), message, help), cause=step.agent)

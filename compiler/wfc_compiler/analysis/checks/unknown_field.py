@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from wfc_compiler import ir
 from wfc_compiler.analysis.outline import Outline
-from wfc_compiler.diagnostics.rule import Finding, Rule, did_you_mean, either, quote
+from wfc_compiler.diagnostics.rule import Finding, Help, Rule, did_you_mean, either, quote
 from wfc_compiler.values import expressions as e
 from wfc_compiler.values.spelling import spell_expression
 
@@ -30,7 +30,7 @@ def check(outline: Outline) -> Iterator[Finding]:
                 yield outline.finding_at(RULE, found, part, *problem)
 
 
-def _problem(outline: Outline, part: e.Expression) -> tuple[str, str] | None:
+def _problem(outline: Outline, part: e.Expression) -> tuple[str, Help] | None:
     match part:
         case e.RunValue(name) if name not in e.RUN_VALUES:
             return f"the run has no {quote(name)}", _help(name, [*e.RUN_VALUES])
@@ -61,7 +61,7 @@ _NO_FIELDS = {
 }
 
 
-def _help(name: str, known: list[str]) -> str:
+def _help(name: str, known: list[str]) -> Help:
     if len(name.split()) > 1:
         return "a template holds one reference, and maybe `?? DEFAULT`; compare values in a `when`"
     return did_you_mean(name, known, f"use {either(known)}")

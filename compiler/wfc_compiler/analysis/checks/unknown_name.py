@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from wfc_compiler import ir
 from wfc_compiler.analysis.outline import Outline, Use
 from wfc_compiler.analysis.readable import readable_at
-from wfc_compiler.diagnostics.rule import Finding, Rule, did_you_mean, either, quote
+from wfc_compiler.diagnostics.rule import Finding, Help, Rule, did_you_mean, either, quote
 
 RULE = Rule(
     "unknown-name",
@@ -33,7 +33,7 @@ def check(outline: Outline) -> Iterator[Finding]:
             )
 
 
-def _help(outline: Outline, use: Use, name: str) -> str:
+def _help(outline: Outline, use: Use, name: str) -> Help:
     if name.lower() in ("true", "false"):
         return f"write `{name.lower()}`"
     if name.lower() in ("null", "none"):

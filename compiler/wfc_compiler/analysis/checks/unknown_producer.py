@@ -21,13 +21,15 @@ steps:
 
 
 def check(outline: Outline) -> Iterator[Finding]:
-    for use in outline.reads:
+    for use in outline.uses:
         if outline.producers(use):
             continue
         match use.reference:
             case ir.Output(node) | ir.NodeValue(node) if not outline.was_rejected(node):
                 help = did_you_mean(node, outline.named, "name a step or a watch that runs earlier")
-                yield outline.finding(RULE, use, f"no node has the id {quote(node)}", help)
+                yield outline.finding(RULE, use, f"no node has the id {quote(node)}", help, cause=f"node {node}")
             case ir.Artifact(name) if not outline.was_rejected(name):
                 help = did_you_mean(name, outline.declaring, "add it to the `artifacts` of an earlier step")
-                yield outline.finding(RULE, use, f"no step declares the artifact {quote(name)}", help)
+                yield outline.finding(
+                    RULE, use, f"no step declares the artifact {quote(name)}", help, cause=f"artifact {name}"
+                )

@@ -6,7 +6,7 @@ from typing import Any
 
 from lark import Token, Transformer, UnexpectedInput, UnexpectedToken
 
-from wfc_compiler.diagnostics.rule import MAX_PER_RULE, Finding, Unreadable, quote
+from wfc_compiler.diagnostics.rule import MAX_PER_RULE, Finding, Help, Suggestion, Unreadable, quote
 from wfc_compiler.syntax import limits
 from wfc_compiler.syntax.document_rules import JSON_SYNTAX
 from wfc_compiler.syntax.source import Value
@@ -19,17 +19,21 @@ _PIECE = re.compile(
     rf'"(?:[^"\\\n]++|\\.)*+"?|([\[{{])|([\]}}])|({_COMMENT})|(,(?=(?:\s++|{_COMMENT})*+[\]}}]))|[^\s"\[\]{{}},:/]++'
 )
 _OPENING, _CLOSING, _A_COMMENT, _TRAILING_COMMA = range(1, 5)
-_REMOVABLE = {
+_REMOVABLE: dict[int, tuple[str, Help]] = {
     _A_COMMENT: ("JSON does not allow comments", 'remove it, or keep the text under a key such as "_comment"'),
-    _TRAILING_COMMA: ("JSON does not allow a trailing comma", "remove the comma"),
+    _TRAILING_COMMA: ("JSON does not allow a trailing comma", Suggestion("remove the comma", None, "", True)),
 }
 # What the text starts with where the parser stopped: pattern, cause, fix.
-_CAUSES = (
+_CAUSES: tuple[tuple[str, str, Help], ...] = (
     ("[“”„\u2018\u2019]", "this is a curly (smart) quote", 'use straight double quotes: "'),
     ("'", "JSON does not allow single quotes", 'use double quotes: "'),
     ("#", *_REMOVABLE[_A_COMMENT]),
     ("```", "this is a Markdown code fence", "remove the fence lines round the JSON"),
-    ("[\u00a0\u2000-\u200b\u202f\u3000\ufeff]", "this is a non-breaking or invisible space", "use a plain space"),
+    (
+        "[\u00a0\u2000-\u200b\u202f\u3000\ufeff]",
+        "this is a non-breaking or invisible space",
+        Suggestion("use a plain space", None, " ", True),
+    ),
     (r"(?:True|False|None)\b", "JSON spells this another way", "write true, false or null"),
     (r"(?:NaN|-?Infinity)\b", "JSON has no such number", "use a finite number"),
     (r"[^\W\d][\w-]*", "this text has no quotes", 'put it in double quotes; inside a string, write a quote as \\"'),
@@ -93,7 +97,7 @@ def _measure_and_tidy(text: str, findings: list[Finding], lenient: bool) -> str:
 
 
 def _explain(error: UnexpectedInput, text: str) -> Finding:
-    def at(start: int, length: int, message: str, help: str) -> Finding:
+    def at(start: int, length: int, message: str, help: Help) -> Finding:
         return Finding(JSON_SYNTAX, (start, start + length), message, help)
 
     if isinstance(error, UnexpectedToken) and error.token.type == "$END":
@@ -103,7 +107,8 @@ def _explain(error: UnexpectedInput, text: str) -> Finding:
     if isinstance(error, UnexpectedToken):
         before = text[:start].rstrip()
         if error.token.type in ("STRING", "LITERAL", "OPEN_ARRAY", "OPEN_OBJECT") and "COMMA" in error.expected:
-            return at(len(before) - 1, 1, "a comma is missing after this", "separate entries with `,`")
+            comma = Suggestion("separate entries with `,`", None, f"{before[-1]},")
+            return at(len(before) - 1, 1, "a comma is missing after this", comma)
         if error.expected == {"COLON"}:
             return at(len(before) - 1, 1, "a colon is missing after this key", 'write "key": value')
     elif string := re.compile(r'"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+').match(text, start):

@@ -1,5 +1,6 @@
 """YAML text to positioned values: libyaml's events, read with the 1.2 core schema."""
 
+import json
 import re
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import yaml
 from yaml import AliasEvent, CBaseLoader, ScalarEvent, SequenceStartEvent
 
-from wfc_compiler.diagnostics.rule import Finding, Span, Unreadable, did_you_mean, quote
+from wfc_compiler.diagnostics.rule import Finding, Help, Span, Suggestion, Unreadable, did_you_mean, quote
 from wfc_compiler.syntax import limits
 from wfc_compiler.syntax.document_rules import CUT_BY_COMMENT, SMART_QUOTES, UNQUOTED_TEMPLATE, YAML_SYNTAX
 from wfc_compiler.syntax.source import MAX_BYTES, Value
@@ -42,7 +43,7 @@ def read_yaml(text: str, findings: list[Finding]) -> Value:
         raise _malformed((start, start + 1), "YAML does not allow this control character", "remove it") from None
 
 
-def _malformed(span: Span, message: str, help: str) -> Unreadable:
+def _malformed(span: Span, message: str, help: Help) -> Unreadable:
     return Unreadable(Finding(YAML_SYNTAX, span, message, help))
 
 
@@ -150,7 +151,7 @@ class _Composer:
             if not isinstance(key.data, str):
                 if not self.text.startswith("{{", start):
                     raise _malformed(key.span, "a key must be text", "put it in quotes")
-                self.findings.append(_unquoted_template((start, end)))
+                self.findings.append(_unquoted_template(self.text, (start, end)))
                 return Value(self.text[start:end], start, end)
             if key.data == "<<" and not key.style:
                 merged += item.data if isinstance(item.data, list) else [item]
@@ -169,8 +170,13 @@ def _closes(event: Any) -> bool:
     return isinstance(event, yaml.CollectionEndEvent)
 
 
-def _unquoted_template(span: Span) -> Finding:
-    return Finding(UNQUOTED_TEMPLATE, span, "YAML reads an unquoted `{{` as the start of a mapping", _QUOTE_IT)
+def _unquoted_template(text: str, span: Span) -> Finding:
+    written = text[slice(*span)].rstrip()
+    # After the braces may come a comment, the rest of a `{…}` mapping, or further lines of the same value.
+    certain = bool(re.fullmatch(r"\{\{[^{}\n]+\}\}", written))
+    help = Suggestion(_QUOTE_IT, None, json.dumps(written, ensure_ascii=False), certain)
+    span = span[0], span[0] + len(written)
+    return Finding(UNQUOTED_TEMPLATE, span, "YAML reads an unquoted `{{` as the start of a mapping", help)
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> Finding:
@@ -179,7 +185,7 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Finding:
     line = text[line_start:].partition("\n")[0]
     problem, span = error.problem or "", (start, start + 1)
     if template := re.search(r"[:-] +(\{\{.*)", line[: start - line_start + 2]):
-        return _unquoted_template((line_start + template.start(1), line_start + len(line)))
+        return _unquoted_template(text, (line_start + template.start(1), line_start + len(line)))
     if "tab" in problem or text.startswith("\t", start):
         return Finding(YAML_SYNTAX, span, "YAML does not allow tabs for indentation", "indent with spaces")
     if line.startswith("```"):
@@ -187,7 +193,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Finding:
     # Such a space joins two lines into one value, so the parser may stop only on the line after it.
     nearby = text.rfind("\n", 0, max(line_start - 1, 0)) + 1, line_start + len(line)
     if space := _FALSE_SPACE.search(text, *nearby):
-        return Finding(YAML_SYNTAX, space.span(1), "this is a non-breaking space", "use a plain space")
+        plain = Suggestion("use a plain space", None, " ", certain=True)
+        return Finding(YAML_SYNTAX, space.span(1), "this is a non-breaking space", plain)
     if re.search(r"[:,\[{-] *[“\u2018]", line):
         return Finding(YAML_SYNTAX, span, "curly (smart) quotes do not quote text in YAML", 'use straight quotes: "')
     if "mapping values are not allowed" in problem:

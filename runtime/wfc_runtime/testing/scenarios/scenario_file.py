@@ -1,9 +1,10 @@
 """Reads a scenario file, and checks it against its recipe."""
 
+import os
 import posixpath
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import msgspec
 
@@ -14,7 +15,7 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.schema.shape_rules import INVALID_VALUE, MISSING_FIELD
 from wfc_compiler.schema.shapes import Reading
 from wfc_compiler.syntax.documents import read_document
-from wfc_compiler.syntax.source import Value, read_source
+from wfc_compiler.syntax.source import Source, Value, read_source
 from wfc_runtime.messages import Capability
 from wfc_runtime.testing.scenarios.scenario import Expect, Scenario
 from wfc_runtime.testing.scenarios.scenario_format import SCENARIO
@@ -39,11 +40,19 @@ class Invalid(Refusal):
         self.diagnostics = diagnostics
 
 
+class Mention(NamedTuple):
+    """Where a scenario names a part of its recipe."""
+
+    kind: Literal["input", "node"]
+    name: Value
+
+
 class ScenarioFile:
     """Raises `Invalid` for what is wrong in the file itself, and later for what does not fit the recipe."""
 
-    def __init__(self, path: Path) -> None:
-        self._source = read_source(path, shown(path.absolute()))
+    def __init__(self, source: Source) -> None:
+        self.mentions: list[Mention] = []
+        self._source = source
         self._reading = reading = Reading([])
         document = read_document(self._source, reading.findings)
         read = document and SCENARIO.read(document, "a scenario", reading)
@@ -52,11 +61,18 @@ class ScenarioFile:
         self._document = read
         self._kinds: dict[str, str] = {}
 
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls(read_source(path, shown(path.absolute())))
+
     def recipe(self) -> str:
+        """A path, if there is such a file beside this one, or else a name."""
         if "recipe" not in self._document.data:
             self._missing(self._document, "a scenario needs `recipe`", "add a path from this file's folder, or a name")
             self._raise_errors()
-        return str(self._document.data["recipe"].data)
+        name: str = self._document.data["recipe"].data
+        beside = os.path.normpath((self._source.path or Path()).resolve().parent / name)
+        return beside if os.path.isfile(beside) else name
 
     def blame_recipe(self, problem: str) -> Invalid:
         message, _, help = problem.partition("; ")
@@ -88,6 +104,7 @@ class ScenarioFile:
 
     def _check(self, part: Value, recipe: ir.Recipe) -> None:
         for name in _get(part, "inputs").keys:
+            self.mentions.append(Mention("input", name))
             self._require(name, recipe.inputs, "input")
         expect = _get(part, "expect")
         for name in (*_get(part, "steps").keys, *_get(part, "replies").keys, *_get(expect, "prompts").keys):
@@ -118,6 +135,7 @@ class ScenarioFile:
                 self._reading.report(INVALID_VALUE, asks.span, f"{quote(asks.data)} names no capability", help)
 
     def _require_node(self, name: Value, *kinds: str) -> None:
+        self.mentions.append(Mention("node", name))
         kind = self._kinds.get(name.data)
         if kind and kinds and kind not in kinds:
             message = f"{quote(name.data)} is a {kind}, not a {' or '.join(kinds)}"

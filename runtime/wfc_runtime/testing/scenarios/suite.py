@@ -21,6 +21,7 @@ from wfc_runtime.testing.scenarios.scenario import Scenario
 from wfc_runtime.testing.scenarios.scenario_file import Invalid, ScenarioFile
 from wfc_runtime.workspace.discovery import shown
 from wfc_runtime.workspace.project import Project
+from wfc_runtime.workspace.recipe_files import own_files
 
 SUFFIXES = (".scenario.yaml", ".scenario.yml", ".scenario.json")
 
@@ -71,9 +72,8 @@ class Suite:
 
     def load(self, path: Path) -> list[Case]:
         """Raises `Refusal` if the file or its recipe is not valid."""
-        file = ScenarioFile(path)
-        beside = os.path.normpath(path.resolve().parent / (name := file.recipe()))
-        name = beside if os.path.isfile(beside) else name
+        file = ScenarioFile.read(path)
+        name = file.recipe()
         if name not in self._named:
             try:
                 program = find_target(self._project, name).program
@@ -143,7 +143,7 @@ def require_case(path: Path, wanted: str, names: Sequence[str]) -> None:
 def _select(project: Project, targets: Sequence[str]) -> list[tuple[Path, str]]:
     selected = []
     for path, case in [locate(project, target) for target in targets] or [(project.workspace, "")]:
-        files = sorted(_walk(path)) if path.is_dir() else [path]
+        files = sorted(own_files(path, is_scenario)) if path.is_dir() else [path]
         if not files:
             raise Refusal(
                 f"there is no *{SUFFIXES[0]} file in {shown(path)}; "
@@ -152,12 +152,3 @@ def _select(project: Project, targets: Sequence[str]) -> list[tuple[Path, str]]:
             )
         selected += [(file, case) for file in files]
     return list(dict.fromkeys(selected))
-
-
-def _walk(folder: Path) -> Iterator[Path]:
-    """Leaves out hidden files and installed packages, which hold other people's scenarios."""
-    for parent, folders, files in os.walk(folder):
-        if "pyvenv.cfg" in files:
-            folders.clear()
-        folders[:] = [name for name in folders if name == ".kiro" or not (name[0] == "." or name == "node_modules")]
-        yield from (Path(parent, name) for name in files if is_scenario(name))
