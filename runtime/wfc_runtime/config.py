@@ -44,6 +44,7 @@ class BackendTable(Table, frozen=True):
     command: Annotated[list[str], Meta(min_length=1)] | None = None
     models: dict[str, str] = {}
     asks_before: list[Capability] = []  # For an agent that wfc has no profile of: what it never does unasked.
+    fallback: str | list[str] = []  # Back ends to go on with when its quota runs out.
     shell_variable: str | None = None  # For such an agent too: the variable that names its shell, or PATH.
 
 

@@ -1,10 +1,11 @@
 """What the driver expects of agents and watch handlers, and what it offers them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Coroutine, Sequence
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
+from wfc_compiler import ir
 from wfc_runtime.messages import (
     Access,
     Answer,
@@ -25,7 +26,8 @@ class Site(Struct, frozen=True):
 
     run_id: str
     roots: tuple[str, ...]  # Absolute, with links resolved. The first is the workspace.
-    turn_timeout: float | None = None  # Seconds.
+    turn_timeout: float | None = None  # Seconds, for a step with no timeout of its own.
+    max_parallel: int = 1
 
     @property
     def workspace(self) -> str:
@@ -75,6 +77,12 @@ class WorkContext(Protocol):
 
     async def transcript(self) -> Sequence[tuple[LogKind, str]]:
         """What this step has logged so far, for an agent session that cannot be loaded."""
+
+    def next_steps(self, programs: Collection[str]) -> Sequence[ir.Step]:
+        """Those that may come next, looking past `run` nodes and the steps of these agents."""
+
+    def before_leaving(self, close: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Have this called, once, before this process stops driving the run: at a pause, its end or a hand-over."""
 
     async def replace_remaining(self, steps: Sequence[Any], permitted: tuple[str, ...] | None = ()) -> None:
         """Replace the top-level nodes that have not started. Raises `Refusal` with the diagnostics.

@@ -145,7 +145,7 @@ def test_a_known_reset_time_is_shown(fake, steps):
     result = steps.turn("Go.")
 
     assert result.until == pytest.approx(time.time() + 7200, abs=60)
-    assert f"waits until {datetime.fromtimestamp(result.until):%a %d %b %H:%M}" in result.message
+    assert f"out of quota until {datetime.fromtimestamp(result.until):%a %d %b %H:%M}" in result.message
 
 
 def test_a_throttle_is_waited_out_for_longer_each_time(fake, steps):

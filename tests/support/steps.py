@@ -29,6 +29,7 @@ class RecordingLink:
         self.requests, self.spent, self.refusals = [], [], []
         self.blocks = []
         self.answers = []  # What the person at the terminal will say; with none left, nobody is there.
+        self.closers = set()
         self.session = self.crew = self.work = None
 
     def log(self, kind, text):
@@ -71,6 +72,12 @@ class RecordingLink:
     async def transcript(self):
         return self.logged
 
+    def next_steps(self, programs):
+        return []
+
+    def before_leaving(self, close):
+        self.closers.add(close)
+
     async def replace_remaining(self, steps, permitted=()):
         if not all("id" in step for step in steps):
             raise Refusal("a node has no id")
@@ -105,7 +112,11 @@ class Steps:
         fields = {"node": "a", "iterations": (), "serial": next(self._serials)} | fields
         context.work = Turn(agent=agent, text=text, **fields)
         context.spawner = Spawner(context.site.run_id, context.work.serial)
-        return await Dispatcher().take_turn(context.crew, context.work, context)
+        try:
+            return await Dispatcher().take_turn(context.crew, context.work, context)
+        finally:
+            while context.closers:
+                await context.closers.pop()()
 
     def turn(self, text, agent="worker", crew=None, **fields):
         return asyncio.run(asyncio.wait_for(self.start(text, agent, crew, **fields), 90))

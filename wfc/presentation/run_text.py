@@ -94,6 +94,8 @@ def closing(view: RunView) -> Iterator[Text]:
     yield from _section(
         "Artifacts", [f"{name}: {path}{missing.get(name, '')}" for name, path in view.artifacts.items()]
     )
+    if summary.fallbacks:
+        yield from _section("Done by", [f"{node}: {', '.join(names)}" for node, names in summary.backends.items()])
     yield from _section("Verdicts", [f"{node}: {seen}" for node, seen in summary.verdicts.items()])
     files = [f"{summary.changes.get(path, ''):<8}  {path}".lstrip() for path in summary.changed_files or ()]
     if len(files) > FILES_SHOWN:

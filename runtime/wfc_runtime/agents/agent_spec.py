@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.backends import Backend
@@ -45,6 +46,10 @@ class AgentSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
             () if self.bundled else (*(rule for rule in self.rules if rule.effect == "allow"), *self.servers)
         )
 
+    def on_each_backend(self) -> list["AgentSpec"]:
+        """Itself, and then the same agent on each back end that may stand in for its own."""
+        return [self, *(replace(self, backend=other) for other in self.backend.fallback)]
+
     def model_named(self, asked: str | None) -> str | None:
         """The model that a step runs on, as recipes name it."""
         return next((each for each in (asked, self.model) if each and each != "auto"), None)
@@ -60,7 +65,12 @@ class AgentSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def check_enforceable(name: str, spec: AgentSpec, run_rules: tuple[Rule, ...]) -> None:
-    """Refuse a back end that would go past a limit on this agent."""
+    """Refuse a back end, or a fallback, that would go past a limit on this agent."""
+    for each in spec.on_each_backend():
+        _check_backend(name, each, run_rules)
+
+
+def _check_backend(name: str, spec: AgentSpec, run_rules: tuple[Rule, ...]) -> None:
     backend = spec.backend
     enforced = backend.enforces | (_BY_COMMAND_TOOL if needs_command_tool(spec, run_rules) else set())
     unmet = {what: capability for capability, what in _limits(spec, run_rules) if capability not in enforced}

@@ -3,10 +3,11 @@
 import functools
 import itertools
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.profiles import PROFILES
@@ -22,6 +23,7 @@ class Backend(Struct, frozen=True, omit_defaults=True):
     models: dict[str, str] = {}  # A recipe's model ids, to this back end's.
     asks_before: tuple[Capability, ...] = ()
     shell_variable: str | None = None
+    fallback: tuple["Backend", ...] = ()  # To go on with, in this order, when its quota runs out.
 
     @property
     def profile(self) -> Profile:
@@ -45,11 +47,13 @@ class Backend(Struct, frozen=True, omit_defaults=True):
         return shutil.which(workspace / Path(program).expanduser() if "/" in program else program, path=path)
 
     def has_settings_in(self, workspace: Path) -> bool:
-        """Whether it would find a project's settings for it. It looks in the folders above, too."""
-        folders = itertools.takewhile(
-            lambda folder: not Path.home().is_relative_to(folder), (workspace, *workspace.parents)
-        )
-        return any((folder / name).exists() for folder in folders for name in self.profile.settings)
+        """Whether it, or one that may stand in for it, would find a project's settings."""
+        names = [name for backend in (self, *self.fallback) for name in backend.profile.settings]
+        return any(path.exists() for path in _here_and_above(workspace, names))
+
+    def files_read_in(self, workspace: Path) -> list[Path]:
+        """Where it may find something of the project's as it starts."""
+        return _here_and_above(workspace, (*self.profile.settings, *self.profile.instructions, ".git"))
 
     def how_to_install(self) -> str:
         profile = self.profile
@@ -58,6 +62,12 @@ class Backend(Struct, frozen=True, omit_defaults=True):
         if profile.adapts and shutil.which(profile.adapts):
             return f"`{profile.adapts}` is installed, but its ACP adapter is not: {profile.install}"
         return profile.install
+
+
+def _here_and_above(workspace: Path, names: Sequence[str]) -> list[Path]:
+    home = Path.home()
+    folders = itertools.takewhile(lambda folder: not home.is_relative_to(folder), (workspace, *workspace.parents))
+    return [folder / name for folder in folders for name in names]
 
 
 def known_backends(config: Config) -> dict[str, Backend]:
@@ -80,7 +90,18 @@ def known_backends(config: Config) -> dict[str, Backend]:
 
 
 def find_backend(name: str, config: Config, workspace: Path) -> Backend:
+    """With those that its `fallback` names, which must be installed too: the night is no time to find out."""
     backends = known_backends(config)
+    backend = _installed(name, backends, workspace)
+    named = config.backends.get(name, BackendTable()).fallback
+    others = [other for other in dict.fromkeys([named] if isinstance(named, str) else named) if other != name]
+    try:
+        return replace(backend, fallback=tuple(_installed(other, backends, workspace) for other in others))
+    except Refusal as refusal:
+        raise Refusal(f"`fallback` under [backends.{name}] in wfc.toml: {refusal}", code=refusal.code) from None
+
+
+def _installed(name: str, backends: dict[str, Backend], workspace: Path) -> Backend:
     if name not in backends:
         raise Refusal(
             f"unknown back end `{name}`; use one of {', '.join(backends)}, or add [backends.{name}] to wfc.toml",

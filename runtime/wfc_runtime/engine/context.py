@@ -3,10 +3,11 @@
 import asyncio
 import json
 import traceback
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar
 
+from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import (
     AccessRefused,
@@ -23,6 +24,7 @@ from wfc_runtime.core.events import (
     Tick,
 )
 from wfc_runtime.core.log import RanOutside
+from wfc_runtime.core.lookahead import next_steps
 from wfc_runtime.engine.executor import Executor
 from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import StoredRun
@@ -57,6 +59,7 @@ class RunDriver(Protocol):
     host: Host
     record: StoredRun
     executor: Executor
+    closers: set[Callable[[], Coroutine[Any, Any, None]]]
     recorder: Recorder | None
 
     def post(self, event: Event, *, urgent: bool = True) -> None: ...
@@ -114,7 +117,8 @@ class DriverContext:
         return result
 
     async def _in_time(self, kind: str, work: Awaitable[T]) -> T | Suspended:
-        seconds = self.site.turn_timeout
+        own_timeout = self._work.timeout if isinstance(self._work, Turn) else None
+        seconds = own_timeout or self.site.turn_timeout
         timeout = self._timeout = asyncio.timeout(seconds)
         try:
             async with timeout:
@@ -144,10 +148,8 @@ class DriverContext:
     def site(self) -> Site:
         settings = self._record.run.settings
         workspace, *added = settings.roots
-        own_timeout = self._work.timeout if isinstance(self._work, Turn) else None
-        return Site(
-            self._record.id, (self._work.folder or workspace, *added), own_timeout or settings.limits.turn_timeout
-        )
+        roots = (self._work.folder or workspace, *added)
+        return Site(self._record.id, roots, settings.limits.turn_timeout, settings.limits.max_parallel)
 
     @property
     def spawner(self) -> Spawner:
@@ -195,6 +197,13 @@ class DriverContext:
     async def transcript(self) -> Sequence[tuple[LogKind, str]]:
         lines = self._driver.host.journal.lines_of(self._record, self._record.run.execution_of(self._work))
         return [(line.kind, line.text) for line in lines if line.kind != "status"]
+
+    def next_steps(self, programs: Collection[str]) -> Sequence[ir.Step]:
+        run = self._record.run
+        return () if run.state.pause_requested else next_steps(run.plan, self._work.node, programs)
+
+    def before_leaving(self, close: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        self._driver.closers.add(close)
 
     async def replace_remaining(self, steps: Sequence[Any], permitted: tuple[str, ...] | None = ()) -> None:
         self._require_top_level()

@@ -42,6 +42,7 @@ class Driver:
         self.host, self.record, self.run, self.executor = host, record, record.run, executor
         self._loop = asyncio.get_running_loop()
         self.left: asyncio.Future[None] = self._loop.create_future()  # Fails with what made it abandon the run.
+        self.closers: set[Callable[[], Coroutine[Any, Any, None]]] = set()  # Of what its work has kept open.
         self._on_leave = on_leave
         self.recorder = recorder
         self._summarising = False
@@ -206,12 +207,17 @@ class Driver:
         if self._work or self._chores or self._open_requests or self.host.committer.is_pending(self):
             return
         if self.state.can_commit and not (self.state is DriverState.DRIVING and self.run.has_more_to_do()):
+            if self.closers:
+                self._chore(self.closers.pop()())  # Which ends by coming back here.
+                return
             self._leave()
             self.left.set_result(None)
 
     async def _give_up(self, error: Exception) -> None:
         try:
             await self._stop_work_in_flight()
+            while self.closers:
+                await self.closers.pop()()
         finally:
             self._leave()
             self.left.set_exception(error)

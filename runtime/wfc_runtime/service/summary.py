@@ -36,6 +36,8 @@ class Summary(Struct):
     changed_files: tuple[str, ...] | None  # None while running, and for a run with no checkpoints.
     seconds: float  # Spent running.
     usage: Usage
+    backends: dict[str, list[str]] = {}  # The back ends that did each coding agent's step.
+    fallbacks: list[str] = []  # The steps for which one stood in for another.
     cancelled: Cancellation | None = None
     changes: dict[str, str] = {}  # What happened to each changed file: added, modified, deleted or renamed.
     file_notes: tuple[str, ...] = ()  # What the checkpoints lack.
@@ -59,6 +61,8 @@ def summarise(run: Run, now: float) -> Summary:
         capped_loops=_nodes_with(states, "capped"),
         timed_out_watches=_nodes_with(states, "timed_out"),
         missing_artifacts=missing,
+        backends=_backends(states),
+        fallbacks=list(dict.fromkeys(kept.node for kept in states if kept.fell_back)),
         verdicts={kept.node: kept.verdict for kept in states if kept.verdict},
         changed_files=_changed_files(state),
         changes=dict(state.files.changes) if state.files else {},
@@ -102,6 +106,16 @@ def _in_words(node: str, caveat: Caveat) -> str:
             return f"{node!r} had to do without {one_line(caveat.detail, 600)}{where}"
         case "blocked":
             return f"the sandbox kept {node!r} from {one_line(caveat.detail)}{where}"
+
+
+def _backends(states: Iterable[NodeState]) -> dict[str, list[str]]:
+    """The items of a `forEach` each keep their own."""
+    backends: dict[str, list[str]] = {}
+    for kept in states:
+        for name in kept.backends:
+            if name not in backends.setdefault(kept.node, []):
+                backends[kept.node].append(name)
+    return backends
 
 
 def _nodes_with(states: Iterable[NodeState], kind: CaveatKind) -> list[str]:

@@ -64,7 +64,7 @@ class Spawner:
         return Spawner(self._run_id, f"spare-{secrets.token_hex(4)}", self.env)
 
     def adopt(self, spare: "Spawner") -> None:
-        self._add([replace(child, work=self._work) for child in spare._children])
+        self._add([replace(child, work=self._work, ended=None) for child in spare._children])
         spare._children = []
 
     def close(self) -> None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.acp.process import AgentProcess
+from wfc_runtime.agents.acp.stamps import Stamp, stamp_of
 from wfc_runtime.agents.backends import Backend
 from wfc_runtime.agents.profiles.base import Launch
 from wfc_runtime.agents.profiles.brief import Brief
@@ -37,9 +38,14 @@ class RunningAgent:
         self.backend, self.brief, self.spawner = backend, brief, spawner
         self.process = AgentProcess()
         self._resources = contextlib.AsyncExitStack()
+        self._is_started = False
+        self._read_at_start: list[Path] = []
+        self._stamp: Stamp = {}
 
     async def start(self, *, with_tools: bool = True) -> None:
         """Return once it is ready to open a session. Whatever happens, `close` must follow."""
+        if self._is_started:
+            return
         await self._spawn()
         await asyncio.to_thread(importlib.import_module, f"{__package__}.client")
         from wfc_runtime.agents.acp.client import Client
@@ -53,6 +59,23 @@ class RunningAgent:
             self.tool_server = ToolServer()
             await self._resources.enter_async_context(self.tool_server.serving())
         await self.client.initialize()
+        self._is_started = True
+
+    def is_fresh(self) -> bool:
+        """Whether it is as one started now would be: alive, and with nothing changed that it read as it started."""
+        return self.process.exit_code is None and stamp_of(self._read_at_start) == self._stamp
+
+    def fall_silent(self) -> None:
+        """Its turn is over, so nothing that it says or asks for has any effect."""
+        self.process.on_chatter = lambda data: None
+        if self._is_started:
+            self.client.on_update, self.client.on_permission = lambda update: None, None
+            self.tool_server.step = None
+
+    def hand_to(self, spawner: Spawner) -> None:
+        """Its processes become those of another piece of work."""
+        spawner.adopt(self.spawner)
+        self.spawner = spawner
 
     async def close(self) -> None:
         """End the agent itself, and nothing that it has left running."""
@@ -68,6 +91,8 @@ class RunningAgent:
         self.launch = backend.profile.launch(self.brief, self.scratch)
         if self.launch.shell:
             await self._resources.enter_async_context(self.launch.shell.serving())
+        self._read_at_start = [Path(program), *backend.files_read_in(Path(workspace)), *self.launch.own_settings]
+        self._stamp = stamp_of(self._read_at_start)
         environment = _unproxied(self.spawner.environment({**self.launch.environment, "PWD": workspace}))
         try:
             await self.process.start((program, *backend.command[1:], *self.launch.arguments), workspace, environment)

@@ -13,6 +13,7 @@ class Bookmark(Struct, frozen=True, omit_defaults=True):
     tokens: int = 0
     cost: float = 0.0
     throttles: int = 0  # How many turns in a row the provider has turned away.
+    backend: str | None = None  # Whose session it is. 0.1.0 had no fallbacks, and did not say.
 
     def __str__(self) -> str:
         return msgspec.json.encode(self).decode()

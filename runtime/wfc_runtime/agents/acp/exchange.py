@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,15 +19,13 @@ from wfc_runtime.agents.acp.faults import Trouble, is_notice, trouble_of
 from wfc_runtime.agents.acp.follow_ups import REMINDERS, FollowUps
 from wfc_runtime.agents.acp.log import TurnLog
 from wfc_runtime.agents.acp.opening import open_session, until_quiet
+from wfc_runtime.agents.acp.setup import Setup
 from wfc_runtime.agents.acp.transcript import Transcript
-from wfc_runtime.agents.agent_spec import AgentSpec
 from wfc_runtime.agents.profiles.inspector import Inspector, Update
 from wfc_runtime.agents.profiles.tool_calls import ToolCall, is_step_tool
 from wfc_runtime.agents.step_tools.base import ToolContext
-from wfc_runtime.config import SandboxTable
 from wfc_runtime.messages import MAX_OUTPUT_BYTES, Failed, Faulted, Finished, Suspended, Turn, TurnResult
 from wfc_runtime.permissions.gate import Gate
-from wfc_runtime.permissions.policy import Policy
 from wfc_runtime.ports import WorkContext
 from wfc_runtime.sandbox.sandbox import Sandbox
 from wfc_runtime.system.processes import OutputTooLarge
@@ -39,40 +37,40 @@ _MAX_SILENT_WAIT_SECONDS = 60  # An agent that means to wait longer for its prov
 
 
 class Exchange:
-    def __init__(
-        self,
-        agent: RunningAgent,
-        spec: AgentSpec,
-        policy: Policy,
-        sandbox: SandboxTable | None,
-        turn: Turn,
-        context: WorkContext,
-    ) -> None:
-        self._agent, self._spec = agent, spec
+    def __init__(self, agent: RunningAgent, setup: Setup, turn: Turn, context: WorkContext) -> None:
+        self._agent, self._spec = agent, setup.spec
         self._log = TurnLog(context, agent.brief.environment)
         self._transcript = Transcript(self._log, self._is_step_tool)
         # Set when wfc stops the turn: for a request that nobody is there to answer, or for a long wait.
         self._stopped: asyncio.Future[Suspended | Trouble] = asyncio.get_running_loop().create_future()
-        self._sandbox = None if sandbox is None else Sandbox(lambda: gate.policy, sandbox, context)
-        gate: Gate = Gate(policy, context, self._sandbox.confines if self._sandbox else None)
+        self._sandbox = None if setup.sandbox is None else Sandbox(lambda: gate.policy, setup.sandbox, context)
+        gate: Gate = Gate(setup.policy, context, self._sandbox.confines if self._sandbox else None)
         self._commands = Commands(agent, self._sandbox, self._transcript, context)
-        self._approvals = Approvals(agent, spec, gate, self._commands, self._transcript, self._stop)
+        self._approvals = Approvals(agent, setup.spec, gate, self._commands, self._transcript, self._stop)
         self._step = ToolContext(turn, context, gate, self._approvals.permit, self._sandbox, agent.brief.command_tool)
         self._inspector = Inspector("")
         self._tokens = 0  # Of this turn.
         self._cost: float | None = None  # Of the whole session.
 
-    async def run(self, earlier: Bookmark | None) -> TurnResult:
+    @property
+    def awaits_reply(self) -> bool:
+        """Whether the step may now wait for a person."""
+        return self._step.signal == "warning" or any(ending.loop is None for ending in self._step.turn.endings)
+
+    async def run(self, earlier: Bookmark | None, on_ready: Callable[[], None]) -> TurnResult:
+        """`on_ready` is called just before the text is sent."""
         agent = self._agent
         agent.process.on_chatter = self._log.add_chatter
         try:
             await agent.start()
             agent.tool_server.step = self._step
             text = await open_session(agent, self._spec, self._step, earlier, self._log)
-            return await self._take_turn(text, earlier or Bookmark(agent.client.session_id))
+            on_ready()
+            return await self._take_turn(text, earlier or Bookmark(agent.client.session_id, backend=agent.backend.name))
         except AgentError as error:
             return self._trouble(error).result(agent.backend.name, 0)
         finally:
+            agent.fall_silent()
             self._transcript.flush()
             self._log.close()
             await self._commands.close()
@@ -89,8 +87,9 @@ class Exchange:
         if isinstance(ending, Trouble):
             throttles = 0 if self._transcript.used_tools else start.throttles
             end = replace(end, throttles=throttles + (ending.cause == "throttle"))
+            self._transcript.flush()  # For a back end that stands in to read.
             ending = ending.result(self._agent.backend.name, throttles)
-        if end != start:
+        if end != start or isinstance(ending, Suspended):
             await context.keep_session(str(end))
         return replace(ending, usage=end.use_since(start))
 
@@ -203,8 +202,9 @@ class Exchange:
 
     async def _count_use(self, start: Bookmark) -> Bookmark:
         if total := await self._inspector.session_usage():
-            return Bookmark(start.session, max(total.tokens, start.tokens), total.cost)
-        return Bookmark(start.session, start.tokens + self._tokens, start.cost if self._cost is None else self._cost)
+            return replace(start, tokens=max(total.tokens, start.tokens), cost=total.cost, throttles=0)
+        cost = start.cost if self._cost is None else self._cost
+        return replace(start, tokens=start.tokens + self._tokens, cost=cost, throttles=0)
 
     def _is_step_tool(self, call: ToolCall) -> bool:
         brief = self._agent.brief

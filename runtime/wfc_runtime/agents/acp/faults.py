@@ -71,9 +71,13 @@ class Trouble(Struct, frozen=True):
             return Suspended("provider", f"{backend} needs you to sign in, or to check its key: {self.text}")
         state = "is out of quota" if self.cause == "quota" else "is being throttled"
         if (until := self._end_of_wait(throttles)) is None:
-            return Suspended("provider", f"{backend} {state}: {self.text}")
+            return Suspended("provider", f"{backend} {state}: {self.text}", out_of_quota=True)
         shown = datetime.fromtimestamp(until).astimezone().strftime("%a %d %b %H:%M:%S %Z")
-        return Suspended("provider", f"{backend} {state}, so the step waits until {shown}: {self.text}", until=until)
+        is_spent = self.cause == "quota" or until > time.time() + LONG_WAIT_SECONDS
+        message = f"{backend} {state} until {shown}: {self.text}"
+        if self.until is None:
+            message = f"{backend} {state}, and will be tried again on {shown}: {self.text}"
+        return Suspended("provider", message, until=until, out_of_quota=is_spent)
 
     def _end_of_wait(self, throttles: int) -> float | None:
         now = time.time()

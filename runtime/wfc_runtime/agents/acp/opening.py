@@ -16,6 +16,7 @@ from wfc_runtime.agents.profiles.brief import Json
 from wfc_runtime.agents.profiles.inspector import Update
 from wfc_runtime.agents.servers import describe_server
 from wfc_runtime.agents.step_tools.base import ToolContext
+from wfc_runtime.messages import Turn
 
 _QUIET_SECONDS = 0.1
 
@@ -30,6 +31,8 @@ async def open_session(
     """Returns what to say to it."""
     client, turn = agent.client, step.turn
     servers = _servers(agent, spec, log)
+    if earlier and earlier.session == client.session_id:  # It has been kept since the step's last turn.
+        return _next_text(turn)
     instructions = wording.instructions(
         spec, turn, step.gate.policy, step.context.site.run_id, sandboxed=agent.brief.sandboxed
     )
@@ -43,8 +46,10 @@ async def open_session(
     if (effort := turn.effort or spec.effort) and not await client.choose_effort(effort) and not earlier:
         log.add("note", f"{model or agent.backend.name} has no effort `{effort}`, so its default is used")
     if earlier:
-        return wording.continuation(turn) if turn.again else turn.text
-    text = wording.recap(await step.context.transcript(), turn) if turn.session else turn.text
+        return _next_text(turn)
+    record = await step.context.transcript()
+    has_begun = turn.session or any(kind == "tool" for kind, _ in record)
+    text = wording.recap(record, turn) if has_begun else turn.text
     return text if client.takes_instructions else f"{instructions}\n\nYour task:\n\n{text}"
 
 
@@ -54,6 +59,10 @@ async def until_quiet(count: Callable[[], int]) -> None:
     while seen != count():
         seen = count()
         await asyncio.sleep(_QUIET_SECONDS)
+
+
+def _next_text(turn: Turn) -> str:
+    return wording.continuation(turn) if turn.again else turn.text
 
 
 def _servers(agent: RunningAgent, spec: AgentSpec, log: TurnLog) -> list[Json]:

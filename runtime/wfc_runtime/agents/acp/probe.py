@@ -51,7 +51,7 @@ async def check_models(agents: AgentSet, recipe: ir.Recipe, choices: Choices, wo
     for step in ir.descendants(recipe):
         if isinstance(step, ir.Step) and (spec := agents.specs.get(step.agent)):
             asked = step.model or recipe.model or choices.model
-            wanted += [(spec, asked)] if spec.model_for(asked) else []
+            wanted += [(each, asked) for each in spec.on_each_backend() if each.model_for(asked)]
     backends = {spec.backend.name: spec.backend for spec, _ in wanted}
     all_findings = await asyncio.gather(*(probe(backend, workspace) for backend in backends.values()))
     refusals = Refusals()

@@ -82,13 +82,13 @@ def mending(mistakes: Sequence[tuple[StopFile, str]]) -> str:
 
 
 def recap(transcript: Sequence[tuple[LogKind, str]], turn: Turn) -> str:
-    """The turn, for a new session that stands in for one that could not be loaded."""
+    """The turn, for a new session that stands in for one that could not be loaded, or is out of quota."""
     entries = [f"[{_SPEAKERS[kind]}]\n{text}" for kind, text in transcript if kind in _SPEAKERS]
     first, later = entries[:1], "\n\n".join(entries[1:])
     if len(later) > MAX_RECAP_CHARACTERS:
         later = f"[…]{later[-MAX_RECAP_CHARACTERS:]}"
     record = "\n\n".join((*first, later))
-    opening = f"You began this step in a session that was lost. This is its record:\n\n<record>\n{record}\n</record>"
+    opening = f"You began this step in a session that cannot go on. Its record:\n\n<record>\n{record}\n</record>"
     return "\n\n".join((opening, f"The message to act on:\n\n{turn.text}", *([continuation(turn)] * turn.again)))
 
 

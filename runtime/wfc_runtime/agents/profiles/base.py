@@ -30,6 +30,9 @@ class Launch(Struct, frozen=True, kw_only=True):
     on_refused: Callable[[ToolCall, str], Awaitable[None]] | None = None
     shell: AgentShell | None = None  # The one that it has been told to use.
     inspector: Callable[[str], Inspector] = Inspector  # One for each prompt, given the session's id.
+    # For a process that starts ahead of its step.
+    warm_up: Callable[[], Awaitable[None]] | None = None  # Has it do now what would hold up its first prompt.
+    own_settings: tuple[Path, ...] = ()  # The user's files that it reads only as it starts.
 
 
 class Profile(Struct, frozen=True, kw_only=True):

@@ -71,6 +71,8 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
         on_allowed=on_allowed,
         on_refused=lambda call, words: server.reject(call.id, words),
         inspector=functools.partial(OpenCodeInspector, server),
+        warm_up=server.warm_up,
+        own_settings=(Path(brief.environment.get("XDG_CONFIG_HOME") or "~/.config", "opencode").expanduser(),),
     )
 
 

@@ -81,6 +81,11 @@ class OpenCodeServer:
         except (OSError, http.client.HTTPException, msgspec.MsgspecError):
             return None
 
+    async def warm_up(self) -> None:
+        """It loads its providers and the project on first use. Asking about them calls no model."""
+        for path in ("/config/providers", "/agent", "/command", "/find/file?query=a"):
+            await self.get(path, object)
+
     async def reject(self, call: str, words: str) -> None:
         """Turn down a call's request for permission. Over ACP the model could not be told why."""
         reply = msgspec.json.encode({"reply": "reject", "message": words})
