@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from wfc.api.client import AsyncClient, Launch
 from wfc.api.functions import Function
+from wfc.api.observing import Observer
 from wfc.api.workflow import Recipe, StrPath, Workflow
 from wfc_runtime.service.view import RunView
 
@@ -40,6 +41,9 @@ class Client:
     def close(self) -> None:
         with self._runner:
             self._runner.run(self._client.close())
+
+    def subscribe(self, observer: Observer) -> Callable[[], None]:
+        return self._client.subscribe(observer)
 
     start = _blocking(AsyncClient.start)
     run = _blocking(AsyncClient.run)

@@ -3,11 +3,12 @@
 import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, TypedDict, Unpack, get_args
 
 from wfc.api.functions import Function, FunctionAgent
+from wfc.api.observing import Observer, subscriber_for
 from wfc.api.workflow import Recipe, StrPath, Workflow, compile
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_set import Choices, OnAsk
@@ -61,6 +62,10 @@ class AsyncClient:
             await self._runs.__aexit__()
         finally:
             self._threads.shutdown(wait=False)
+
+    def subscribe(self, observer: Observer) -> Callable[[], None]:
+        """Have `observer` called with each line that this client's runs store. Returns a function that stops that."""
+        return self._runs.subscribe(subscriber_for(observer))
 
     async def start(
         self, workflow: Workflow | Recipe, inputs: Mapping[str, str] | None = None, **launch: Unpack[Launch]

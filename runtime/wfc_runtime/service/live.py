@@ -32,7 +32,8 @@ logger = logging.getLogger(__name__)
 
 
 class LiveExecutor:
-    def __init__(self, crew: bytes, provided: Mapping[str, Agent]) -> None:
+    def __init__(self, crew: bytes, provided: Mapping[str, Agent], *, checkpointed: bool = True) -> None:
+        self._may_have_sandboxes = checkpointed
         self._provided = provided
         self._dispatcher = Dispatcher()
         self.employ(crew)
@@ -41,7 +42,8 @@ class LiveExecutor:
         self._crew = msgspec.json.decode(crew, type=AgentSet)
 
     async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult:
-        await settle_sandboxes(context)
+        if self._may_have_sandboxes:
+            await settle_sandboxes(context)
         if turn.run_dir:
             make_run_dir(turn.run_dir)
         if provided := self._provided.get(turn.agent):
@@ -49,7 +51,8 @@ class LiveExecutor:
         return await self._dispatcher.take_turn(self._crew, turn, context)
 
     async def poll(self, poll: Poll, context: WorkContext) -> PollResult:
-        await settle_sandboxes(context)
+        if self._may_have_sandboxes:
+            await settle_sandboxes(context)
         if poll.run_dir:
             make_run_dir(poll.run_dir)
         return await handler_for(poll.handler).poll(poll, context)

@@ -20,6 +20,7 @@ from wfc_runtime.engine.requests import Request
 from wfc_runtime.engine.subscriptions import Update
 from wfc_runtime.ports import Agent
 from wfc_runtime.service.environments import launch_environment, restore_environment
+from wfc_runtime.service.live import LiveExecutor
 from wfc_runtime.service.recorder import LiveRecorder
 from wfc_runtime.service.stop_file_claims import StopFileClaims
 from wfc_runtime.store.database import Release
@@ -154,11 +155,7 @@ class Owner:
         return True
 
     def _live_executor(self, record: StoredRun) -> Executor:
-        from wfc_runtime.service.live import (
-            LiveExecutor,  # Looking at runs should not have to import agents and watches.
-        )
-
-        return LiveExecutor(record.crew, self._provided)
+        return LiveExecutor(record.crew, self._provided, checkpointed=record.run.settings.checkpoints is not None)
 
     def _serve_inbox(self) -> None:
         loop, drivers = asyncio.get_running_loop(), self.drivers

@@ -1,5 +1,6 @@
 """Between a run's state and the values in its rows. A tuple has its table's columns, in their order."""
 
+import functools
 import hashlib
 import os
 from typing import Any, cast
@@ -34,6 +35,7 @@ _decode_execution = msgspec.json.Decoder(AnyExecution).decode
 _decode_event = msgspec.json.Decoder(LogEvent).decode
 
 
+@functools.lru_cache(maxsize=256)
 def dotted(iterations: Iterations) -> str:
     return ".".join(map(str, iterations))
 
@@ -82,8 +84,7 @@ def launch(record: StoredRun) -> Values:
 
 
 def execution(run_id: str, plan: LoadedPlan, execution: Execution) -> Values:
-    node, usage = plan.nodes[execution.node], execution.usage
-    agent = node.agent if isinstance(node, ir.Step) else node.handler if isinstance(node, ir.Watch) else None
+    usage = execution.usage
     # The row's columns and the log hold these.
     rest = replace(execution, node="", iterations=(), attempt=1, live=True, status="pending", started=0, ended=None)
     rest.text = rest.output = rest.output_line = None
@@ -94,18 +95,23 @@ def execution(run_id: str, plan: LoadedPlan, execution: Execution) -> Values:
         execution.attempt,
         execution.live,
         execution.reused,
-        inert(execution.node),
-        ir.kind_of(node),
-        agent and inert(agent),
+        *_node_columns(plan, execution.node),
         execution.status,
         float(execution.started),
         None if execution.ended is None else float(execution.ended),
-        float(sum(end - start for start, end in execution.waits if end is not None)),
+        float(sum(end - start for start, end in execution.waits if end is not None)) if execution.waits else 0.0,
         usage and min(usage.tokens, _LARGEST_INTEGER),
         usage and float(usage.cost),
         execution.output_line,
         encode(rest),
     )
+
+
+@functools.lru_cache(maxsize=256)
+def _node_columns(plan: LoadedPlan, node_id: str) -> Values:
+    node = plan.nodes[node_id]
+    agent = node.agent if isinstance(node, ir.Step) else node.handler if isinstance(node, ir.Watch) else None
+    return inert(node_id), ir.kind_of(node), agent and inert(agent)
 
 
 def execution_from(row: ExecutionRow, plan: LoadedPlan) -> Execution:
