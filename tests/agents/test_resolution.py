@@ -144,12 +144,12 @@ def test_a_back_end_is_refused_only_for_what_it_cannot_honour(steps, scratch):
     steps.define("reader", tools=["read"])
     steps.define("careful", tools="*", permissions=rules(("deny", "shell", "rm *")))
 
-    for agent, backend in [("reader", "codex"), ("reader", "sure"), ("wf-coder", "mine"), ("careful", "opencode")]:
+    for agent, backend in [("reader", "codex"), ("reader", "sure"), ("wf-coder", "mine"), ("careful", "codex")]:
         assert steps.crew(agent, backend=backend).specs
     with pytest.raises(Refusal, match=r"lack of a write tool.*asks_before"):
         steps.crew("reader", backend="mine")
     with pytest.raises(Refusal, match=r"shell.*`deny shell:rm \*` in .*careful.json"):
-        steps.crew("careful", backend="codex")
+        steps.crew("careful", backend="sure")
 
 
 @pytest.mark.parametrize(

@@ -107,6 +107,7 @@ LINES = [*SHELL, *PYTHON, *NODE, *SERVERS, *RUST, *GIT]
 
 _PROJECT = {
     ".gitignore": "node_modules\n.venv\n__pycache__\ntarget\n",
+    ".npmrc": "offline=true\n",
     "Makefile": "check:\n\t@echo made the check\n",
     "app/maths.py": "def add(a, b):\n    return a + b\n",
     "tests/__init__.py": "",

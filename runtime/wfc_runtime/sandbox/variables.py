@@ -16,13 +16,20 @@ _SECRET_VALUE = re.compile(
 )
 # These lead to places that a confined command cannot reach, and their defaults work.
 _ELSEWHERE = re.compile(r"XDG_\w+_(HOME|DIR)|(\w+_)?PROXY|TE?MP|DISPLAY|WAYLAND_DISPLAY|GIT_CONFIG\w*", re.IGNORECASE)
+_UNATTENDED = {
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",  # An index that `git status` had refreshed would have to be carried back.
+    # Their checks for a newer version would fill each summary's list of what was blocked.
+    "npm_config_update_notifier": "false",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+}
 
 
 def confined_environment(env: Mapping[str, str], passed: Sequence[str]) -> dict[str, str]:
     """`passed` has patterns of names to keep, whatever they look like."""
     kept = {name: value for name, value in env.items() if text_matches(passed, name) or not _is_left_out(name, value)}
-    # Nobody is there to close an editor, and an index that `git status` has refreshed would have to be carried back.
-    return kept | {"GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+    return kept | _UNATTENDED
 
 
 def proxy_variables(port: int) -> dict[str, str]:
