@@ -76,6 +76,8 @@ def test_long_arguments_are_cut_and_still_told_apart(fake, steps):
 def test_once_covers_one_call_even_across_a_restart(launch, fake, scratch):
     run = launch([close(1)], [close(1), shell("make")], [close(1)])
     assert json.loads(run["pauses"][0]["access"]["arguments"]) == {"ticket": 1}
+    shown = scratch.wfc("status", run["id"]).stdout
+    assert '"ticket": 1' in shown and "`allow` covers calls with these same arguments, in this step" in shown
 
     assert scratch.json("allow", run["id"], "--once")["pauses"][0]["access"]["subject"] == "make"
     assert scratch.json("deny", run["id"])["pauses"][0]["access"]["subject"] == "tracker/close"

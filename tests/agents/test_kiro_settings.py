@@ -95,6 +95,21 @@ def test_ignore_files_close_what_they_list(fake, steps, scratch, in_git):
     assert effects(steps, "fs_write:private/a", "fs_write:.kiroignore") == ["deny", "unmatched"]
 
 
+def test_commands_can_still_build_with_what_is_ignored_for_its_bulk(fake, steps, scratch):
+    fake.configure("mine", 'asks_before = ["fs_read", "fs_write"]')
+    scratch.write(".kiroignore", "node_modules/\n/dist/**\nyarn.lock\n.env\n")
+    agents, turn = (
+        steps.crew("worker", allow_all=True),
+        Turn(node="a", iterations=(), serial=0, agent="worker", text=""),
+    )
+    policy = agents.policy(agents.specs["worker"], turn, steps.context.site.roots)
+    paths = ["node_modules/a.js", "dist/a.js", "yarn.lock", "dist/.env"]
+
+    assert {policy.judge(Access("fs_read", path)).effect for path in paths} == {"deny"}
+    assert [path for path in paths if policy.hides(f"{scratch.root}/{path}")] == ["dist/.env"]
+    assert [policy.judge(Access("shell", f"rm -r {path}")).effect for path in paths] == ["allow"] * 3 + ["deny"]
+
+
 def test_tools_settings_become_rules(fake, steps):
     fake.configure("mine", 'asks_before = ["fs_write", "shell", "web_fetch"]')
     shell = {"allowedCommands": ["git .*", "tail -n \\d+ .*"], "deniedCommands": ["git push.*"], "denyByDefault": True}

@@ -11,6 +11,7 @@ from wfc.presentation.tree import attempts
 from wfc.presentation.wording import COLOURS, MARKS
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.core.node_ref import NodeRef
+from wfc_runtime.messages import Access, Answer
 from wfc_runtime.service.node_view import IterationView, NodeView
 from wfc_runtime.service.view import RunView
 
@@ -82,8 +83,19 @@ def way_on(view: RunView) -> Iterator[Text]:
     for pause in view.pauses:
         who = "paused" if pause.node is None else f"{wording.place(pause.node, pause.iterations)} is paused"
         yield Text.assemble("\n", (f"{who} ({pause.reason}): ", "yellow"), block(pause.message))
+        if pause.access:
+            yield from _request(pause.access)
         yield from (Text(f"  {inert(command)}", "bold") for command in pause.commands)
     yield from (Text.assemble("\nTo try again:\n", (f"  {inert(command)}", "bold")) for command in view.next)
+
+
+def _request(access: Access) -> Iterator[Text]:
+    """What a person must see before they allow it, and what their answer would cover."""
+    if detail := access.diff or access.arguments:
+        yield Text(f"  │ {block(detail)}")
+    yield Text(inert(f"  `allow` covers {Answer(access, True).coverage()}."), "dim")
+    if access.prefixes:
+        yield Text(inert(f"  `--prefix` covers {Answer(access, True, 'prefix').coverage()}."), "dim")
 
 
 def closing(view: RunView) -> Iterator[Text]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from wfc_runtime.messages import Access, Answer, Capability
 from wfc_runtime.permissions.answers import by_answer
 from wfc_runtime.permissions.judgement import ALLOW, Judgement, by_rule, strictest
+from wfc_runtime.permissions.kiroignore import for_commands
 from wfc_runtime.permissions.path_patterns import Matcher, is_inside, rule_matcher
 from wfc_runtime.permissions.protected import ProtectedFiles
 from wfc_runtime.permissions.rules import FILE_CAPABILITIES, Rule
@@ -40,9 +41,8 @@ class FileJudge:
         return spelled, {os.path.realpath(given), os.path.realpath(spelled)}
 
     def restrictions_on(self, capability: Capability, *names: str) -> list[Rule]:
-        """The `deny` and `ask` rules that cover a file under any of its names."""
-        restrictions = ((rule, covers) for rule, covers in self._matchers if rule.restricts)
-        return [rule for rule, covers in restrictions if rule.capability == capability and any(map(covers, names))]
+        """The `deny` and `ask` rules that keep commands from a file, under any of its names."""
+        return _restrictions(self._matchers_for_commands, capability, names)
 
     def is_restricted(self, capability: Capability) -> bool:
         return any(rule.restricts and rule.capability == capability for rule in self._rules)
@@ -51,7 +51,7 @@ class FileJudge:
         return self._is_closed(Access("fs_read", path), self.restrictions_on("fs_read", path))
 
     def restricts_writing(self, path: str) -> bool:
-        # An ignore file often lists a build's output, which commands must still be able to make.
+        # What an ignore file lists is hidden already, and a build may make more of it.
         rules = [rule for rule in self.restrictions_on("fs_write", path) if rule.syntax != "gitignore"]
         return self._is_closed(Access("fs_write", path), rules)
 
@@ -64,13 +64,21 @@ class FileJudge:
     def _matchers(self) -> list[tuple[Rule, Matcher]]:
         return [(rule, rule_matcher(rule, self.roots)) for rule in self._rules]
 
+    @cached_property
+    def _matchers_for_commands(self) -> list[tuple[Rule, Matcher]]:
+        return [
+            (rule, rule_matcher(for_commands(rule), self.roots) if rule.syntax == "gitignore" else covers)
+            for rule, covers in self._matchers
+        ]
+
     def _is_closed(self, access: Access, rules: list[Rule]) -> bool:
         is_denied = any(rule.effect == "deny" for rule in rules)
         return is_denied or (bool(rules) and by_answer(self._answers, access) != ALLOW)
 
     def _judge_place(self, access: Access, spelled: str) -> Judgement:
         path = access.subject
-        ruled = strictest(by_rule(rule, path) for rule in self.restrictions_on(access.capability, path, spelled))
+        restrictions = _restrictions(self._matchers, access.capability, (path, spelled))
+        ruled = strictest(by_rule(rule, path) for rule in restrictions)
         if ruled.effect == "deny":
             return ruled
         if answered := by_answer(self._answers, access):
@@ -95,3 +103,11 @@ class FileJudge:
 
     def _is_deliverable(self, path: str) -> bool:
         return self._deliverables is None or is_inside(path, map(os.path.realpath, self._deliverables))
+
+
+def _restrictions(matchers: list[tuple[Rule, Matcher]], capability: Capability, names: Sequence[str]) -> list[Rule]:
+    return [
+        rule
+        for rule, covers in matchers
+        if rule.restricts and rule.capability == capability and any(map(covers, names))
+    ]

@@ -5,12 +5,19 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from wfc_runtime.permissions import repository
 from wfc_runtime.permissions.rules import Rule
 from wfc_runtime.settings.document import Document
 
 FILE_NAME = ".kiroignore"
 MAX_DEPTH = 4  # How deep they are looked for outside git, where nothing says which folders are the project's.
+# Projects list these to spare the model their bulk, and no build works without them.
+_FOR_BUILDS = re.compile(
+    r"node_modules|\.?venv|vendor|target|build|dist|out|bin|obj|coverage|__pycache__|\.(git|next|nuxt|gradle|cache|tox)"
+    r"|\.\w+_cache|\*\.(pyc|class|o|log|map|min\.js|min\.css|lock)|\w+\.lock|package-lock\.json|pnpm-lock\.yaml|go\.sum"
+)
 
 
 def ignore_rules(workspace: Path) -> list[Rule]:
@@ -25,6 +32,13 @@ def ignore_rules(workspace: Path) -> list[Rule]:
         for capability in ("fs_read", "fs_write")
         if lines
     ]
+
+
+def for_commands(rule: Rule) -> Rule:
+    """An ignore rule without its patterns for dependencies and build output."""
+    names = ((line, line.strip().removesuffix("/**").removesuffix("/*").rstrip("/")) for line in rule.match or ())
+    kept = (line for line, name in names if line.startswith("!") or not _FOR_BUILDS.fullmatch(os.path.basename(name)))
+    return replace(rule, match=tuple(kept))
 
 
 def _ignore_files(workspace: Path) -> list[Path]:
