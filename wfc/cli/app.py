@@ -14,7 +14,8 @@ from wfc.cli.output import prepare_streams, print_note
 from wfc_compiler.errors import Refusal
 
 # `wfc run` takes a recipe's inputs as flags of their own, and a value such as "-h is broken" is not a call for help.
-CONTEXT_SETTINGS = {"run": {"ignore_unknown_options": True, "help_option_names": ["--help"]}}
+_TAKES_INPUTS = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+CONTEXT_SETTINGS = {"run": _TAKES_INPUTS, "rerun": _TAKES_INPUTS}
 
 
 def require_posix(what: str) -> None:
@@ -31,6 +32,8 @@ class Command(TyperCommand):
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         if self.name == "run":
             return ["[OPTIONS]", "PLAN|RECIPE", "[--NAME VALUE]..."]
+        if self.name == "rerun":
+            return ["[OPTIONS]", "RUN", "[RECIPE]", "[--NAME VALUE]..."]
         return [piece.replace("{", "").replace("}", "") for piece in super().collect_usage_pieces(ctx)]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:

@@ -1,19 +1,22 @@
-"""`wfc diff` and `wfc undo`."""
+"""`wfc diff`, `wfc undo` and `wfc apply`."""
 
 import asyncio
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.console import Console
 
-from wfc.cli.options import Database, Json, RunId
+from wfc.cli.options import Database, Json, RunId, Workspace
 from wfc.cli.output import print_json, print_note, print_result, write
 from wfc.presentation.changes import files_lines, stat_lines
 from wfc.presentation.patches import coloured
+from wfc_runtime.core.state import Side
 from wfc_runtime.service import diff as diffs
 from wfc_runtime.service import undo as undoing
+from wfc_runtime.service.apply import apply_changes
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.workspace.checkpoints.patches import Detail
 
@@ -81,3 +84,27 @@ def undo(
     if not (dry_run or redo) and (preview.files or preview.commit):
         print_note(f"To put them back: wfc undo {run} --redo{flags}")
     return None
+
+
+def apply(
+    run: RunId,
+    keep: Annotated[Side | None, typer.Option(help="Whose version to keep of each file that conflicts.")] = None,
+    dry_run: DryRun = False,
+    workspace: Workspace = Path(),
+    db: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Bring the changes of a run that worked elsewhere, as with --worktree, into this folder.
+
+    They are merged with what has changed here. If any file conflicts, it refuses and changes nothing.
+
+    \b
+    Example:
+      wfc apply 3f2a
+    """
+    with Runs(db) as runs:
+        preview = asyncio.run(apply_changes(runs, run, workspace, keep=keep, dry_run=dry_run))
+    if as_json:
+        print_json(preview)
+    else:
+        print_result("\n".join(files_lines(preview, done=not dry_run)))

@@ -44,6 +44,8 @@ GROUPS = {
     "Look back and go back": {
         "diff": ("changes.diff", "Show what a run or a node changed."),
         "undo": ("changes.undo", "Take a run's changes back."),
+        "rerun": ("rerun.rerun", "Run an edited recipe again, reusing what is the same."),
+        "apply": ("changes.apply", "Bring in the changes of a run that worked elsewhere."),
     },
     "Set up": {
         "lsp": ("lsp.lsp", "Serve an editor: checks, completion and renaming."),

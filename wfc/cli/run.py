@@ -19,22 +19,17 @@ from wfc_runtime.workspace.project import Project
 def run(
     ctx: typer.Context,
     words: Annotated[list[str], typer.Argument(metavar="PLAN|RECIPE", help="A plan, or a recipe's file or name.")],
-    inputs: Annotated[
-        list[str] | None,
-        typer.Option("--input", metavar="NAME=VALUE", help="A recipe's input; --NAME VALUE is short for it."),
-    ] = None,
-    backend: Annotated[str | None, typer.Option(metavar="NAME", help="The coding agent to use.")] = None,
-    model: Annotated[str | None, typer.Option(metavar="ID", help="For steps whose recipe names no model.")] = None,
-    effort: Annotated[str | None, typer.Option(metavar="LEVEL", help="For steps whose recipe names none.")] = None,
-    label: Annotated[str | None, typer.Option(metavar="TEXT", help="What to call the run in lists.")] = None,
+    inputs: flags.Inputs = None,
+    backend: flags.Backend = None,
+    model: flags.Model = None,
+    effort: flags.Effort = None,
+    label: flags.Label = None,
     detach: flags.Detach = False,
-    worktree: Annotated[bool, typer.Option("--worktree", help="Work in a new git worktree and branch.")] = False,
+    worktree: flags.Worktree = False,
     allow: flags.Allow = None,
     allow_all: flags.AllowAll = False,
     on_ask: flags.OnAsk = "pause",
-    accept_stale_files: Annotated[
-        bool, typer.Option("--accept-stale-files", help="Let a stop file from before the run end a loop.")
-    ] = False,
+    accept_stale_files: flags.AcceptStaleFiles = False,
     turn_timeout: flags.TurnTimeout = None,
     max_parallel: flags.MaxParallel = None,
     max_turns: flags.MaxTurns = None,
@@ -61,9 +56,12 @@ def run(
     if "-h" in (words[0], words[-1]) and len(words) <= 2:
         print_result(ctx.get_help())
         raise typer.Exit
-    name, given = _split_words(words, inputs or [])
+    names, given = flags.split_words(words, inputs or [])
+    if len(names) != 1:
+        found = f", not {', '.join(map(repr, names))}; put quotes round a value that has spaces" if names else ""
+        raise Refusal(f"name one plan or recipe to run{found}", code="usage")
     project = Project(workspace, add_dirs)
-    target = find_target(project, name)
+    target = find_target(project, names[0])
     for note in target.notes:
         print_note(f"warning: {note}")
     choices = Choices(backend, model, effort, tuple(allow or ()), allow_all, on_ask)
@@ -82,27 +80,3 @@ def run(
     if worktree:
         print_note(f"Working in {record.run.settings.roots[0]}, on the branch wfc/{record.id}")
     follow.drive(db, lambda runs: runs.start(record, detach=detach), detach=detach, as_json=as_json)
-
-
-def _split_words(words: list[str], pairs: list[str]) -> tuple[str, dict[str, str]]:
-    """What to run, and the inputs given as `--input NAME=VALUE`, `--NAME VALUE` or `--NAME=VALUE`."""
-    names, pairs, remaining = [], list(pairs), iter(words)
-    for word in remaining:
-        if not word.startswith("--"):
-            names.append(word)
-        elif "=" in word:
-            pairs.append(word[2:])
-        elif (value := next(remaining, None)) is not None:
-            pairs.append(f"{word[2:]}={value}")
-        else:
-            raise Refusal(f"{word} is not a flag of `wfc run`; as an input it needs a value", code="usage")
-    if len(names) != 1:
-        found = f", not {', '.join(map(repr, names))}; put quotes round a value that has spaces" if names else ""
-        raise Refusal(f"name one plan or recipe to run{found}", code="usage")
-    inputs: dict[str, str] = {}
-    for key, has_value, value in (pair.partition("=") for pair in pairs):
-        if not has_value:
-            raise Refusal(f"--input takes NAME=VALUE, not {key!r}", code="usage")
-        if inputs.setdefault(key, value) != value:
-            raise Refusal(f"the input {key!r} is given twice", code="usage")
-    return names[0], inputs

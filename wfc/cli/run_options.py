@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from wfc_compiler.errors import Refusal
 from wfc_runtime.config import Limits
 
 UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -28,6 +29,39 @@ def limit_changes(ctx: typer.Context) -> dict[str, float | None]:
     return {name: value or None for name, value in given.items() if value is not None}
 
 
+def split_words(words: list[str], pairs: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The plain arguments, and the inputs given as `--input NAME=VALUE`, `--NAME VALUE` or `--NAME=VALUE`."""
+    names, pairs, remaining = [], list(pairs), iter(words)
+    for word in remaining:
+        if not word.startswith("--"):
+            names.append(word)
+        elif "=" in word:
+            pairs.append(word[2:])
+        elif (value := next(remaining, None)) is not None:
+            pairs.append(f"{word[2:]}={value}")
+        else:
+            raise Refusal(f"{word} is not a flag of this command; as an input it needs a value", code="usage")
+    inputs: dict[str, str] = {}
+    for key, has_value, value in (pair.partition("=") for pair in pairs):
+        if not has_value:
+            raise Refusal(f"--input takes NAME=VALUE, not {key!r}", code="usage")
+        if inputs.setdefault(key, value) != value:
+            raise Refusal(f"the input {key!r} is given twice", code="usage")
+    return names, inputs
+
+
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option("--input", metavar="NAME=VALUE", help="A recipe's input; --NAME VALUE is short for it."),
+]
+Backend = Annotated[str | None, typer.Option(metavar="NAME", help="The coding agent to use.")]
+Model = Annotated[str | None, typer.Option(metavar="ID", help="For steps whose recipe names no model.")]
+Effort = Annotated[str | None, typer.Option(metavar="LEVEL", help="For steps whose recipe names none.")]
+Label = Annotated[str | None, typer.Option(metavar="TEXT", help="What to call the run in lists.")]
+Worktree = Annotated[bool, typer.Option("--worktree", help="Work in a new git worktree and branch.")]
+AcceptStaleFiles = Annotated[
+    bool, typer.Option("--accept-stale-files", help="Let a stop file from before the run end a loop.")
+]
 Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and let the run go on in the background.")]
 NewEnv = Annotated[
     bool, typer.Option("--new-env", help="Go on with this shell's variables, in place of those of the launch.")
@@ -38,10 +72,8 @@ Allow = Annotated[
     typer.Option("--allow", metavar="RULE", help="Allow without asking, as in 'shell:npm test*'; repeatable."),
 ]
 AllowAll = Annotated[bool, typer.Option("--allow-all", help="Allow whatever no rule denies.")]
-OnAsk = Annotated[
-    Literal["pause", "deny"],
-    typer.Option("--on-ask", help="When a step needs permission: pause it, or refuse and let it go on."),
-]
+ON_ASK = typer.Option("--on-ask", help="When a step needs permission: pause it, or refuse and let it go on.")
+OnAsk = Annotated[Literal["pause", "deny"], ON_ASK]
 TurnTimeout = Annotated[
     float | None,
     typer.Option(parser=timeout, metavar="TIME", help="Pause a step whose turn takes longer (default 2h)."),

@@ -13,9 +13,10 @@ from wfc.cli.output import print_note
 from wfc_compiler.errors import Refusal
 from wfc_compiler.syntax.source import read_source
 from wfc_runtime.core.events import Approve, Cancel, PauseRun, Permit, Reply, Resume, Retry
-from wfc_runtime.core.state import FINAL
+from wfc_runtime.core.state import FINAL, Side
 from wfc_runtime.engine.requests import Revise
 from wfc_runtime.service.requester import requester
+from wfc_runtime.service.rerun.relaunch import changed_since_launch
 from wfc_runtime.service.runs import Runs
 
 Comment = Annotated[str, typer.Option(metavar="TEXT", help="Say why. The run keeps it.")]
@@ -29,6 +30,7 @@ def resume(
         int | None, typer.Option(min=1, metavar="N", help="Give a capped loop N more iterations.")
     ] = None,
     complete_loop: Annotated[bool, typer.Option("--complete-loop", help="Go on past a paused loop.")] = False,
+    keep: Annotated[Side | None, typer.Option(help="After a conflict: whose version to keep of those files.")] = None,
     detach: flags.Detach = False,
     new_env: flags.NewEnv = False,
     allow: flags.Allow = None,
@@ -50,7 +52,7 @@ def resume(
     """
     _drive(
         run,
-        Resume(node, extend, complete_loop, flags.limit_changes(ctx)),
+        Resume(node, extend, complete_loop, flags.limit_changes(ctx), keep=keep),
         db,
         detach,
         new_env,
@@ -178,6 +180,13 @@ def retry(
     Example:
       wfc retry 3f2a security-review
     """
+    with Runs(db) as runs:
+        record = runs.store.load(runs.store.find(run), outputs=False)[0]
+        if record.run.state.status in ("failed", "aborted") and (changed := asyncio.run(changed_since_launch(record))):
+            print_note(
+                f"note: {' and '.join(changed)} changed since the launch, and a retry goes on with the old. "
+                f"To use the new: wfc rerun {record.id}{runs.flags}"
+            )
     _drive(run, Retry(node), db, detach, new_env, as_json, allow, allow_all)
 
 

@@ -20,6 +20,8 @@ from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import PauseView, RunView
 
 Kind = Literal[
+    "keep_workspace",
+    "keep_copy",
     "pause",
     "resume",
     "cancel",
@@ -36,6 +38,8 @@ Kind = Literal[
 ]
 
 DONE: dict[Kind, str] = {
+    "keep_workspace": "Merging the rest.",
+    "keep_copy": "Merging.",
     "pause": "The run pauses once its running turns end.",
     "resume": "Resumed.",
     "cancel": "Cancelled. Files that the run changed stay changed.",
@@ -148,6 +152,11 @@ def _ways_on(pause: PauseView) -> list[Offer]:
             ways = _permits(Permit("allow", node, question=question), pause.access)
         case "max_iterations":
             ways = [("extend", "Extend", replace(resume, extend=1)), ("complete", "Go on past the loop", complete)]
+        case "conflict":
+            ways = [
+                ("keep_workspace", "Keep the workspace's", replace(resume, keep="workspace")),
+                ("keep_copy", "Keep the copy's", replace(resume, keep="copy")),
+            ]
         case "stale_file":
             ways = [("resume", "Keep looping", resume), ("complete", "Accept the file", complete)]
         case _:

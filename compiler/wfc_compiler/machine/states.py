@@ -40,6 +40,8 @@ PHASES = {
     Phase.CHECKING: PhaseTraits("running", on_enter="start_check", busy=True),
     Phase.BACKOFF: PhaseTraits("running", on_enter="set_backoff", busy=True),
     Phase.IDLE: PhaseTraits("running", on_enter="set_next_poll", busy=True),
+    Phase.COPYING: PhaseTraits("running", on_enter="start_copying", busy=True),
+    Phase.MERGING: PhaseTraits("running", on_enter="start_merging", busy=True),
     Phase.STOPPING: PhaseTraits("running", busy=True),
     # A node with branches: first open, then decided and waiting for the processes of its cancelled branches to go.
     Phase.JOINING: PhaseTraits("running", on_enter="fork"),
@@ -58,6 +60,7 @@ PHASES = {
     # Paused by circumstance. A join counts these as running, so that they never change a run's outcome.
     Phase.SUSPENDED: PhaseTraits("paused"),
     Phase.ASKING: PhaseTraits("paused"),
+    Phase.BLOCKED: PhaseTraits("paused"),  # A copy could not be made or merged.
     Phase.APPROVING: PhaseTraits("paused", on_enter="ask"),
     # Ends. Only `retry` leaves them.
     Phase.DONE: PhaseTraits("completed", "completed"),

@@ -4,6 +4,7 @@ from typing import Any, Literal, Self, get_args
 
 from wfc_compiler.nodes import fields as common
 from wfc_compiler.nodes.base import BaseNode, Block, Entrance, NodeReader, Wiring
+from wfc_compiler.nodes.isolation import ISOLATE
 from wfc_compiler.nodes.rows import Phase, Table, table
 from wfc_compiler.schema.records import Field, Record
 from wfc_compiler.schema.shapes import WORD, Anything, Choice, ListOf, Number, OneOf
@@ -103,7 +104,8 @@ class ForEach(Data, BaseNode, frozen=True, tag="forEach"):
         return {"iteration": INTEGER, "completed": INTEGER, "failed": INTEGER, "items": item_reports(ANY)}
 
     def tables(self) -> tuple[Table, ...]:
-        return (STOP_AT_FAILURE, FOR_EACH) if self.on_item_failure == "fail" else (FOR_EACH,)
+        own = (STOP_AT_FAILURE, FOR_EACH) if self.on_item_failure == "fail" else (FOR_EACH,)
+        return (ISOLATE, *own) if self.isolate else own
 
     def entrance(self) -> Entrance:
         return Entrance(self.id, Phase.JOINING)

@@ -4,6 +4,7 @@ from typing import Any, Literal, Self, get_args
 
 from wfc_compiler.nodes import fields as common
 from wfc_compiler.nodes.base import BaseNode, Block, Entrance, NodeReader, Wiring
+from wfc_compiler.nodes.isolation import ISOLATE
 from wfc_compiler.nodes.rows import Phase, Table, table
 from wfc_compiler.schema.records import Field, Record
 from wfc_compiler.schema.shapes import Choice
@@ -93,7 +94,8 @@ class Parallel(Data, BaseNode, frozen=True, tag="parallel"):
         return {}
 
     def tables(self) -> tuple[Table, ...]:
-        return JOIN[self.join_policy], PARALLEL
+        own = JOIN[self.join_policy], PARALLEL
+        return (ISOLATE, *own) if self.isolate else own
 
     def entrance(self) -> Entrance:
         return Entrance(self.id, Phase.JOINING)

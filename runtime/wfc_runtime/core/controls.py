@@ -14,12 +14,13 @@ from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.log import PlanRevised
 from wfc_runtime.core.node_ref import NodeRef, parse_ref
 from wfc_runtime.core.nodes.approval import ApprovalBehaviour
+from wfc_runtime.core.nodes.isolation import IsolatingBehaviour, Merging
 from wfc_runtime.core.nodes.leaf import LeafBehaviour, LeafExecution
 from wfc_runtime.core.nodes.repeat import RepeatExecution
 from wfc_runtime.core.nodes.step import StepBehaviour, StepExecution
 from wfc_runtime.core.region import Region
 from wfc_runtime.core.run import Run
-from wfc_runtime.core.state import FINAL, Cancellation
+from wfc_runtime.core.state import FINAL, Cancellation, Pause
 from wfc_runtime.messages import Answer
 
 _STEERABLE = (Phase.RUNNING, Phase.CHECKING, Phase.BACKOFF, Phase.SUSPENDED, Phase.ASKING, Phase.READY)
@@ -109,6 +110,12 @@ def _resume(run: Run, resume: Resume) -> None:
     elif resume.complete_loop:
         region = _the_one(run, _taking(run, Trigger.COMPLETE), resume, "paused at its cap or on a stale file")
         region.post(Trigger.COMPLETE)
+    elif resume.keep:
+        conflicted = [each for each in run.regions() if each.behaviour and _is_conflict(each.behaviour.pause())]
+        region = _the_one(run, conflicted, resume, "paused on a conflict")
+        assert isinstance(region.behaviour, IsolatingBehaviour)
+        region.behaviour.set_merging(Merging(keep=resume.keep))
+        region.post(Trigger.RESUME)
     elif resume.node is not None:
         waiting = _taking(run, Trigger.RESUME) + _taking(run, Trigger.EXTEND)
         _the_one(run, waiting, resume, "waiting to be resumed").post(Trigger.RESUME)
@@ -122,6 +129,10 @@ def _resume(run: Run, resume: Resume) -> None:
         run.state.pause_requested = False
     if limits != run.settings.limits:
         run.settings = msgspec.structs.replace(run.settings, limits=limits)
+
+
+def _is_conflict(pause: Pause | None) -> bool:
+    return pause is not None and pause.reason == "conflict"
 
 
 def _reply(run: Run, reply: Reply) -> None:

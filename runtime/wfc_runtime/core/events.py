@@ -1,12 +1,12 @@
 """What goes into the core, and the commands that come out of it besides turns and polls."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
 from wfc_compiler.machine.plan import Plan
 from wfc_runtime.core.log import LogEvent
-from wfc_runtime.core.state import Verdict
+from wfc_runtime.core.state import Iterations, Side, Verdict
 from wfc_runtime.messages import Access, Answer, LogKind, Poll, PollResult, Scope, Severity, Turn, TurnResult, Work
 
 
@@ -14,6 +14,25 @@ class CheckFile(Work, frozen=True, kw_only=True):
     path: str
     keys: tuple[str, ...]
     any_of: tuple[Any, ...]
+
+
+class Branch(NamedTuple):
+    """Of a parallel, by its node; or an item, by its forEach and its own iterations."""
+
+    node: str
+    iterations: Iterations
+    copy: str
+
+
+class Fork(Work, frozen=True, kw_only=True):
+    """Record the files that these branches' copies are to start from."""
+
+    branches: tuple[Branch, ...]
+
+
+class Merge(Work, frozen=True, kw_only=True):
+    branch: Branch
+    keep: Side | None = None  # Settles any conflict.
 
 
 class Stop(Struct, frozen=True):
@@ -27,7 +46,8 @@ class KillAll(Struct, frozen=True):
     """End what completed steps left running."""
 
 
-Command = Turn | Poll | CheckFile | Stop | KillAll
+AnyWork = Turn | Poll | CheckFile | Fork | Merge
+Command = AnyWork | Stop | KillAll
 
 
 class FileChecked(Struct, frozen=True):
@@ -36,11 +56,27 @@ class FileChecked(Struct, frozen=True):
     checked: int  # and the file system's clock, which by now has passed it.
 
 
+class Forked(Struct, frozen=True):
+    copies: tuple[str, ...]
+
+
+class Merged(Struct, frozen=True):
+    notes: tuple[str, ...] = ()
+
+
+class Conflicted(Struct, frozen=True):
+    """Nothing was merged."""
+
+    branch: str
+    paths: tuple[str, ...]
+    more: int = 0
+
+
 class Stopped(Struct, frozen=True):
     pass
 
 
-Result = TurnResult | PollResult | FileChecked
+Result = TurnResult | PollResult | FileChecked | Forked | Merged | Conflicted
 
 
 class Report(Struct, frozen=True):
@@ -139,6 +175,7 @@ class Resume(Control, frozen=True):
     complete_loop: bool = False
     limits: dict[str, float | None] = {}  # Changes to the run's limits, by name.
     question: int | None = None
+    keep: Side | None = None  # For a merge that conflicts.
 
 
 class Reply(Control, frozen=True):

@@ -96,6 +96,20 @@ class LoadedPlan:
         return frozenset(each.last for each in self.references if isinstance(each, ir.NodeValue) and each.last)
 
     @functools.cached_property
+    def isolated_in(self) -> dict[str, str]:
+        """For each node that works in a copy of the files, the region whose copy it is."""
+        regions: dict[str, str] = {}
+        for node in self.nodes:  # A parent comes before its children.
+            if (parent := self.places[node].parent) is None:
+                continue
+            container = self.nodes[parent]
+            if isinstance(container, ir.Parallel | ir.ForEach) and container.isolate:
+                regions[node] = self.region_of[node]
+            elif parent in regions:
+                regions[node] = regions[parent]
+        return regions
+
+    @functools.cached_property
     def has_run_dir(self) -> bool:
         return ir.RunValue("dir") in self.references
 

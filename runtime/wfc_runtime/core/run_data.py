@@ -113,7 +113,9 @@ class RunData:
 
     def folder_of(self, execution: Execution) -> str:
         """Where it works, and what its relative paths start from."""
-        return self.settings.roots[0]
+        region, checkpoints = self.plan.isolated_in.get(execution.node), self.settings.checkpoints
+        copy = region and self.recall(region, execution.iterations[: len(self.plan.places[region].loops)]).copy
+        return checkpoints.folder_of(copy) if checkpoints and copy else self.settings.roots[0]
 
     # Changing executions.
 

@@ -21,11 +21,14 @@ PauseReason = Literal[
     "timeout",
     "permission",
     "budget",
+    "conflict",
+    "workspace",
     "approval",
 ]
 CaveatKind = Literal[
     "capped", "waived", "timed_out", "unread", "refused", "blocked", "item_failed", "recovered", "unfinished"
 ]
+Side = Literal["workspace", "copy"]  # Of a merge.
 FINAL: frozenset[Status] = frozenset({"completed", "failed", "aborted"})
 CAVEAT_PLACES = 20
 
@@ -39,6 +42,10 @@ class Checkpointing(Struct, frozen=True, omit_defaults=True):
     copies: str  # The folder for its isolated copies.
     functions: bool = False  # Python functions take checkpoints too.
 
+    def folder_of(self, copy: str) -> str:
+        """What stands for the workspace in that copy."""
+        return f"{self.copies}/{copy}/{self.prefix}".removesuffix("/")
+
 
 class Launch(Struct, frozen=True, omit_defaults=True):
     """What a person gave that the other settings do not show, for a rerun to give again."""
@@ -48,6 +55,7 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     limits: dict[str, float | None] = {}
     label: str | None = None
     checkpoints: bool | None = None
+    recipe_digest: str = ""  # To tell whether it has been edited since.
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):
@@ -192,6 +200,7 @@ class NodeState(Struct, omit_defaults=True):
     node: str
     item: Iterations = ()  # Each item of a `forEach` keeps its own: these are the iterations down to that item.
     region: str | None = None  # The state of the region that is named after the node.
+    copy: str | None = None  # The name of that region's isolated copy, from when it is made until it is merged.
     caveats: tuple[Caveat, ...] = ()
     # For numbering attempts, since those of earlier iterations are not in memory.
     last_attempt: int = 1

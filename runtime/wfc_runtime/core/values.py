@@ -77,6 +77,11 @@ def render_prompt(run: RunData, reader: Execution, template: ir.Template) -> Pro
     return Prompt("".join(pieces), tuple(parts))
 
 
+def moved(path: str, old: str, new: str) -> str:
+    """The same place in another copy of the workspace. A path outside the folder `old` stays as it is."""
+    return new + path.removeprefix(old) if path == old or path.startswith(f"{old}/") else path
+
+
 def run_dir(run: RunData, reader: Execution) -> str:
     return os.path.join(run.folder_of(reader), RUN_DIRS, run.settings.run_id)
 
@@ -154,4 +159,5 @@ def _artifact(run: RunData, reader: Execution, name: str) -> str:
     published = [kept for kept in states if name in kept.artifacts]
     if not published:
         raise Unresolved(f"artifacts.{name}", "no step that declares it has completed")
-    return max(published, key=lambda kept: kept.published).artifacts[name]
+    path = max(published, key=lambda kept: kept.published).artifacts[name]
+    return moved(path, run.settings.roots[0], run.folder_of(reader))

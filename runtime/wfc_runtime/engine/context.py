@@ -13,12 +13,15 @@ from wfc_runtime.core.events import (
     AccessRefused,
     Answered,
     AnswerSpent,
+    AnyWork,
     Blocked,
     CheckFile,
     Done,
     Event,
-    FileChecked,
+    Fork,
     Logged,
+    Merge,
+    Result,
     SessionOpened,
     Signalled,
     Tick,
@@ -41,11 +44,9 @@ from wfc_runtime.messages import (
     Finished,
     LogKind,
     Poll,
-    PollResult,
     Severity,
     Suspended,
     Turn,
-    TurnResult,
 )
 from wfc_runtime.ports import Site
 from wfc_runtime.system.processes import Spawner
@@ -72,7 +73,7 @@ class RunDriver(Protocol):
 class DriverContext:
     """The `WorkContext` that agents and watch handlers are given."""
 
-    def __init__(self, driver: RunDriver, work: Turn | Poll | CheckFile) -> None:
+    def __init__(self, driver: RunDriver, work: AnyWork) -> None:
         self._driver = driver
         self._record = driver.record
         self._work = work
@@ -84,13 +85,10 @@ class DriverContext:
         self._open_questions = 0
 
     async def perform(self) -> Done:
-        result: TurnResult | PollResult | FileChecked
+        result: Result
         recorder = self._driver.recorder
         try:
-            if recorder and (span := await recorder.begin(self._work, self)):
-                await self._driver.commit(Tick())
-                self.checkpointed = span.before is not None
-            result = await self._attempt()
+            result = (recorder and await self._begin(recorder)) or await self._attempt()
         except BaseException as error:  # An agent may be a user's own function; its fault is the step's alone.
             if _must_pass(error):
                 raise
@@ -104,8 +102,21 @@ class DriverContext:
             await recorder.end([self._work.serial], self)
         return Done(self._work.node, self._work.serial, made_storable(result))
 
-    async def _attempt(self) -> TurnResult | PollResult | FileChecked:
+    async def _begin(self, recorder: Recorder) -> Failed | Suspended | None:
+        if held := await recorder.prepare(self._work, self):
+            return held
+        if span := await recorder.begin(self._work, self):
+            await self._driver.commit(Tick())
+            self.checkpointed = span.before is not None
+        return None
+
+    async def _attempt(self) -> Result:
         executor, work = self._driver.executor, self._work
+        if isinstance(work, Fork | Merge):
+            assert self._driver.recorder
+            return await (
+                self._driver.recorder.fork(work) if isinstance(work, Fork) else self._driver.recorder.merge(work)
+            )
         if isinstance(work, CheckFile):
             return await executor.check_file(work, self.site)
         if isinstance(work, Poll):
@@ -136,7 +147,7 @@ class DriverContext:
         self.log("stderr", "".join(traceback.format_exception(error)))
         return Failed(f"{type(error).__name__}: {error}".removesuffix(": "))
 
-    def _went_wrong(self, result: TurnResult | PollResult | FileChecked) -> bool:
+    def _went_wrong(self, result: Result) -> bool:
         """If so, what the work started ends with it."""
         if isinstance(result, Finished):
             return (result.severity or self._severity) == "error"

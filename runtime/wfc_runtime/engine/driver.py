@@ -9,7 +9,18 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.text import storable
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.controls import started_nodes
-from wfc_runtime.core.events import Adopted, Cancel, CheckFile, Done, Event, KillAll, Resume, Stop, Stopped, Tick
+from wfc_runtime.core.events import (
+    Adopted,
+    AnyWork,
+    Cancel,
+    Done,
+    Event,
+    KillAll,
+    Resume,
+    Stop,
+    Stopped,
+    Tick,
+)
 from wfc_runtime.core.pauses import opens_pause
 from wfc_runtime.core.state import FINAL
 from wfc_runtime.engine.context import DriverContext
@@ -21,7 +32,6 @@ from wfc_runtime.engine.recorder import Recorder
 from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.engine.stop_file_paths import known_stop_files
 from wfc_runtime.engine.subscriptions import Update
-from wfc_runtime.messages import Poll, Turn
 from wfc_runtime.system.environment import accept_environment
 
 CLOCK_JUMP_SECONDS = 1  # A smaller difference between the two clocks is not worth an event.
@@ -169,6 +179,8 @@ class Driver:
         has_rested = self._committed_status not in (before, "running")
         if has_rested or (self._committed_status == "running" and opens_pause(self.run, commit.changes)):
             self._chore(self.executor.announce(self.record))
+        if self.recorder and (tidying := self.recorder.tidy()):
+            self._chore(tidying)
         self._wake_waiters(None)
         self._set_timer()
         self._leave_if_done()
@@ -332,7 +344,7 @@ class Driver:
 
     # Work.
 
-    async def _perform(self, work: Turn | Poll | CheckFile) -> None:
+    async def _perform(self, work: AnyWork) -> None:
         done = await DriverContext(self, work).perform()
         if self._work.pop(work.serial, None):
             self.post(done)

@@ -51,7 +51,7 @@ def _diff(files: RunFiles, ref: NodeRef | None, detail: Detail) -> Diff:
         notes.insert(0, f"{named(others)} ran at once with {ref} in one folder, so their changes are shown together.")
     if going_on := [span for span in files.timeline.open_spans() if is_chosen(span) and span.kind == "turn"]:
         notes.append(f"What {named(going_on)} is changing now is not shown yet.")
-    merged = {span.copy for span in files.timeline.spans if span.kind == "merge" and span.before != span.after}
+    merged = {span.copy for span in files.timeline.spans if span.kind == "merge" and span.succeeded}
     if any(span.folder not in (WORKSPACE, *merged) for span in owners_of(intervals)) and patches:
         notes.append("This was done in an isolated copy, and some or all of it has not reached the workspace.")
     if unkept := [patch.path for patch in patches if not patch.kept]:

@@ -1,6 +1,7 @@
 """From a plan and a person's choices to a run that is ready to be stored."""
 
 import asyncio
+import hashlib
 import os
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -26,7 +27,7 @@ from wfc_runtime.core.state import Launch, RunState, Settings
 from wfc_runtime.engine.journal import StoredRun, new_run_id
 from wfc_runtime.service.preflight import preflight
 from wfc_runtime.service.protection import protecting
-from wfc_runtime.service.workspace_settings import checkpointing_for
+from wfc_runtime.service.workspace_settings import checkpointing_for, set_up_worktree, setup_note
 from wfc_runtime.settings.refusals import Refusals
 from wfc_runtime.system.files import read_plain_file
 from wfc_runtime.workspace.copies.worktree import add_worktree
@@ -116,7 +117,7 @@ async def prepare_run(
         with refusals.gathering():
             agents = await asyncio.to_thread(try_sandbox, agents, recipe, project.roots, checkpointed=bool(checkpoints))
         if settings:
-            await preflight(recipe, agents, settings, run_id)
+            await preflight(recipe, agents, replace(settings, checkpoints=checkpoints), run_id)
         else:
             await check_models(agents, recipe, options.choices, workspace)
     refusals.raise_any()
@@ -129,15 +130,25 @@ async def prepare_run(
         added = tuple(rules_for_shell(warning))
         agents, choices = agents.allowing(added), replace(choices, allow=(*choices.allow, *added))
     launch = Launch(
-        target.source, msgspec.to_builtins(choices), dict(options.limits), options.label, options.checkpoints
+        target.source,
+        msgspec.to_builtins(choices),
+        dict(options.limits),
+        options.label,
+        options.checkpoints,
+        recipe_digest(recipe),
     )
     settings = replace(settings, launch=launch)
     if options.worktree:
-        roots = (str(add_worktree(workspace, run_id)), *settings.roots[1:])
+        roots = (str(await asyncio.to_thread(add_worktree, workspace, run_id)), *settings.roots[1:])
         settings = replace(settings, roots=roots, project=str(workspace))
+        await set_up_worktree(settings, None)
     record = new_record(target.program, settings, time.time(), label=options.label, run_id=run_id)
     record.crew = msgspec.json.encode(agents)
     record.run.state.unvetted = () if target.vetted else tuple(target.program.nodes)
+    if checkpoints and (
+        note := await asyncio.to_thread(setup_note, target.program, project, worktree=options.worktree)
+    ):
+        record.run.log(None, "note", note)
     return record
 
 
@@ -163,13 +174,22 @@ def settings_for(recipe: ir.Recipe, roots: tuple[str, ...], limits: Limits, opti
 def new_record(
     program: LoadedPlan, settings: Settings, now: float, *, label: str | None = None, run_id: str | None = None
 ) -> StoredRun:
-    since = file_clock(settings.roots[0])
-    if any(condition and condition.file for condition in map(ir.condition_of, program.nodes.values())):
-        # Waiting for the next tick sets a stop file written just before the launch apart from one written just after.
-        since = file_clock(settings.roots[0], past=since)
     state = RunState(clock=now, label=one_line(label) if label else None)
     run_id = run_id or new_run_id()
-    return StoredRun(run_id, now, Run(program, replace(settings, since=since, run_id=run_id), state))
+    return StoredRun(run_id, now, Run(program, replace(started_now(program, settings), run_id=run_id), state))
+
+
+def started_now(plan: LoadedPlan, settings: Settings) -> Settings:
+    """A stop file from before this moment is stale."""
+    since = file_clock(settings.roots[0])
+    if any(condition and condition.file for condition in map(ir.condition_of, plan.nodes.values())):
+        # Waiting for the next tick sets a stop file written just before the launch apart from one written just after.
+        since = file_clock(settings.roots[0], past=since)
+    return replace(settings, since=since)
+
+
+def recipe_digest(recipe: ir.Recipe) -> str:
+    return hashlib.sha256(msgspec.json.encode(recipe)).hexdigest()
 
 
 def check_inputs(recipe: ir.Recipe, inputs: Mapping[str, str]) -> None:

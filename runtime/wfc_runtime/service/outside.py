@@ -1,5 +1,7 @@
 """The commands of a run that the sandbox did not confine, and whose effects going back may not reach."""
 
+import shlex
+
 import msgspec
 
 from wfc_compiler import ir
@@ -19,6 +21,10 @@ def commands_outside(runs: Runs, record: StoredRun, first_line: int) -> list[str
     ]
     for span in record.timeline.spans:
         node = record.run.plan.nodes[span.node]
-        if span.line >= first_line and span.kind == "turn" and isinstance(node, ir.Step) and node.agent in programs:
+        if span.line < first_line or span.kind != "turn":
+            continue
+        if isinstance(node, ir.Step) and node.agent in programs and not programs[node.agent].sandbox:
             commands.append((span.line, programs[node.agent].line))
+        elif isinstance(node, ir.RunNode) and not node.sandbox:
+            commands.append((span.line, node.command if isinstance(node.command, str) else shlex.join(node.command)))
     return list(dict.fromkeys(command for _, command in sorted(commands)))

@@ -9,6 +9,7 @@ from wfc_runtime.agents.agent_set import AgentSet, Choices
 from wfc_runtime.core.state import Settings
 from wfc_runtime.core.values import settled_by_inputs
 from wfc_runtime.ports import Site
+from wfc_runtime.service.workspace_settings import require_copies
 from wfc_runtime.settings.refusals import Refusals
 from wfc_runtime.watches import check_at_launch
 from wfc_runtime.workspace.roots import confine
@@ -25,6 +26,8 @@ async def preflight(recipe: ir.Recipe, agents: AgentSet, settings: Settings, run
             if isinstance(node, ir.Watch):
                 config = node.data | _settled(node.templates.items(), settings)
                 await check_at_launch(node.handler, config, Site(run_id, settings.roots))
+    with refusals.gathering():
+        await require_copies(recipe, settings)
     with refusals.gathering():
         choices = Choices(model=settings.model, effort=settings.effort)
         await check_models(agents, recipe, choices, Path(settings.roots[0]))

@@ -15,6 +15,7 @@ from wfc_compiler.text import one_line
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.node_ref import NodeRef, parse_ref
 from wfc_runtime.core.state import FileSummary
+from wfc_runtime.core.values import RUN_DIRS
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.store.database import Database
 from wfc_runtime.workspace.checkpoints.history import History
@@ -24,7 +25,6 @@ from wfc_runtime.workspace.checkpoints.timeline import WORKSPACE, Interval, Span
 from wfc_runtime.workspace.checkpoints.tracker import Tracker
 from wfc_runtime.workspace.repository import Repository
 
-RUN_DIRS = ".wfc/runs/"
 MAX_SUMMARY_FILES = 1000
 NAMED_AT_MOST = 5
 
@@ -65,7 +65,12 @@ class RunFiles:
         return lambda span: ref is None or is_named(plan, ref, span.node, span.iterations, span.attempt)
 
     def folder_of(self, name: str) -> Path:
-        return self.workspace
+        return self.workspace if name == WORKSPACE else Path(self.settings.folder_of(name))
+
+    def name_of(self, folder: str | None) -> str:
+        """The reverse of `folder_of`."""
+        copies = f"{self.settings.copies}/"
+        return folder.removeprefix(copies).partition("/")[0] if folder and folder.startswith(copies) else WORKSPACE
 
     def tracker(self, folder: str, database: Database) -> Tracker:
         return Tracker(
@@ -98,7 +103,7 @@ class RunFiles:
         return notes
 
     def moved_to(self, run_id: str | None, path: str) -> str | None:
-        runs = self.prefix + RUN_DIRS
+        runs = f"{self.prefix}{RUN_DIRS}/"
         if not path.startswith(runs):
             return path
         _, slash, inside = path.removeprefix(runs).partition("/")

@@ -36,11 +36,10 @@ async def undo(
 
 async def _undo(runs: Runs, record: StoredRun, start: str | None, *, redo: bool, dry_run: bool) -> FilesPreview:
     files = RunFiles(record)
-    first = (
-        None
-        if start is None
-        else first_execution(record, runs.store.load(record.id, history=True, outputs=False)[1], start)
-    )
+    first = None
+    if start is not None:
+        _, executions = runs.store.load(record.id, history=True, outputs=False)
+        first = min(executions_named(record, executions, start), key=lambda each: each.first_line)
     await asyncio.to_thread(files.close_open_spans, runs.store.database)
     intervals = files.timeline.intervals(WORKSPACE)
     cut = 0 if first is None else _cut_at(files, intervals, first)
@@ -84,14 +83,15 @@ def _rewind(files: RunFiles, intervals: list[Interval], cut: int, *, redo: bool,
     return preview
 
 
-def first_execution(record: StoredRun, executions: Sequence[Execution], node: str) -> Execution:
-    """The earliest of those that `node` names, or of those inside it."""
+def executions_named(record: StoredRun, executions: Sequence[Execution], node: str) -> list[Execution]:
+    """With those inside them."""
     plan = record.run.plan
     ref = ref_in(plan, node)
     named = [each for each in executions if is_named(plan, ref, each.node, each.iterations, each.attempt)]
+    named = [each for each in named if each.status not in ("pending", "skipped")]
     if not named:
         raise Refusal(f"{str(ref)!r} never started in the run {record.id}", code="unknown_node")
-    return min(named, key=lambda each: each.first_line)
+    return named
 
 
 def _cut_at(files: RunFiles, intervals: list[Interval], first: Execution) -> int:

@@ -79,7 +79,9 @@ def describe(record: StoredRun, history: Iterable[Execution] | None = None, flag
         lines=state.log_size,
         inputs=run.settings.inputs,
         pauses=pauses,
-        next=[f"wfc retry {record.id}{flags}"] if state.status in ("failed", "aborted") and can_go_on else [],
+        next=[f"wfc {again} {record.id}{flags}" for again in ("retry", "rerun")]
+        if state.status in ("failed", "aborted") and can_go_on
+        else [],
         artifacts=run.artifacts(),
         summary=summarise(run, now),
         nodes=tree.nodes,
@@ -102,6 +104,8 @@ def _pause(record: StoredRun, pause: Pause, flags: str) -> PauseView:
             view.commands = [f"wfc resume {target} --extend 1", f"wfc resume {target} --complete-loop"]
         case "stale_file":
             view.commands = [f"wfc resume {target}", f"wfc resume {target} --complete-loop"]
+        case "conflict":
+            view.commands = [f"wfc resume {target} --keep {side}" for side in ("workspace", "copy")]
         case "permission":
             ways = ["", " --always", " --prefix"] if pause.access and pause.access.prefixes else ["", " --always"]
             view.commands = [*(f"wfc allow {target}{way}" for way in ways), f"wfc deny {target}"]

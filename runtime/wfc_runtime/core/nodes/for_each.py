@@ -3,10 +3,11 @@
 from typing import Any
 
 from wfc_compiler import ir
+from wfc_compiler.nodes.rows import Phase
 from wfc_compiler.text import one_line
 from wfc_compiler.values.types import as_text
 from wfc_runtime.core.nodes.base import Host
-from wfc_runtime.core.nodes.fork import ForkBehaviour
+from wfc_runtime.core.nodes.isolation import IsolatingBehaviour, Merging
 from wfc_runtime.core.state import Execution, Executions, Iterations, LoopExecution
 from wfc_runtime.core.values import Unresolved, evaluate
 
@@ -25,6 +26,7 @@ class ItemExecution(Execution, tag="item"):
 
 
 class ForEachExecution(LoopExecution, tag="forEach"):
+    merging: Merging = Merging()
     total: int | None = None  # How many items it has, once that is known.
 
     @property
@@ -47,17 +49,39 @@ class ForEachExecution(LoopExecution, tag="forEach"):
         return super().value(name, live)
 
 
-class ForEachBehaviour(ForkBehaviour[ir.ForEach, ForEachExecution]):
+class ForEachBehaviour(IsolatingBehaviour[ir.ForEach, ForEachExecution]):
     execution_type = ForEachExecution
 
     def open_branches(self) -> list[tuple[str, Iterations]]:
         begun = self.execution.items(self.run.executions)[: self.execution.count]
         return [(self.node.children[0].id, item.iterations) for item in begun if not item.settled]
 
+    @property
+    def merging(self) -> Merging:
+        return self.execution.merging
+
+    def set_merging(self, merging: Merging) -> None:
+        self.execution.merging = merging
+
+    def branches_to_start(self) -> list[tuple[str, Iterations]]:
+        node, execution, tally = self.node, self.execution, self.region.tally
+        if not node.children or (node.on_item_failure == "fail" and self.any_failed()):
+            return []
+        last = min(execution.length, execution.count + node.concurrency - tally["running"] - tally["paused"])
+        return [(node.children[0].id, (*execution.iterations, each)) for each in range(execution.count + 1, last + 1)]
+
+    def start_branches(self, count: int) -> None:
+        for _ in range(count):
+            self.execution.count += 1
+            self._start(self.execution.item(self.execution.count, self.run.executions))
+
+    def owner_of(self, region: str) -> str:
+        return self.node.id
+
     # Guards.
 
     def has_ended_item(self) -> bool:
-        return self.any_completed() or self.any_failed()
+        return self.any_failed() or self.region.tally["completed"] > self._unmerged()
 
     # Actions.
 
@@ -66,16 +90,19 @@ class ForEachBehaviour(ForkBehaviour[ir.ForEach, ForEachExecution]):
         execution = self.execution
         if execution.total is None and not self._list_items():
             return
+        if self.node.isolate and self.node.children:  # They start once they have their copies.
+            self.review()
+            return
         while execution.count < execution.length and len(self.region.branches) < self.node.concurrency:
-            execution.count += 1
-            self._start(execution.item(execution.count, self.run.executions))
+            self.start_branches(1)
         if not self.region.branches:
             self.review()
 
     def close_items(self) -> None:
         """Record how the items that have ended did, and drop those that no retry would go back to."""
         for branch in list(self.region.branches):
-            if branch.standing in ("completed", "failed", "cancelled"):
+            waits_to_merge = self.region.at.phase is Phase.JOINING and self.is_unmerged(branch)
+            if branch.standing in ("completed", "failed", "cancelled") and not waits_to_merge:
                 self._close(branch, self._item_of(branch))
 
     def retry_items(self) -> None:
@@ -122,7 +149,7 @@ class ForEachBehaviour(ForkBehaviour[ir.ForEach, ForEachExecution]):
             if item.settled:
                 run.add_caveat(item, "item_failed", f"{self._describe(item)}: {item.error}")
         else:
-            item.settled = branch.standing == "completed"
+            item.settled = branch.standing == "completed" and not self.is_unmerged(branch)
             run.set_status(item, "completed" if item.settled else "aborted")
         if item.settled:
             self.region.drop_branch(branch)
@@ -136,6 +163,9 @@ class ForEachBehaviour(ForkBehaviour[ir.ForEach, ForEachExecution]):
             if inner and has_ended and inner.output is not None and ir.has_output(self.run.plan.nodes[node]):
                 item.output, item.output_line = inner.output, inner.output_line
                 return
+
+    def _unmerged(self) -> int:
+        return sum(map(self.is_unmerged, self.region.branches)) if self.node.isolate else 0
 
     def _item_of(self, branch: Host) -> ItemExecution:
         return self.execution.item(branch.iterations[-1], self.run.executions)

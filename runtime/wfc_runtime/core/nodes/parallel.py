@@ -1,21 +1,47 @@
 """A parallel: all its branches at once. Its join policy is in its rows."""
 
 from wfc_compiler import ir
-from wfc_runtime.core.nodes.fork import ForkBehaviour
+from wfc_runtime.core.nodes.base import Host
+from wfc_runtime.core.nodes.isolation import IsolatingBehaviour, Merging
 from wfc_runtime.core.state import Execution, Iterations
 
 
 class ParallelExecution(Execution, tag="parallel"):
+    merging: Merging = Merging()
     forked: bool = False
 
 
-class ParallelBehaviour(ForkBehaviour[ir.Parallel, ParallelExecution]):
+class ParallelBehaviour(IsolatingBehaviour[ir.Parallel, ParallelExecution]):
     execution_type = ParallelExecution
 
     def open_branches(self) -> list[tuple[str, Iterations]]:
         if not self.execution.forked:
             return []
         return [(branch.id, self.execution.iterations) for branch in self.node.children]
+
+    @property
+    def merging(self) -> Merging:
+        return self.execution.merging
+
+    def set_merging(self, merging: Merging) -> None:
+        self.execution.merging = merging
+
+    def branches_to_start(self) -> list[tuple[str, Iterations]]:
+        return [] if self.execution.forked else [(each.id, self.execution.iterations) for each in self.node.children]
+
+    def start_branches(self, count: int) -> None:
+        self.execution.forked = True
+        for name, iterations in self.open_branches():
+            self.region.start_branch(name, iterations)
+
+    def is_unmerged(self, branch: Host) -> bool:
+        return super().is_unmerged(branch) and not self._was_skipped(branch.name)
+
+    def take_merge(self) -> None:
+        super().take_merge()
+        if self.node.join_policy == "any":  # Only its winner is merged.
+            for name, iterations in self.open_branches():
+                self.run.remember(name, iterations).copy = None
 
     # Guards. A branch that was skipped is not in the race.
 
@@ -28,10 +54,8 @@ class ParallelBehaviour(ForkBehaviour[ir.Parallel, ParallelExecution]):
     # Actions.
 
     def fork(self) -> None:
-        if not self.execution.forked:
-            self.execution.forked = True
-            for name, iterations in self.open_branches():
-                self.region.start_branch(name, iterations)
+        if not (self.execution.forked or self.node.isolate):
+            self.start_branches(len(self.node.children))
         self.review()
 
     def blame_branches(self) -> None:
@@ -40,4 +64,7 @@ class ParallelBehaviour(ForkBehaviour[ir.Parallel, ParallelExecution]):
 
     def _skipped(self) -> int:
         ended = (branch.name for branch in self.region.branches if branch.standing == "completed")
-        return sum(self.run.executions[name, self.execution.iterations].status == "skipped" for name in ended)
+        return sum(map(self._was_skipped, ended))
+
+    def _was_skipped(self, name: str) -> bool:
+        return self.run.executions[name, self.execution.iterations].status == "skipped"

@@ -15,7 +15,7 @@ from wfc_runtime.core.nodes.conditions import ConditionBehaviour, Latest
 from wfc_runtime.core.nodes.turns import TurnBehaviour, TurnExecution
 from wfc_runtime.core.run_data import RunData
 from wfc_runtime.core.state import Pause
-from wfc_runtime.core.values import Unresolved, render_path, render_prompt
+from wfc_runtime.core.values import Unresolved, moved, render_path, render_prompt
 from wfc_runtime.messages import Failed, Faulted, Finished, Severity, Suspended, Turn, TurnResult
 
 BACKOFF_SECONDS = (1, 3, 9)
@@ -170,7 +170,10 @@ class StepBehaviour(TurnBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
             execution.output = execution.output_line = None
         if execution.artifacts:
             kept = self.remember()
-            kept.artifacts, kept.published = execution.artifacts, run.state.steps
+            # They are kept as the workspace has them, and each reader is given its own copy's.
+            folder, workspace = run.folder_of(execution), run.settings.roots[0]
+            kept.artifacts = {name: moved(path, folder, workspace) for name, path in execution.artifacts.items()}
+            kept.published = run.state.steps
 
     def _open_turn(self) -> None:
         run, execution = self.run, self.execution

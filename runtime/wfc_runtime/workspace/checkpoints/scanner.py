@@ -56,7 +56,7 @@ class Scanner:
         self._watched = {path: _settled_signature(status, began) for path, status in baseline.recent.items()}
         self._watched |= dict.fromkeys(baseline.unwatched | baseline.doubtful)
         if previous:
-            self._watch(path for path in store.versions(previous) if not baseline.has(path))
+            self.watch(path for path in store.versions(previous) if not baseline.has(path))
 
     def close(self) -> None:
         self._scratch.cleanup()
@@ -91,7 +91,7 @@ class Scanner:
             tree = copy_index(self.store, self.repository, Path(self._scratch.name, "index"))
             if tree != self._index_tree:  # git does not ignore what is added by force.
                 added = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", self._index_tree, tree)
-                self._watch(split_paths(self.store.git.run(*added)))
+                self.watch(split_paths(self.store.git.run(*added)))
             self._index_tree, self._index_signature = tree, signature
         elif head.commit != self._head.commit:
             self.store.borrow(self.repository)
@@ -103,7 +103,8 @@ class Scanner:
         except FileNotFoundError:
             return ()
 
-    def _watch(self, paths: Iterable[str]) -> None:
+    def watch(self, paths: Iterable[str]) -> None:
+        """Record these for as long as they are there, ignored or not."""
         for path in paths:
             self._watched.setdefault(path, None)
 

@@ -83,7 +83,9 @@ class CheckpointStore:
         return next((cls(place) for place in _places(run_id, repository) if (place / "format.json").exists()), None)
 
     @classmethod
-    def find_or_create(cls, run_id: str, repository: Repository, *, shared: bool = False) -> Self:
+    def find_or_create(
+        cls, run_id: str, repository: Repository, *, shared: bool = False, umask: int | None = None
+    ) -> Self:
         """A repository holds its runs' checkpoints itself if machines share it, or if hard links cannot reach it."""
         if found := cls.find(run_id, repository):
             return found
@@ -91,9 +93,9 @@ class CheckpointStore:
         nearest = next(folder for folder in place.parents if folder.exists())
         if shared or nearest.stat().st_dev != repository.common_dir.stat().st_dev:
             place = _in_repository(repository, run_id)
-        # git made `HEAD` under the same umask as the files that it checked out.
-        permissions = stat.S_IMODE((repository.git_dir / "HEAD").stat().st_mode) & 0o666
-        umask = ~(permissions | (permissions & 0o444) >> 2) & 0o777
+        if umask is None:  # git made `HEAD` under the same one as the files that it checked out.
+            permissions = stat.S_IMODE((repository.git_dir / "HEAD").stat().st_mode) & 0o666
+            umask = ~(permissions | (permissions & 0o444) >> 2) & 0o777
         return cls.create(place, repository.object_format, umask)
 
     def at(self, top: Path, index: Path) -> Git:

@@ -80,9 +80,13 @@ class Timeline:
     def open_spans(self) -> list[Span]:
         return [span for span in self.spans if span.closed is None]
 
+    def fork_of(self, copy: str) -> Span:
+        return next(span for span in reversed(self._spans.values()) if span.kind == "fork" and span.copy == copy)
+
     def latest(self, folder: str) -> str | None:
-        """The last checkpoint that was taken of the folder."""
-        return next((checkpoint for _, checkpoint, _ in reversed(self._moments(folder)) if checkpoint), None)
+        """The last checkpoint that was taken of the folder, or else the one that it is a copy of."""
+        taken = next((checkpoint for _, checkpoint, _ in reversed(self._moments(folder)) if checkpoint), None)
+        return taken or (None if folder == WORKSPACE else self.fork_of(folder).before)
 
     def intervals(self, folder: str) -> list[Interval]:
         """In order. Work that is still going on has none after the latest checkpoint."""

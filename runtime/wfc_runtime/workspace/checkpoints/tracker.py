@@ -44,6 +44,10 @@ class Tracker:
             where = f"{error.filename}: " if error.filename else ""
             raise Refusal(f"{where}{error.strerror or error}", code="file_error") from None
 
+    @property
+    def has_scanner(self) -> bool:
+        return self._scanner is not None
+
     def expire(self) -> None:
         """Something that owns no changes may have made some."""
         self._fresh_until = 0.0

@@ -32,12 +32,16 @@ _AT_REST = {
 
 
 def has_uncommitted_work(store: CheckpointStore, checkpoint: str, repository: Repository) -> bool:
-    """`checkpoint` has just been taken. Only git can tell an edit from a file that it converts."""
+    """`checkpoint` has just been taken. Only git can tell an edit from a file that it converts or ignores."""
+    return not is_all_committed(store, checkpoint) and repository.has_uncommitted_work()
+
+
+def is_all_committed(store: CheckpointStore, checkpoint: str) -> bool:
+    """Whether its files and its index are, byte for byte, those of its `HEAD`."""
     names = (f"{checkpoint}:files", f"{checkpoint}:{INDEX}", f"{checkpoint}^^{{tree}}")
     trees = store.git.text("cat-file", "--batch-check", stdin="\n".join(names).encode()).splitlines()
-    if len(set(trees)) == 1 and not store.versions(checkpoint, outside_files=True):
-        return False
-    return repository.has_uncommitted_work()
+    others = store.versions(checkpoint, outside_files=True).values()
+    return len(set(trees)) == 1 and all(version.kind == "folder" for version in others)
 
 
 def lay_out(

@@ -2,18 +2,16 @@
 
 import os
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
 
+from wfc_runtime.core.state import Side
 from wfc_runtime.workspace.checkpoints.restore import Restoration, obstacles, version_on_disk
 from wfc_runtime.workspace.checkpoints.store import CheckpointStore, missing_objects
 from wfc_runtime.workspace.checkpoints.versions import Change, Folder, Version, unless_folder
 from wfc_runtime.workspace.checkpoints.writer import Writer
 from wfc_runtime.workspace.copies.three_way import merge_blobs, merge_values
 from wfc_runtime.workspace.repository import Head, Repository
-
-Side = Literal["workspace", "copy"]
 
 
 class Merge(Struct):
