@@ -1,6 +1,7 @@
 """`wfc doctor`."""
 
 import asyncio
+import contextlib
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,8 +11,14 @@ from wfc.cli.options import Json, Trust, Workspace
 from wfc.cli.output import print_json, print_note, print_result
 from wfc_runtime.agents.acp.probe import probe
 from wfc_runtime.agents.backends import Backend, known_backends
-from wfc_runtime.config import load_config
+from wfc_runtime.agents.confinement import NO_CHECKPOINTS
+from wfc_runtime.config import Config, load_config
 from wfc_runtime.messages import TOOL_CAPABILITIES, Capability
+from wfc_runtime.sandbox.settings import load_sandbox_settings
+from wfc_runtime.sandbox.trial import why_unavailable
+from wfc_runtime.system.environment import inheritable
+from wfc_runtime.workspace.git import GitError
+from wfc_runtime.workspace.repository import Repository
 from wfc_runtime.workspace.trust import is_trusted
 
 
@@ -23,13 +30,21 @@ class Checkup(Struct, frozen=True, kw_only=True):
     version: str | None = None
     tested: str | None  # The version that wfc's own tests ran on.
     enforces: list[Capability]
+    confined: bool  # Its commands can be put in the sandbox.
     models: list[str] = []
     problem: str | None = None
     install: str | None = None
 
 
+class SandboxCheckup(Struct, frozen=True, kw_only=True):
+    working: bool  # On this machine.
+    used: bool = False  # By runs in this workspace.
+    problem: str | None = None
+    fix: str | None = None
+
+
 def doctor(as_json: Json = False, workspace: Workspace = Path(), trust: Trust = False) -> None:
-    """Start each installed coding agent, and say whether it works and what wfc can make it ask about.
+    """Try each installed coding agent and the sandbox, and say what works and how to mend the rest.
 
     No prompt is sent, so this costs nothing, and cannot tell whether a provider will accept your key.
 
@@ -44,12 +59,15 @@ def doctor(as_json: Json = False, workspace: Workspace = Path(), trust: Trust = 
     checkups = asyncio.run(_examine_all(list(known_backends(config).values()), workspace))
     installed = [checkup.name for checkup in checkups if checkup.installed]
     default = config.backend or (installed[0] if len(installed) == 1 else None)
+    sandbox = _examine_sandbox(workspace.resolve(), config)
     if as_json:
-        print_json({"default": default, "backends": checkups})
+        print_json({"default": default, "backends": checkups, "sandbox": sandbox})
         return
-    width = max(len(checkup.name) for checkup in checkups) + 2
-    for checkup in sorted(checkups, key=lambda each: not each.installed):
-        print_result(checkup.name.ljust(width) + f"\n{'':{width}}".join(_lines(checkup)))
+    rows = [(each.name, _lines(each)) for each in sorted(checkups, key=lambda each: not each.installed)]
+    rows.append(("sandbox", _sandbox_lines(sandbox)))
+    width = max(len(name) for name, _ in rows) + 2
+    for name, lines in rows:
+        print_result(name.ljust(width) + f"\n{'':{width}}".join(lines))
     print_result(f"\n{_verdict(default, installed)}")
 
 
@@ -59,12 +77,32 @@ async def _examine_all(backends: list[Backend], workspace: Path) -> list[Checkup
 
 async def _examine(backend: Backend, workspace: Path) -> Checkup:
     enforces = [capability for capability in TOOL_CAPABILITIES if capability in backend.enforces]
-    checkup = Checkup(name=backend.name, installed=False, tested=backend.profile.tested, enforces=enforces)
+    tested, confined = backend.profile.tested, backend.profile.confinement is not None
+    checkup = Checkup(name=backend.name, installed=False, tested=tested, enforces=enforces, confined=confined)
     if not (path := backend.locate(workspace)):
         return replace(checkup, install=backend.how_to_install())
     found = await probe(replace(backend, command=(path, *backend.command[1:])), None)
     checkup = replace(checkup, installed=True, path=path, version=found.version, models=found.models)
     return replace(checkup, working=found.problem is None, problem=found.problem)
+
+
+def _examine_sandbox(workspace: Path, config: Config) -> SandboxCheckup:
+    if problem := why_unavailable(inheritable(), [str(workspace)]):
+        return SandboxCheckup(working=False, problem=str(problem), fix=problem.fix or None)
+    if load_sandbox_settings(workspace) is None:
+        return SandboxCheckup(working=True, problem="wfc.toml has `enabled = false` under [sandbox]")
+    with contextlib.suppress(GitError):
+        if config.checkpoints.enabled is not False and Repository.around(workspace):
+            return SandboxCheckup(working=True, used=True)
+    return SandboxCheckup(working=True, problem=NO_CHECKPOINTS)
+
+
+def _sandbox_lines(sandbox: SandboxCheckup) -> list[str]:
+    if sandbox.used:
+        return ["working; commands that no rule covers run in it, unasked"]
+    state = "working, but not used here" if sandbox.working else "not working"
+    fix = f"to mend it: {sandbox.fix}".splitlines() if sandbox.fix else []
+    return [f"{state}: {sandbox.problem}", *fix, "until then, a run asks before each command that no rule allows"]
 
 
 def _lines(checkup: Checkup) -> list[str]:
@@ -79,6 +117,7 @@ def _lines(checkup: Checkup) -> list[str]:
         str(checkup.path),
         f"rules are enforced for: {', '.join(checkup.enforces) or 'nothing'}",
         *([f"it may not ask before: {', '.join(unasked)}"] if unasked else []),
+        *([] if checkup.confined else ["its commands cannot be put in the sandbox"]),
     ]
 
 

@@ -13,7 +13,7 @@ from wfc_runtime.ports import WorkContext
 from wfc_runtime.sandbox.trial import why_unavailable
 from wfc_runtime.system.environment import inheritable
 
-_NO_CHECKPOINTS = (
+NO_CHECKPOINTS = (
     "the sandbox is used only where there are checkpoints to go back to; "
     "those need a git repository (`git init`), and must not be turned off"
 )
@@ -27,7 +27,7 @@ def try_sandbox(agents: AgentSet, recipe: ir.Recipe, roots: Sequence[str], *, ch
     if has_users or _confined_programs(agents, recipe):
         problem = why_unavailable(inheritable(), roots)
         if problem or not checkpointed:
-            agents = replace(agents, why_no_sandbox=problem.with_fix() if problem else _NO_CHECKPOINTS)
+            agents = replace(agents, why_no_sandbox=problem.with_fix() if problem else NO_CHECKPOINTS)
     reasons = [agents.why_unconfined(spec) for spec in agents.specs.values() if "shell" in spec.tools]
     if (
         agents.sandbox
