@@ -7,6 +7,8 @@ from functools import cached_property
 from wfc_runtime.permissions import repository
 from wfc_runtime.permissions.path_patterns import Matcher, escape_path, glob_matcher
 
+# What wfc and the coding agents look for on `PATH`, and start outside the sandbox.
+HELPER_PROGRAMS = ("bash", "bwrap", "cat", "env", "gh", "git", "node", "nsenter", "rg", "rm", "sh", "zsh")
 _GIT_FOLDER = "./**/.git/{,modules/*/,modules/*/*/,worktrees/*/}"
 _SETTINGS = (
     "./**/{wfc.toml,*.plan.json,.kiroignore,.mcp.json,opencode.json,opencode.jsonc}",

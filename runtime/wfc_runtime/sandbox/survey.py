@@ -9,6 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wfc_runtime.permissions.policy import Policy
+from wfc_runtime.permissions.protected import HELPER_PROGRAMS
+from wfc_runtime.sandbox.walls import ancestors
 
 # Packages ship `.claude` folders and the like, which nothing obeys there. In these, only a rule counts.
 DEPENDENCY_FOLDERS = frozenset({"node_modules", "site-packages", "__pycache__"})
@@ -73,7 +75,21 @@ class Survey:
             for link in listing.links:
                 self._follow(link, place, found)
             places += listing.folders
+        self._find_helpers(found)
         return found
+
+    def _find_helpers(self, found: Findings) -> None:
+        """`PATH` leads to these through any link, and among dependencies too."""
+        workspace = self._policy.roots[0]
+        for name in self._policy.protected:
+            path = os.path.join(workspace, name)
+            is_helper = os.path.basename(name) in HELPER_PROGRAMS and not os.path.isabs(name)
+            if is_helper and os.path.isfile(path) and self._policy.protects(path):
+                if links := [each for each in (path, *ancestors(path)) if os.path.islink(each)]:
+                    found.protected[links[-1]] = os.readlink(links[-1])
+                    found.targets.add(os.path.realpath(path))
+                else:
+                    found.protected[path] = None
 
     def _list(self, place: _Place) -> _Listing:
         status = os.lstat(place.path)
