@@ -8,6 +8,7 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
+from tests.support.repositories import Repo
 from wfc.cli.app import app
 from wfc_runtime.testing.scenarios import scenario_format
 
@@ -25,6 +26,7 @@ def run_pytest(*words):
 
 def test_the_python_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    Repo(tmp_path, {})
     names = {}
     for _, _, code in blocks("python.md"):
         exec(code, names)

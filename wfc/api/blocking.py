@@ -61,6 +61,11 @@ class Client:
     reject = _blocking(AsyncClient.reject)
     retry = _blocking(AsyncClient.retry)
     revise = _blocking(AsyncClient.revise)
+    diff = _blocking(AsyncClient.diff)
+    undo = _blocking(AsyncClient.undo)
+    apply = _blocking(AsyncClient.apply)
+    rerun = _blocking(AsyncClient.rerun)
+    preview_rerun = _blocking(AsyncClient.preview_rerun)
 
 
 def run(

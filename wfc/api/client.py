@@ -5,7 +5,10 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack, get_args
+
+from msgspec.structs import replace
 
 from wfc.api.functions import Function, FunctionAgent
 from wfc.api.observing import Observer, subscriber_for
@@ -13,11 +16,17 @@ from wfc.api.workflow import Recipe, StrPath, Workflow, compile
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_set import Choices, OnAsk
 from wfc_runtime.core.events import Approve, Cancel, PauseRun, Permit, Reply, Resume, Retry
-from wfc_runtime.core.state import Line
+from wfc_runtime.core.state import Line, Side
 from wfc_runtime.engine.requests import AnyControl, Revise
 from wfc_runtime.messages import Scope
+from wfc_runtime.service.apply import apply_changes
+from wfc_runtime.service.diff import Diff, diff
+from wfc_runtime.service.going_back import FilesPreview
 from wfc_runtime.service.launch import Options, prepare_run
+from wfc_runtime.service.rerun.relaunch import RerunRequest
+from wfc_runtime.service.rerun.service import Rerun, RerunPreview, prepare_rerun
 from wfc_runtime.service.runs import Runs
+from wfc_runtime.service.undo import undo
 from wfc_runtime.service.view import RunView
 from wfc_runtime.store.store import Listing
 
@@ -36,6 +45,7 @@ class Launch(TypedDict, total=False):
     accept_stale_files: bool
     worktree: bool
     trust: bool
+    checkpoints: bool  # In place of `[checkpoints] enabled`. Functions take them only if this is true.
 
 
 class AsyncClient:
@@ -111,11 +121,14 @@ class AsyncClient:
         node: str | None = None,
         extend: int | None = None,
         complete_loop: bool = False,
+        keep: Side | None = None,
         limits: Mapping[str, float | None] | None = None,
         new_env: bool = False,
         wait: bool = True,
     ) -> RunView:
-        return await self._send(run, Resume(node, extend, complete_loop, dict(limits or {})), wait, new_env)
+        """After a conflict, `keep` says whose version of those files stays: the "workspace"'s or the "copy"'s."""
+        control = Resume(node, extend, complete_loop, dict(limits or {}), keep=_side(keep))
+        return await self._send(run, control, wait, new_env)
 
     async def reply(
         self, run: str, text: str, *, node: str | None = None, new_env: bool = False, wait: bool = True
@@ -164,9 +177,76 @@ class AsyncClient:
         """Replace the top-level nodes that have not started. It does not resume a paused run."""
         return await self._send(run, Revise("<revision>.json", json.dumps({"steps": steps}, indent=2)), False)
 
+    async def diff(self, run: str, node: str | None = None) -> Diff:
+        """What the run changed in its files, or what one of its nodes did."""
+        return await diff(self._runs, run, node)
+
+    async def undo(
+        self, run: str, *, start: str | None = None, redo: bool = False, dry_run: bool = False
+    ) -> FilesPreview:
+        """Take the run's changes back, from the node `start` on; or with `redo` put them back again."""
+        return await undo(self._runs, run, start=start, redo=redo, dry_run=dry_run)
+
+    async def apply(
+        self, run: str, *, workspace: StrPath = ".", keep: Side | None = None, dry_run: bool = False
+    ) -> FilesPreview:
+        """Bring the changes of a run that worked elsewhere into `workspace`."""
+        return await apply_changes(self._runs, run, Path(workspace).resolve(), keep=_side(keep), dry_run=dry_run)
+
+    async def rerun(
+        self,
+        run: str,
+        workflow: Workflow | Recipe | None = None,
+        inputs: Mapping[str, str] | None = None,
+        *,
+        start: str | None = None,
+        wait: bool = True,
+        **launch: Unpack[Launch],
+    ) -> RunView:
+        """Start a new run that reuses this one's work, up to the first step that differs or that `start` names."""
+        run_id = await (await self._prepare_rerun(run, workflow, inputs, start, launch)).start()
+        return await self.wait(run_id) if wait else self._runs.view(run_id)
+
+    async def preview_rerun(
+        self,
+        run: str,
+        workflow: Workflow | Recipe | None = None,
+        inputs: Mapping[str, str] | None = None,
+        *,
+        start: str | None = None,
+        **launch: Unpack[Launch],
+    ) -> RerunPreview:
+        """What `rerun` would reuse, redo and save. Nothing is changed."""
+        return (await self._prepare_rerun(run, workflow, inputs, start, launch)).preview
+
+    async def _prepare_rerun(
+        self,
+        run: str,
+        workflow: Workflow | Recipe | None,
+        inputs: Mapping[str, str] | None,
+        start: str | None,
+        launch: Launch,
+    ) -> Rerun:
+        request = RerunRequest(start=start, options=_options(inputs or {}, launch), on_ask=launch.get("on_ask"))
+        if isinstance(workflow, Mapping):
+            old = self._runs.store.load(self._runs.store.find(run), outputs=False)[0]
+            workflow = compile(workflow, workspace=old.home, add_dirs=old.run.settings.roots[1:])
+        if isinstance(workflow, Workflow):
+            workspace, *added = map(Path, workflow._project.roots)
+            request = replace(request, recipe=workflow._target, workspace=workspace, add_dirs=added)
+        elif workflow is not None:
+            request = replace(request, recipe=os.fspath(workflow))
+        return await prepare_rerun(self._runs, run, request, provided=self._agents)
+
     async def _send(self, run: str, control: AnyControl, wait: bool, new_env: bool = False) -> RunView:
         run_id = await self._runs.send(run, control, new_env=new_env)
         return await self.wait(run_id) if wait else self._runs.view(run_id)
+
+
+def _side(keep: Side | None) -> Side | None:
+    if keep not in (None, *get_args(Side)):
+        raise Refusal(f'keep must be "workspace" or "copy", not {keep!r}', code="usage")
+    return keep
 
 
 def _options(inputs: Mapping[str, str], launch: Launch) -> Options:
@@ -194,4 +274,5 @@ def _options(inputs: Mapping[str, str], launch: Launch) -> Options:
         launch.get("accept_stale_files", False),
         launch.get("worktree", False),
         launch.get("trust", os.environ.get("WFC_TRUST") == "1"),
+        launch.get("checkpoints"),
     )

@@ -70,14 +70,12 @@ def rerun(
         raise Refusal("name one run, and at most one recipe; put quotes round a value that has spaces", code="usage")
     choices = Choices(backend, model, effort, tuple(allow or ()), allow_all)
     options = Options(given, choices, flags.limit_changes(ctx), label, accept_stale_files, worktree, trust)
-    request = RerunRequest(names[1] if len(names) == 2 else None, start, options, workspace, add_dirs or ())
+    request = RerunRequest(names[1] if len(names) == 2 else None, start, options, workspace, add_dirs or (), on_ask)
     with Runs(db) as runs:
         old = require_at_rest(runs, names[0])
     target, project, options = relaunch_of(old, request)
     for note in target.notes:
         print_note(f"warning: {note}")
-    if on_ask:
-        options = replace(options, choices=replace(options.choices, on_ask=on_ask))
     if at_terminal():
         options = replace(options, inputs=launch_form.ask_inputs(target.program.recipe, dict(options.inputs)))
     fresh = launch_form.prepare_with_questions(target, project, options)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_set import AgentSet, Choices
+from wfc_runtime.agents.agent_set import AgentSet, Choices, OnAsk
 from wfc_runtime.agents.resolution import resolve_agents
 from wfc_runtime.core.state import Launch
 from wfc_runtime.engine.journal import StoredRun
@@ -25,6 +25,7 @@ class RerunRequest(Struct, frozen=True):
     options: Options = Options()  # What is left out stays as it was, and rules add up.
     workspace: Path | None = None
     add_dirs: Sequence[Path] = ()
+    on_ask: OnAsk | None = None  # In `options`, asking for the default looks like leaving it out.
 
 
 class Relaunch(NamedTuple):
@@ -49,6 +50,8 @@ def relaunch_of(old: StoredRun, request: RerunRequest) -> Relaunch:
     kept = {name: value for name, value in settings.inputs.items() if name in target.program.recipe.inputs}
     choices = launch.choices | msgspec.to_builtins(given.choices)
     choices["allow"] = tuple(dict.fromkeys((*launch.choices.get("allow", ()), *given.choices.allow)))
+    if request.on_ask:
+        choices["on_ask"] = request.on_ask
     options = replace(
         given,
         inputs={**kept, **given.inputs},

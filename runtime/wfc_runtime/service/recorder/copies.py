@@ -12,8 +12,8 @@ from wfc_compiler.errors import Refusal
 from wfc_runtime.core.values import RUN_DIRS
 from wfc_runtime.messages import Failed, Suspended
 from wfc_runtime.ports import WorkContext
+from wfc_runtime.service.recorder.trackers import Trackers
 from wfc_runtime.service.run_files import RunFiles
-from wfc_runtime.service.trackers import Trackers
 from wfc_runtime.workspace.checkpoints.timeline import WORKSPACE
 from wfc_runtime.workspace.checkpoints.tracker import Tracker
 from wfc_runtime.workspace.copies import layout

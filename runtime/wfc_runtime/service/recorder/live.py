@@ -15,10 +15,10 @@ from wfc_runtime.core.values import RUN_DIRS
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.messages import Failed, Poll, Suspended, Turn, Work
 from wfc_runtime.ports import WorkContext
-from wfc_runtime.service.copies import Copies
-from wfc_runtime.service.merging import merge_copy, take_back
+from wfc_runtime.service.recorder.copies import Copies
+from wfc_runtime.service.recorder.merging import merge_copy, take_back
+from wfc_runtime.service.recorder.trackers import Trackers
 from wfc_runtime.service.run_files import RunFiles
-from wfc_runtime.service.trackers import Trackers
 from wfc_runtime.store.database import Database
 from wfc_runtime.workspace.checkpoints.timeline import Span
 from wfc_runtime.workspace.copies.layout import has_uncommitted_work
