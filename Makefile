@@ -14,7 +14,8 @@ test-slow: .venv/.installed  ## The tests on real coding agents, and others that
 
 test-agents: .venv/.installed  ## Install Codex and Gemini, and run the agents' contract suite on them.
 	.ci/install-agents codex gemini
-	WFC_TESTS_NEED_ALL=1 $(BIN)/pytest -q -m sweep tests/agents
+	.ci/install-sandbox
+	WFC_TESTS_NEED_ALL=1 $(BIN)/pytest -q -m sweep tests/agents tests/sandbox
 
 lint: .venv/.installed  ## Style, types, the direction of imports, and whether generated/ is current.
 	$(BIN)/ruff check
@@ -27,7 +28,7 @@ generated: .venv/.installed  ## Compile the examples again.
 	$(BIN)/wfc compile examples --workspace examples -o generated
 
 sweep: .venv/.installed  ## The long simulations, and killing real processes.
-	$(BIN)/pytest -q -n auto -m sweep tests/durability tests/bundled tests/scenarios
+	$(BIN)/pytest -q -n auto -m sweep tests/durability tests/bundled tests/scenarios tests/workspace tests/editor
 
 sweep-postgres: .venv/.installed  ## 500 runs on workers that are killed and frozen, and 5,000 parked runs.
 	.ci/install-postgres

@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-PARTS = ("steps", "compiler", "commands", "scaling", "views", "acp_overhead", "postgres")
+PARTS = (
+    "step_gap",
+    "steps",
+    "checkpoints",
+    "sandbox",
+    "compiler",
+    "editor",
+    "commands",
+    "scaling",
+    "views",
+    "acp_overhead",
+    "postgres",
+)
 
 failed = [
     part for part in sys.argv[1:] or PARTS if subprocess.run([sys.executable, "-m", f"benchmarks.{part}"]).returncode

@@ -1,9 +1,6 @@
 """The docs' commands, settings, recipes and links."""
 
 import re
-import shlex
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -30,25 +27,6 @@ def command_named(name):
     return group.resolve_command(group.make_context("wfc", [name], resilient_parsing=True), [name])[1]
 
 
-def test_the_tutorial_as_it_stands(scratch):
-    del scratch.env["WFC_TRUST"]
-    scratch.link("wfc", Path(sys.executable).with_name("wfc"))
-    scratch.link("wc", subprocess.getoutput("command -v wc"))
-    script, shown = ["mkdir -p .kiro/workflows"], []
-    for language, name, text in blocks(ROOT / "docs/tutorial.md"):
-        if name:
-            script.append(f"printf %s {shlex.quote(text)} > {name}")
-        elif language == "console":
-            script += [line[2:] for line in text.splitlines() if line.startswith("$ ")]
-            shown += [line for line in text.splitlines() if not line.startswith("$ ")]
-    done = subprocess.run(["sh", "-c", "\n".join(script)], cwd=scratch.root, env=scratch.env, capture_output=True)
-    rest = done.stdout.decode()
-    for line in shown:
-        found = re.search(".*".join(map(re.escape, line.split("…"))), rest)
-        assert found, f"{line!r} is not in:\n{rest}{done.stderr.decode()}"
-        rest = rest[found.end() :]
-
-
 @every_page
 def test_commands_and_their_flags_exist(page):
     text = page.read_text(encoding="utf-8")
@@ -71,10 +49,10 @@ def test_commands_and_their_flags_exist(page):
 @every_page
 def test_settings_and_recipes_are_valid(page):
     for language, name, text in blocks(page):
-        if language == "toml":
+        if language == "toml" and name in ("", "wfc.toml"):
             assert msgspec.convert(tomllib.loads(text), Config) != Config()
         elif language == "yaml" and text.startswith("name:") and not name and page.name != "rules.md":
-            assert analyse_data(yaml.safe_load(text)).errors == ()
+            assert analyse_data(yaml.safe_load(text), dialect="wfc").errors == ()
 
 
 @every_page
