@@ -1,5 +1,7 @@
 """`run`: a command line, with no agent."""
 
+import re
+from collections.abc import Mapping
 from typing import Any, Literal, Self, get_args
 
 from wfc_compiler.nodes import fields as common
@@ -13,6 +15,7 @@ from wfc_compiler.values.spelling import spell
 from wfc_compiler.values.types import INTEGER, STRING, ValueType
 
 FailurePolicy = Literal["fail", "continue"]
+_EVAL = re.compile(r'\s*eval "\$(\w+)"\s*')
 
 FORMAT = Record(
     "a run",
@@ -95,6 +98,11 @@ class RunNode(Data, BaseNode, frozen=True, tag="run"):
             "timeout": self.timeout,
             "retries": self.retries or None,
         }
+
+    def line(self, env: Mapping[str, str]) -> str:
+        """What is run. `eval "$NAME"` stands for its value, so that rules and people judge the real command."""
+        evaluated = _EVAL.fullmatch(self.command)
+        return env.get(evaluated[1], self.command) if evaluated else self.command
 
     def blocks(self) -> tuple[Block, ...]:
         return ()
