@@ -72,6 +72,9 @@ def _rules_for_shell(warning: str) -> list[str]:
 
 @_asking()
 def _choose_backend(names: list[str]) -> str:
-    while (answer := typer.prompt(f"Which coding agent ({', '.join(names)})", err=True)) not in names:
-        pass
-    return str(answer)
+    numbered = {str(number): name for number, name in enumerate(names, 1)}
+    answers = numbered | {name.casefold(): name for name in names}
+    question = f"Which coding agent ({', '.join(f'{number}: {name}' for number, name in numbered.items())})"
+    while (answer := typer.prompt(one_line(question), err=True).strip().casefold()) not in answers:
+        print_note(f"Type a name, or a number from 1 to {len(names)}.")
+    return answers[answer]
