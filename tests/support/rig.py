@@ -18,7 +18,7 @@ from wfc_runtime.engine.journal import StoreError
 from wfc_runtime.service.launch import new_record
 from wfc_runtime.service.owner import Owner
 from wfc_runtime.service.revision import compile_revision
-from wfc_runtime.workspace.stop_files import check_file
+from wfc_runtime.workspace.stop_files import check_file, stamp_files
 
 
 class Crash(StoreError):
@@ -175,6 +175,9 @@ class Rig:
 
     async def check_file(self, check, site):
         return check_file(check, site.roots)
+
+    async def stamp_files(self, paths, site):
+        return stamp_files(paths, site.roots)
 
     async def kill(self, run_id, serials):
         if not self.dead:  # A crashed wfc kills nothing.

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from wfc_compiler.machine.plan import Plan
 from wfc_runtime.core.log import LogEvent
-from wfc_runtime.core.state import Iterations, Side, Verdict
+from wfc_runtime.core.state import Iterations, Side, Stamp, Verdict
 from wfc_runtime.messages import Access, Answer, LogKind, Poll, PollResult, Scope, Severity, Turn, TurnResult, Work
 
 
@@ -54,6 +54,7 @@ class FileChecked(Struct, frozen=True):
     verdict: Verdict
     changed: int  # The file's change time,
     checked: int  # and the file system's clock, which by now has passed it.
+    stamp: Stamp | None = None  # None where there is no real file, so that `changed` alone tells if it is fresh.
 
 
 class Forked(Struct, frozen=True):
@@ -98,6 +99,13 @@ class Signalled(Report, frozen=True):
 
 class SessionOpened(Report, frozen=True):
     session: str
+
+
+class Stamped(Report, frozen=True):
+    """The stop files, by absolute path, just before the work or just after it."""
+
+    stamps: dict[str, Stamp]
+    has_ended: bool
 
 
 class Logged(Report, frozen=True):

@@ -110,6 +110,12 @@ class LoadedPlan:
         return regions
 
     @functools.cached_property
+    def stop_files(self) -> dict[str, ir.FileCheck]:
+        """By the loop or step whose condition it is."""
+        conditions = {node.id: ir.condition_of(node) for node in self.nodes.values()}
+        return {node: condition.file for node, condition in conditions.items() if condition and condition.file}
+
+    @functools.cached_property
     def has_run_dir(self) -> bool:
         return ir.RunValue("dir") in self.references
 

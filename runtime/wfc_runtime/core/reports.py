@@ -12,8 +12,10 @@ from wfc_runtime.core.events import (
     Report,
     SessionOpened,
     Signalled,
+    Stamped,
     Stopped,
 )
+from wfc_runtime.core.freshness import note_end, note_start
 from wfc_runtime.core.log import SignalSent
 from wfc_runtime.core.nodes.leaf import LeafBehaviour
 from wfc_runtime.core.nodes.step import StepBehaviour
@@ -33,6 +35,10 @@ def take_report(run: Run, report: Report) -> None:
         case Blocked():
             run.log(node.execution, "note", f"sandbox: {report.reason}")
             run.add_caveat(node.execution, "blocked", report.reason, report.rule)
+        case Stamped(has_ended=False):
+            note_start(run, node.execution, report.stamps)
+        case Stamped():
+            note_end(run, node.execution, report.stamps)
         case _ if region.at.phase is Phase.STOPPING:
             pass  # A late result never changes how cancelled work ends.
         case Done(result=result) if not isinstance(result, Stopped):

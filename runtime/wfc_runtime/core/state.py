@@ -92,6 +92,33 @@ class FileSummary(Struct, frozen=True, omit_defaults=True):
     notes: tuple[str, ...] = ()
 
 
+class Stamp(Struct, frozen=True, array_like=True):
+    """A stop file at one moment."""
+
+    written: int = 0  # Its modification time, in nanoseconds.
+    digest: str = ""  # Empty if there is no such file.
+
+
+class FileWrite(Struct, frozen=True, array_like=True):
+    serial: int
+    digest: str
+
+
+class FileUse(Struct, frozen=True, array_like=True):
+    """A stop file as it was when it ended a loop, or with no loop, when the run was created."""
+
+    loop: str | None
+    serial: int
+    clock: int  # The file system's.
+    digest: str | None  # None if the file itself was not looked at.
+
+
+class FileHistory(Struct, frozen=True, omit_defaults=True):
+    is_stamped: bool = False
+    uses: tuple[FileUse, ...] = ()  # The last by each loop, oldest first.
+    writes: dict[str, FileWrite] = {}  # The last by each node.
+
+
 class RunState(Struct, omit_defaults=True):
     """The run as a whole. Written with every commit, so it stays small."""
 
@@ -113,6 +140,7 @@ class RunState(Struct, omit_defaults=True):
     answers: tuple[Answer, ...] = ()  # Those that cover the rest of the run.
     revisions: tuple[str, ...] = ()  # An account of each.
     unvetted: tuple[str, ...] = ()  # Nodes that a model brought in.
+    stop_files: dict[str, FileHistory] = {}  # By path, from the workspace.
     files: FileSummary | None = None  # Set while a run with checkpoints is at rest.
     changed_files: tuple[str, ...] | None = None  # As 0.1.0 stored them.
 
@@ -134,6 +162,7 @@ class Execution(Struct, omit_defaults=True):
     missing: str | None = None  # The reference that had no value, if that is why it failed.
     usage: Usage | None = None
     serial: int | None = None  # Of its work in flight.
+    stamps: dict[str, Stamp] = {}  # The stop files as they were when that work began.
     due: float | None = None
     question: int = 0  # Names its latest pause, so that an answer cannot reach a later one.
     waits: tuple[tuple[float, float | None], ...] = ()  # From when to when it waited for a person.
@@ -211,7 +240,7 @@ class NodeState(Struct, omit_defaults=True):
     latched: bool = False
     artifacts: dict[str, str] = {}
     published: int = 0  # Orders the artifacts of different steps.
-    fresh_since: int = 0  # The file system's clock when the loop last completed.
+    fresh_since: int = 0  # From 0.1.0: the file system's clock when the loop last completed.
     verdict: Verdict | None = None
     backends: tuple[str, ...] = ()  # Those that have finished a turn of the step.
     fell_back: bool = False

@@ -2,14 +2,12 @@
 
 import os
 
-from wfc_compiler import ir
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.values import settled_by_inputs
 
 
 def known_stop_files(run: Run) -> set[str]:
     """Those whose paths its inputs settle, and those that it has read. Absolute, with links resolved."""
-    checks = (condition.file for condition in map(ir.condition_of, run.plan.nodes.values()) if condition)
-    paths = {settled_by_inputs(check.path, run.settings.inputs) for check in checks if check}
+    paths = {settled_by_inputs(file.path, run.settings.inputs) for file in run.plan.stop_files.values()}
     paths |= {kept.verdict.path for kept in run.node_states.values() if kept.verdict}
     return {os.path.realpath(os.path.join(run.settings.roots[0], path)) for path in paths if path and "\0" not in path}

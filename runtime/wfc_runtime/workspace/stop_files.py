@@ -1,18 +1,20 @@
 """Looks at the JSON file that a `fileCheck` names, and at when it was written."""
 
+import contextlib
+import hashlib
 import json
 import os
 import stat
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
 from wfc_runtime.core.events import CheckFile, FileChecked
-from wfc_runtime.core.state import Verdict
+from wfc_runtime.core.state import Stamp, Verdict
 from wfc_runtime.messages import MAX_OUTPUT_BYTES, Failed, StopFile
 from wfc_runtime.workspace.roots import confine
 
@@ -30,8 +32,21 @@ def check_file(check: CheckFile, roots: Sequence[str]) -> FileChecked | Failed:
     except Refusal as refusal:
         return Failed(str(refusal))
     changed = changed_at(path)  # Before the reading, or a write in between could make old content look fresh.
+    stamp = _stamp(path)
     verdict = _verdict(StopFile(check.path, check.keys, check.any_of), path)
-    return FileChecked(verdict, changed, file_clock(roots[0], past=changed))
+    return FileChecked(verdict, changed, file_clock(roots[0], past=changed), stamp)
+
+
+def stamp_files(paths: Collection[str], roots: Sequence[str]) -> dict[str, Stamp]:
+    """Any later write will give another stamp, even one of the same bytes."""
+    stamps = {}
+    for path in paths:
+        with contextlib.suppress(Refusal):  # The check itself reports a path that leads outside.
+            stamps[path] = _stamp(confine(path, roots))
+    latest = max(map(changed_at, stamps), default=0)
+    if abs(time.time_ns() - latest) < COARSEST_TICK_SECONDS * 1e9:
+        file_clock(roots[0], past=latest)
+    return stamps
 
 
 def mistake_in(file: StopFile, roots: Sequence[str]) -> str | None:
@@ -78,16 +93,29 @@ def _verdict(file: StopFile, path: Path) -> Verdict:
     return Verdict(file.path, shown, False, miss and f"has {shown} {file.place}, which is {miss} {file.wanted}")
 
 
-def _read(path: Path) -> Any:
+def _stamp(path: Path) -> Stamp:
+    try:
+        status = path.stat()
+        written = min(status.st_mtime_ns, status.st_ctime_ns)  # A modification time can be set to lie ahead.
+        return Stamp(written, hashlib.sha256(_content(path)).hexdigest()[:16])
+    except (_Unusable, OSError):
+        return Stamp()
+
+
+def _content(path: Path) -> bytes:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_OUTPUT_BYTES:
             raise _Unusable(f"is not a plain file of at most {MAX_OUTPUT_BYTES // 2**20} MB")
-        content = path.read_bytes()
+        return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         raise _Unusable("does not exist") from None
     except OSError as error:
         raise _Unusable(f"cannot be read: {error.strerror}") from None
+
+
+def _read(path: Path) -> Any:
+    content = _content(path)
     try:
         # `int` refuses NaN and Infinity, which Python's reader would accept although they are not JSON.
         return json.loads(content, parse_constant=int)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from wfc_compiler import ir
 from wfc_compiler.nodes.rows import Trigger
 from wfc_runtime.core.events import CheckFile, FileChecked
+from wfc_runtime.core.freshness import is_fresh
 from wfc_runtime.core.log import FileJudged
 from wfc_runtime.core.nodes.base import Behaviour, E, N
 from wfc_runtime.core.values import Unresolved, evaluate, render, render_relative_path
@@ -40,15 +41,19 @@ class ConditionBehaviour(Behaviour[N, E], ABC):
         latest = self.latest()
         return latest.has_text(condition) or latest.has_signal(condition)
 
-    def take_verdict(self, check: FileChecked) -> None:
-        settings, kept, condition = self.run.settings, self.remember(), ir.condition_of(self.node)
-        verdict = kept.verdict = check.verdict
-        fresh = settings.accept_stale_files or check.changed >= max(settings.since, kept.fresh_since)
-        judged = FileJudged(verdict.path, verdict.value, verdict.matched, stale=verdict.matched and not fresh)
+    def is_news(self, check: FileChecked) -> bool:
+        """Whether the file matches, and is not left from before."""
+        run = self.run
+        return check.verdict.matched and (run.settings.accept_stale_files or is_fresh(run, self.execution, check))
+
+    def take_verdict(self, check: FileChecked, *, is_news: bool) -> None:
+        condition = ir.condition_of(self.node)
+        verdict = self.remember().verdict = check.verdict
+        judged = FileJudged(verdict.path, verdict.value, verdict.matched, stale=verdict.matched and not is_news)
         self.run.log(self.execution, "echo", "", judged)
         if verdict.problem and check.changed:  # A file that is not there yet is no news.
             self.run.log(self.execution, "note", str(verdict))
-        if (verdict.matched and fresh) or (condition and self.holds(condition)):
+        if is_news or (condition and self.holds(condition)):
             self.region.fire(Trigger.MATCHED)
         elif verdict.matched and self.region.takes(Trigger.STALE):
             self.region.fire(Trigger.STALE)

@@ -3,16 +3,18 @@
 from wfc_compiler import ir
 from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.events import FileChecked, Result
+from wfc_runtime.core.freshness import note_use
 from wfc_runtime.core.nodes.conditions import ConditionBehaviour, Latest
 from wfc_runtime.core.nodes.step import StepExecution
 from wfc_runtime.core.run_data import RunData
-from wfc_runtime.core.state import LoopExecution, Pause
+from wfc_runtime.core.state import LoopExecution, Pause, Verdict
 from wfc_runtime.messages import Failed
 
 
 class RepeatExecution(LoopExecution, tag="repeat"):
     extra: int = 0  # Iterations that a person has added to its cap.
-    checked_at: int = 0  # The file system's clock at the last look at the stop file.
+    checked_at: int = 0  # The file system's clock at the last look at the stop file,
+    digest: str | None = None  # and what the file then held.
 
 
 def latest_in(run: RunData, loop: LoopExecution) -> Latest:
@@ -31,7 +33,10 @@ class RepeatBehaviour(ConditionBehaviour[ir.Repeat, RepeatExecution]):
         match result:
             case FileChecked():
                 self.execution.checked_at = result.checked
-                self.take_verdict(result)
+                self.execution.digest = result.stamp.digest if result.stamp else None
+                if is_news := self.is_news(result):
+                    self._use_up(result.verdict)
+                self.take_verdict(result, is_news=is_news)
             case Failed():
                 self.execution.error = result.message
                 self.region.fire(Trigger.FAILED)
@@ -44,7 +49,7 @@ class RepeatBehaviour(ConditionBehaviour[ir.Repeat, RepeatExecution]):
         if self.region.at.phase is Phase.STALE:
             verdict = self.recall().verdict
             path = verdict.path if verdict else "its stop file"
-            return self.paused("stale_file", f"{path} matches, but was written before this loop began")
+            return self.paused("stale_file", f"{path} matches, but is left from an earlier run or loop")
         return None
 
     def latest(self) -> Latest:
@@ -57,25 +62,23 @@ class RepeatBehaviour(ConditionBehaviour[ir.Repeat, RepeatExecution]):
 
     # Actions.
 
+    def meet_condition(self) -> None:
+        pass
+
     def next_iteration(self) -> None:
         count = self.execution.count
         self._retire(count - 1 if self.node.id in self.run.plan.looking_back else count)
         self.run.touch(self.execution).count += 1
 
-    def meet_condition(self) -> None:
-        if self.execution.checked_at:
-            self.remember().fresh_since = self.execution.checked_at
-
     def waive_condition(self) -> None:
-        self.meet_condition()
+        if (verdict := self.recall().verdict) and verdict.matched:
+            self._use_up(verdict)
         if self.node.until:
             self.run.add_caveat(self.execution, "waived")
 
     def reach_cap(self) -> None:
         if self.node.on_max_iterations == "abort":
             self.execution.error = f"reached its cap of {self.execution.count} iterations"
-        elif self.node.on_max_iterations == "continue":
-            self.meet_condition()
         if self.node.until:
             self.run.add_caveat(self.execution, "capped")
 
@@ -84,6 +87,9 @@ class RepeatBehaviour(ConditionBehaviour[ir.Repeat, RepeatExecution]):
         self._retire(self.execution.count)
         self.run.restart(self._body(), self.execution.iterations)
         self.reset()
+
+    def _use_up(self, verdict: Verdict) -> None:
+        note_use(self.run, self.execution, verdict.path, self.execution.checked_at, self.execution.digest)
 
     def _body(self) -> tuple[str, ...]:
         return self.run.plan.places[self.node.id].body

@@ -68,7 +68,7 @@ class StepBehaviour(TurnBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
             case Suspended():
                 self.take_suspension(result)
             case FileChecked():
-                self.take_verdict(result)
+                self.take_verdict(result, is_news=self.is_news(result))
             case _:
                 super().take(result)
 
