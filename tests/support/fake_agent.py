@@ -4,6 +4,7 @@ It plays the turns in the JSON file named by its first argument, and writes ever
 """
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -51,6 +52,19 @@ def call_tool(name, arguments):
     print(done.stdout.splitlines()[-1], file=sys.stderr, flush=True)
 
 
+def run_line(line, variable):
+    """Ask, and then run the line with the shell that the variable names."""
+    call = {"toolCallId": line, "kind": "execute", "rawInput": {"command": line}}
+    options = [{"optionId": kind, "name": kind, "kind": kind} for kind in ("allow_once", "reject_once")]
+    update("tool_call", title=line, **call)
+    send(id="q", method="session/request_permission", params={"sessionId": "s", "toolCall": call, "options": options})
+    while "method" in (answer := receive()):
+        pass
+    if answer["result"]["outcome"].get("optionId") == "allow_once":
+        subprocess.run([os.environ[variable], "-c", line], stdin=subprocess.DEVNULL, stdout=sys.stderr)
+        update("tool_call_update", toolCallId=line, status="completed")
+
+
 def play(request):
     actions = script["turns"].pop(0)
     script_path.write_text(json.dumps(script))
@@ -70,6 +84,8 @@ def play(request):
                 send(id="q", **value)
                 while "method" in receive():
                     pass
+            case "shell":
+                run_line(*value)
             case "print":
                 print(value, flush=True)
             case "write":
