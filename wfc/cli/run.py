@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from wfc.cli import follow, launch_form
 from wfc.cli import options as common
 from wfc.cli import run_options as flags
+from wfc.cli.inputs import InputFiles
 from wfc.cli.output import at_terminal, print_note, print_result
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_set import Choices
@@ -20,6 +21,7 @@ def run(
     ctx: typer.Context,
     words: Annotated[list[str], typer.Argument(metavar="PLAN|RECIPE", help="A plan, or a recipe's file or name.")],
     inputs: flags.Inputs = None,
+    input_files: InputFiles = None,
     backend: flags.Backend = None,
     model: flags.Model = None,
     effort: flags.Effort = None,
@@ -56,7 +58,7 @@ def run(
     if "-h" in (words[0], words[-1]) and len(words) <= 2:
         print_result(ctx.get_help())
         raise typer.Exit
-    names, given = flags.split_words(words, inputs or [])
+    names, given = flags.split_words(words, inputs or [], input_files or [])
     if len(names) != 1:
         found = f", not {', '.join(map(repr, names))}; put quotes round a value that has spaces" if names else ""
         raise Refusal(f"name one plan or recipe to run{found}", code="usage")

@@ -1,10 +1,12 @@
 """Flags of the commands that drive a run."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import typer
 
+from wfc.cli.inputs import read_inputs
 from wfc_compiler.errors import Refusal
 from wfc_runtime.config import Limits
 
@@ -29,7 +31,7 @@ def limit_changes(ctx: typer.Context) -> dict[str, float | None]:
     return {name: value or None for name, value in given.items() if value is not None}
 
 
-def split_words(words: list[str], pairs: list[str]) -> tuple[list[str], dict[str, str]]:
+def split_words(words: list[str], pairs: list[str], files: Sequence[str] = ()) -> tuple[list[str], dict[str, str]]:
     """The plain arguments, and the inputs given as `--input NAME=VALUE`, `--NAME VALUE` or `--NAME=VALUE`."""
     names, pairs, remaining = [], list(pairs), iter(words)
     for word in remaining:
@@ -41,13 +43,7 @@ def split_words(words: list[str], pairs: list[str]) -> tuple[list[str], dict[str
             pairs.append(f"{word[2:]}={value}")
         else:
             raise Refusal(f"{word} is not a flag of this command; as an input it needs a value", code="usage")
-    inputs: dict[str, str] = {}
-    for key, has_value, value in (pair.partition("=") for pair in pairs):
-        if not has_value:
-            raise Refusal(f"--input takes NAME=VALUE, not {key!r}", code="usage")
-        if inputs.setdefault(key, value) != value:
-            raise Refusal(f"the input {key!r} is given twice", code="usage")
-    return names, inputs
+    return names, read_inputs(pairs, files)
 
 
 Inputs = Annotated[

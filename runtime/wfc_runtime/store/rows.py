@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from wfc_compiler import ir
 from wfc_compiler.machine.states import Status
 from wfc_compiler.text import inert, one_line
+from wfc_compiler.values.types import as_text
 from wfc_runtime.core.caveats import caveats_of
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.log import LogEvent, Parts
@@ -79,7 +80,7 @@ def brief_pauses(run: Run) -> tuple[Pause, ...]:
 
 def launch(record: StoredRun) -> Values:
     settings = record.run.settings
-    inputs = "\n".join(inert(value[:SEARCHED_CHARACTERS]) for value in settings.inputs.values())
+    inputs = "\n".join(inert(as_text(value)[:SEARCHED_CHARACTERS]) for value in settings.inputs.values())
     return record.id, record.run.plan.digest, inputs, encode(settings), record.crew
 
 
