@@ -99,7 +99,7 @@ TABLES = {
         {"source": "shelved", "trigger": "retry", "dest": "again"},
     ],
     "repeat until": [
-        {"source": "checking", "trigger": "matched", "dest": "after", "before": ["meet_condition"]},
+        {"source": "checking", "trigger": "matched", "dest": "after"},
         {"source": "checking", "trigger": "failed", "dest": "failed"},
         {"source": "failed", "trigger": "retry", "dest": "checking"},
     ],

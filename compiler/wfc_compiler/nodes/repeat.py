@@ -46,7 +46,7 @@ REPEAT = table("repeat", """
 """)
 
 UNTIL = table("repeat until", """
-    checking            matched     after       /meet_condition
+    checking            matched     after
     checking            failed      failed
     failed              retry       checking
 """)
