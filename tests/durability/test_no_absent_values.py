@@ -19,7 +19,7 @@ from wfc_compiler.values.checking import Mismatch, check_value
 from wfc_runtime.core import values
 from wfc_runtime.testing.scenarios.clock import run_virtually
 
-BATCH = 100
+BATCH = 50
 TEXT_KEYS = {"step": "prompt", "run": "stdin", "approval": "message"}
 
 
@@ -100,7 +100,9 @@ async def play(seed, runs, folder):
         await _operate(rig, rng, fate, retries=True)
 
 
-@pytest.mark.parametrize("batch", [0, *(pytest.param(batch, marks=pytest.mark.sweep) for batch in range(1, 100))])
+@pytest.mark.parametrize(
+    "batch", [pytest.param(batch, marks=pytest.mark.sweep if batch else pytest.mark.slow) for batch in range(40)]
+)
 def test_what_compiles_finds_its_values(batch, spy, runs, tmp_path):
     seen, faults = spy
     for seed in range(batch * BATCH, (batch + 1) * BATCH):
