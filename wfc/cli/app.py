@@ -29,6 +29,21 @@ def require_posix(what: str) -> None:
 class Command(TyperCommand):
     """Shows arguments as a manual page does, without Typer's braces and Python types."""
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if self.name == "run" and "--help" in args:
+            self._help_with_recipe(ctx, [word for word in args if word != "--help"])
+        return super().parse_args(ctx, args)
+
+    def _help_with_recipe(self, ctx: Any, args: list[str]) -> None:
+        """`wfc run NAME --help` is about that recipe."""
+        from wfc.cli.recipe_help import print_recipe_help
+
+        given = self.make_context(self.name, args, ctx.parent, resilient_parsing=True).params
+        if (words := given["words"]) and not words[0].startswith("-"):
+            own_flags = {flag for parameter in self.get_params(ctx) for flag in parameter.opts}
+            print_recipe_help(words[0], given["workspace"], given["add_dirs"], own_flags, ctx.make_formatter())
+            raise typer.Exit
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         if self.name == "run":
             return ["[OPTIONS]", "PLAN|RECIPE", "[--NAME VALUE]..."]

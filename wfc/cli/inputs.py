@@ -1,17 +1,14 @@
 """A recipe's inputs on the command line."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_compiler.syntax import limits
 from wfc_compiler.syntax.source import MAX_BYTES, read_source
-from wfc_compiler.text import one_line
-from wfc_compiler.values.types import as_text
 
 InputFiles = Annotated[
     list[str] | None, typer.Option("--input-file", metavar="NAME=FILE", help="An input whose value is in a file.")
@@ -29,18 +26,6 @@ def read_inputs(pairs: Iterable[str], files: Iterable[str]) -> dict[str, str]:
         if inputs.setdefault(name, value) != value:
             raise Refusal(f"the input {name!r} is given twice", code="usage")
     return inputs
-
-
-def describe_inputs(recipe: ir.Recipe, taken: Collection[str]) -> list[tuple[str, str]]:
-    """Rows for `--help`. An input whose name is among the `taken` flags can be given only the long way."""
-    rows = []
-    for name, wanted in recipe.input_types.items():
-        flag = f"--input {name}=" if f"--{name}" in taken or not name.replace("-", "_").isidentifier() else f"--{name} "
-        value = "JSON" if wanted.kind in ("array", "object") else "VALUE"
-        need = "required" if wanted.default is None else f"default: {as_text(wanted.default) or 'empty'}"
-        standing = "; ".join(filter(None, (recipe.input_hints[name], need)))
-        rows.append((one_line(flag + value), one_line(f"{wanted.description} [{standing}]", 600)))
-    return rows
 
 
 def _split(pairs: Iterable[str], usage: str) -> Iterator[tuple[str, str]]:

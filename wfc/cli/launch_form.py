@@ -4,16 +4,18 @@ import asyncio
 import contextlib
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import typer
 
 from wfc.cli.output import at_terminal, print_note
 from wfc_compiler import ir
+from wfc_compiler.analysis.inputs import known_inputs
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.engine.journal import StoredRun
-from wfc_runtime.service.launch import Options, Target, check_inputs, prepare_run
+from wfc_runtime.service.launch import Options, Target, prepare_run
 from wfc_runtime.workspace.project import Project
 from wfc_runtime.workspace.trust import Untrusted, set_trusted
 
@@ -33,10 +35,23 @@ def _asking() -> Iterator[None]:
 
 
 @_asking()
-def ask_inputs(recipe: ir.Recipe, given: dict[str, str]) -> dict[str, str]:
-    check_inputs(recipe, dict.fromkeys(recipe.inputs, "") | given)  # A misspelt one is refused before any question.
-    missing = {name: hint for name, hint in recipe.input_hints.items() if name not in given}
-    return given | {name: typer.prompt(one_line(f"{name} ({hint})"), err=True) for name, hint in missing.items()}
+def ask_inputs(recipe: ir.Recipe, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given`, and an answer for each other input that has no default."""
+    known = known_inputs(recipe, given)  # A wrong one is refused before any question.
+    return {**given, **{name: _ask_input(recipe, name) for name in recipe.inputs if name not in known}}
+
+
+def _ask_input(recipe: ir.Recipe, name: str) -> str:
+    if description := recipe.input_types[name].description:
+        print_note(one_line(description, 600))
+    while True:
+        answer = str(typer.prompt(one_line(f"{name} ({recipe.input_hints[name]})"), err=True))
+        try:
+            known_inputs(recipe, {name: answer})
+        except Refusal as refusal:
+            print_note(str(refusal))
+        else:
+            return answer
 
 
 def prepare_with_questions(target: Target, project: Project, options: Options) -> StoredRun:
