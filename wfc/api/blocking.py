@@ -70,7 +70,7 @@ class Client:
 
 def run(
     workflow: Workflow | Recipe,
-    inputs: Mapping[str, str] | None = None,
+    inputs: Mapping[str, Any] | None = None,
     *,
     agents: Mapping[str, Function] | None = None,
     db: StrPath | None = None,

@@ -78,7 +78,7 @@ class AsyncClient:
         return self._runs.subscribe(subscriber_for(observer))
 
     async def start(
-        self, workflow: Workflow | Recipe, inputs: Mapping[str, str] | None = None, **launch: Unpack[Launch]
+        self, workflow: Workflow | Recipe, inputs: Mapping[str, Any] | None = None, **launch: Unpack[Launch]
     ) -> str:
         """Create a run, set it moving and return its id."""
         workflow = workflow if isinstance(workflow, Workflow) else compile(workflow)
@@ -87,7 +87,7 @@ class AsyncClient:
         return await self._runs.start(record)
 
     async def run(
-        self, workflow: Workflow | Recipe, inputs: Mapping[str, str] | None = None, **launch: Unpack[Launch]
+        self, workflow: Workflow | Recipe, inputs: Mapping[str, Any] | None = None, **launch: Unpack[Launch]
     ) -> RunView:
         """Create a run and drive it until it pauses or ends."""
         return await self.wait(await self.start(workflow, inputs, **launch))
@@ -197,7 +197,7 @@ class AsyncClient:
         self,
         run: str,
         workflow: Workflow | Recipe | None = None,
-        inputs: Mapping[str, str] | None = None,
+        inputs: Mapping[str, Any] | None = None,
         *,
         start: str | None = None,
         wait: bool = True,
@@ -211,7 +211,7 @@ class AsyncClient:
         self,
         run: str,
         workflow: Workflow | Recipe | None = None,
-        inputs: Mapping[str, str] | None = None,
+        inputs: Mapping[str, Any] | None = None,
         *,
         start: str | None = None,
         **launch: Unpack[Launch],
@@ -223,7 +223,7 @@ class AsyncClient:
         self,
         run: str,
         workflow: Workflow | Recipe | None,
-        inputs: Mapping[str, str] | None,
+        inputs: Mapping[str, Any] | None,
         start: str | None,
         launch: Launch,
     ) -> Rerun:
@@ -249,12 +249,9 @@ def _side(keep: Side | None) -> Side | None:
     return keep
 
 
-def _options(inputs: Mapping[str, str], launch: Launch) -> Options:
+def _options(inputs: Mapping[str, Any], launch: Launch) -> Options:
     for name in launch.keys() - Launch.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {name!r}; a recipe's inputs go in one mapping, after the recipe")
-    for name, value in inputs.items():
-        if not isinstance(value, str):
-            raise Refusal(f"the input {name!r} must be text, not {type(value).__name__}", code="usage")
     if isinstance(allow := launch.get("allow", ()), str):
         allow = [allow]
     if (on_ask := launch.get("on_ask", "pause")) not in get_args(OnAsk):

@@ -6,12 +6,14 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from wfc_compiler import ir
+from wfc_compiler.analysis.inputs import check_inputs as check_inputs
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import make_plan
 from wfc_compiler.machine.plan_file import MAX_BYTES, load_plan
@@ -50,7 +52,7 @@ class Target(Struct, frozen=True):
 
 
 class Options(Struct, frozen=True):
-    inputs: Mapping[str, str] = {}
+    inputs: Mapping[str, Any] = {}
     choices: Choices = Choices()
     limits: Mapping[str, float | None] = {}  # Changes to those in `wfc.toml`, by name.
     label: str | None = None
@@ -153,10 +155,9 @@ async def prepare_run(
 
 
 def settings_for(recipe: ir.Recipe, roots: tuple[str, ...], limits: Limits, options: Options) -> Settings:
-    check_inputs(recipe, options.inputs)
     settings = Settings(
         roots=roots,
-        inputs=dict(options.inputs),
+        inputs=check_inputs(recipe, options.inputs),
         model=None if options.choices.model == "auto" else options.choices.model,
         effort=options.choices.effort,
         limits=with_limits(limits, options.limits),
@@ -190,17 +191,6 @@ def started_now(plan: LoadedPlan, settings: Settings) -> Settings:
 
 def recipe_digest(recipe: ir.Recipe) -> str:
     return hashlib.sha256(msgspec.json.encode(recipe)).hexdigest()
-
-
-def check_inputs(recipe: ir.Recipe, inputs: Mapping[str, str]) -> None:
-    if unknown := [name for name in inputs if name not in recipe.inputs]:
-        declared = ", ".join(recipe.inputs) or "none"
-        raise Refusal(
-            f"{recipe.name} has no input {unknown[0]!r}, nor wfc such a flag. Its inputs: {declared}", code="usage"
-        )
-    if missing := [name for name in recipe.inputs if name not in inputs]:
-        flags = " ".join(f"--input {name}=…" for name in missing)
-        raise Refusal(f"{recipe.name} needs a value for {', '.join(missing)}; add {flags}", code="missing_input")
 
 
 def _read(path: Path) -> bytes:

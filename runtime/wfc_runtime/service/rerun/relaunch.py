@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -47,7 +47,7 @@ def relaunch_of(old: StoredRun, request: RerunRequest) -> Relaunch:
     project = Project(workspace, [*settings.roots[1:], *request.add_dirs])
     target = request.recipe if isinstance(request.recipe, Target) else _target(old, project, request.recipe)
     launch = _launch_of(old)
-    kept = {name: value for name, value in settings.inputs.items() if name in target.program.recipe.inputs}
+    kept = _inputs_to_keep(old, target)
     choices = launch.choices | msgspec.to_builtins(given.choices)
     choices["allow"] = tuple(dict.fromkeys((*launch.choices.get("allow", ()), *given.choices.allow)))
     if request.on_ask:
@@ -82,6 +82,16 @@ def _changed_since_launch(record: StoredRun) -> list[str]:
     now = resolve_agents(recipe, project.workspace, project.config, choices, provided=record.run.settings.functions)
     before, after = {**then.programs, **then.specs}, {**now.programs, **now.specs}
     return changed + [f"the agent {name!r}" for name in before if after.get(name, before[name]) != before[name]]
+
+
+def _inputs_to_keep(old: StoredRun, target: Target) -> dict[str, Any]:
+    """One that took its default follows the recipe as it is now."""
+    was, now = old.run.plan.recipe.input_types, target.program.recipe.input_types
+    return {
+        name: value
+        for name, value in old.run.settings.inputs.items()
+        if name in now and (now[name].default is None or value != was[name].default)
+    }
 
 
 def _launch_of(old: StoredRun) -> Launch:

@@ -117,11 +117,11 @@ class CheckpointStore:
     def borrow(self, repository: Repository) -> None:
         """Hard-link the repository's objects, which then outlive whatever it prunes."""
         for folder in repository.object_folders():
-            _link_objects(folder, self.objects)
+            link_objects(folder, self.objects)
         self._keep_shallow(repository.common_dir)
 
     def inherit(self, other: "CheckpointStore") -> None:
-        _link_objects(other.objects, self.objects)
+        link_objects(other.objects, self.objects)
         self._keep_shallow(other.path)
 
     def lend(self, repository: Repository, objects: Iterable[str]) -> None:
@@ -326,7 +326,7 @@ def _quoted(path: Path) -> str:
     return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def _link_objects(source: Path, target: Path) -> None:
+def link_objects(source: Path, target: Path) -> None:
     # A `git gc` moves objects from the loose folders to a pack, so look at those first. A pack counts once it
     # has its index, so that comes last.
     for folder in sorted(name for name in os.listdir(source) if len(name) == 2 or name == "pack"):

@@ -47,24 +47,29 @@ def is_all_committed(store: CheckpointStore, checkpoint: str) -> bool:
 def lay_out(
     store: CheckpointStore, checkpoint: str, repository: Repository, top: Path, *, branch: str | None = None
 ) -> None:
-    """Add a worktree of `repository` at `top`, detached or on a new `branch`.
-
-    Files that were too large to keep are copied from `repository`'s working tree, if it has them.
-    """
-    head, index_tree = _lend(store, checkpoint, repository)
+    """Add a worktree of `repository` at `top`, detached or on a new `branch`."""
+    head, _ = lend_checkpoint(store, checkpoint, repository)
     on = ("-b", branch) if branch else ("--detach",)
     top.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     repository.git.run("worktree", "add", "--quiet", "--force", "--no-checkout", *on, str(top), str(head.commit))
-    copy = Repository(top)
+    check_out(store, checkpoint, Repository(top), repository)
+
+
+def check_out(store: CheckpointStore, checkpoint: str, copy: Repository, source: Repository) -> None:
+    """Fill an empty working tree with a checkpoint's files and index.
+
+    Files that were too large to keep are copied from `source`, if it has them.
+    """
+    top, index_tree = copy.top, store.tree(checkpoint, INDEX)
     git = store.at(top, copy.index).using({"checkout.workers": "0"})
     files_tree = store.tree(checkpoint, "files")
     git.run("read-tree", files_tree)
     git.start("checkout-index", "--all", "--index", umask=store.umask).finish()
     others = store.versions(checkpoint, outside_files=True)
-    _write(store, repository, top, {path: Change(None, version) for path, version in others.items()})
+    _write(store, source, top, {path: Change(None, version) for path, version in others.items()})
     if index_tree != files_tree:
         _set_index(copy, index_tree)
-    (top / repository.prefix).mkdir(parents=True, exist_ok=True)
+    (top / source.prefix).mkdir(parents=True, exist_ok=True)
 
 
 def reuse(scanner: Scanner, checkpoint: str, repository: Repository, top: Path) -> bool:
@@ -75,7 +80,7 @@ def reuse(scanner: Scanner, checkpoint: str, repository: Repository, top: Path) 
     present = scanner.latest or scanner.take()
     if scanner.has_nested_repository:
         return False
-    head, index_tree = _lend(store, checkpoint, repository)
+    head, index_tree = lend_checkpoint(store, checkpoint, repository)
     for path in scanner.unrecorded.paths:
         remove_path(old.top / path)
     [delta] = store.deltas([(present, checkpoint)])
@@ -121,7 +126,8 @@ def remove_path(path: Path) -> None:
         shutil.rmtree(path)
 
 
-def _lend(store: CheckpointStore, checkpoint: str, repository: Repository) -> tuple[Head, str]:
+def lend_checkpoint(store: CheckpointStore, checkpoint: str, repository: Repository) -> tuple[Head, str]:
+    """Give the repository its commit and its index's tree, and return those."""
     head, index_tree = store.heads([checkpoint])[checkpoint], store.tree(checkpoint, INDEX)
     if head.commit is None:
         raise GitError("a copy of the workspace needs a commit to start from, and the repository has none")
