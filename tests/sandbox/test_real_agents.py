@@ -34,8 +34,9 @@ def last_result(request):
 def strings_in(value):
     if isinstance(value, str):
         return [value.replace("\\n", "\n")]
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return [text for part in parts for text in strings_in(part)]
+    if isinstance(value, dict):  # A call's id holds every digit sooner or later.
+        value = [part for key, part in value.items() if not key.endswith("id")]
+    return [text for part in value for text in strings_in(part)] if isinstance(value, list) else []
 
 
 def test_a_round_of_coding_needs_no_rule_and_no_pause(agent, user, model):

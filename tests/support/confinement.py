@@ -11,7 +11,7 @@ from tests.support.scratch import need
 UTILITIES = (
     *("awk", "basename", "chmod", "cp", "curl", "cut", "diff", "dirname", "find", "grep", "head", "id", "kill", "ln"),
     *("mktemp", "mv", "nohup", "pkill", "ps", "readlink", "sed", "seq", "sort", "tail", "tar", "tee", "timeout", "tr"),
-    *("uniq", "unshare", "wc", "xargs"),
+    *("echo", "setsid", "uniq", "unshare", "wc", "xargs"),
 )
 
 

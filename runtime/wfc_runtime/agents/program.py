@@ -60,7 +60,7 @@ class Program(Struct, frozen=True, omit_defaults=True):
                 return Failed(f"`{self.line}` could not start: {error}")
             except OutputTooLarge as error:
                 return Failed(str(error))
-            ending = await self._result(exited, signal_file, context)
+            ending = await self._result(exited, signal_file, context, confined=confinement is not None)
         if isinstance(ending, Finished) and ending.severity in ("success", None) and turn.result_type:
             ending = self._with_result(ending)
         # As a shell has it, for a program that a signal ended.
@@ -91,7 +91,9 @@ class Program(Struct, frozen=True, omit_defaults=True):
             message = f"`{self.line}` must print its result as JSON, and nothing else: {error}"
             return replace(finished, severity="error", message=message)
 
-    async def _result(self, exited: Exited, signal_file: Path, context: WorkContext) -> Finished | Faulted | Failed:
+    async def _result(
+        self, exited: Exited, signal_file: Path, context: WorkContext, *, confined: bool
+    ) -> Finished | Faulted | Failed:
         if exited.code < 0:
             return Faulted(f"`{self.line}` was ended by a signal ({signal.strsignal(-exited.code)})")
         output = exited.stdout.decode(errors="replace").rstrip("\r\n")
@@ -108,7 +110,7 @@ class Program(Struct, frozen=True, omit_defaults=True):
         if exited.code == 0:
             return Finished(output, "success")
         last_line = exited.stderr.rstrip().rpartition(b"\n")[2].decode(errors="replace")
-        detail = f": {one_line(last_line)}" if last_line else ""
+        detail = (" in the sandbox" if confined else "") + (f": {one_line(last_line)}" if last_line else "")
         if isinstance(self.command, str) and exited.code in _SHELL_CANNOT_START and not output:
             return Failed(f"`{self.line}` could not start{detail}")
         if self.on_failure == "continue":

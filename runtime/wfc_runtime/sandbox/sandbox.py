@@ -159,7 +159,8 @@ def can_confine(access: Access) -> bool:
     """False for a line that removes ignored files, which no checkpoint could bring back."""
     for command in shell.parse(access.subject).commands:
         if command.words[:2] == ("git", "clean"):
-            flags = "".join(word for word in command.words[2:] if word.startswith("-") and not word.startswith("--"))
+            short = (word for word in command.words[2:] if word.startswith("-") and not word.startswith("--"))
+            flags = "".join(word.partition("e")[0] for word in short)  # What follows `-e` is a pattern.
             if "x" in flags.lower() and "n" not in flags and "--dry-run" not in command.words:
                 return False
     return True

@@ -89,7 +89,12 @@ def _try_in(folder: Path, path: str) -> None:
         modes: dict[str, Mode] = {str(root / "protected"): "read", str(root / "hidden"): "hidden"}
         jail.script(Command(argv, str(root), env, modes), folder / "try.sh")
         done = subprocess.run(
-            ["/bin/sh", folder / "try.sh"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS, check=False
+            ["/bin/sh", folder / "try.sh"],
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SECONDS,
+            check=False,
         )
     passed = done.stdout.decode(errors="replace").splitlines()
     if done.returncode or passed[:1] != ["write in the workspace"]:
