@@ -37,10 +37,12 @@ def resolve_agents(
     provided: Collection[str] = (),
     choose: Callable[[list[str]], str] | None = None,
     vetted: bool = True,
+    elsewhere: bool = False,
     refusals: Refusals | None = None,
 ) -> AgentSet:
     """`base` is the set so far, and `vetted` is False for a recipe that a model wrote.
 
+    With `elsewhere`, back ends are only named: the machine that runs the steps finds them.
     What is wrong is raised all at once, or added to `refusals` while the rest is resolved.
     """
     gathered = refusals or Refusals()
@@ -49,7 +51,7 @@ def resolve_agents(
     for name in dict.fromkeys(node.agent for node in ir.descendants(recipe) if isinstance(node, ir.Step)):
         if name not in provided and name not in agents.programs and name not in agents.specs:
             with gathered.gathering():
-                agents = resolver.add(agents, name)
+                agents = resolver.add(agents, name, elsewhere=elsewhere)
     if refusals is None:
         gathered.raise_any()
     return replace(agents, chosen=tuple(agents.specs)) if vetted and base is None else agents
@@ -82,12 +84,14 @@ class _Resolver:
             return agents.allowing(choices.allow, choices.allow_all)
         return agents
 
-    def add(self, agents: AgentSet, name: str) -> AgentSet:
+    def add(self, agents: AgentSet, name: str, *, elsewhere: bool) -> AgentSet:
         listing, table = self._catalog.find(name), self._config.agents.get(name, AgentTable())
         if listing.origin == "workspace" or self._has_settings:
             agents = replace(agents, uses_workspace=True)
         if table.command:
             return replace(agents, programs={**agents.programs, name: Program.from_table(table)})
+        if elsewhere:
+            return replace(agents, specs={**agents.specs, name: self.spec(name, Backend(table.backend or "", ()))})
         backend = _UNSETTLED
         with self._refusals.gathering():
             if not (table.backend or agents.backend):
