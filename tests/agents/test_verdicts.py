@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.model_server import Mcp, Signal
+from tests.support.real_agents import install_agent
 from tests.support.recipes import recipe, repeat, step, stop_file
 from wfc_compiler import ir
 from wfc_runtime.core.events import CheckFile
@@ -123,3 +125,20 @@ def test_a_question_or_a_failure_owes_no_result(fake, steps, severity):
     result = steps.turn("Review.", result_type=REVIEW)
 
     assert (result.output, result.result) == ("Which branch?", None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["opencode", "claude", "gemini", pytest.param("codex", marks=pytest.mark.sweep)])
+def test_a_real_agent_forgets_its_result_and_then_gives_a_wrong_one(backend, scratch, model):
+    install_agent(scratch, backend, model)
+    fields = {"verdict": {"enum": ["approved", "changes"]}, "objections": "string"}
+    wrong, right = {"verdict": "LGTM", "objections": ""}, {"verdict": "changes", "objections": "No tests."}
+    forgets = Signal("success"), "It needs tests."
+    model.script("Review it", *forgets, Mcp("submit_result", wrong), Mcp("submit_result", right), "Handed in.")
+
+    (node,) = run(scratch, step("review", "Review it.", "wf-code-reviewer", result=fields), name="a.wfc.json")["nodes"]
+
+    assert (node["status"], node["output"], node["result"]) == ("completed", "It needs tests.", right)
+    assert "objections" in model.requests[0].text and "have not handed in" in model.requests[2].text
+    if backend != "gemini":  # It checks arguments against the schema itself, and gives its own reasons.
+        assert "`result.verdict` must be `approved` or `changes`" in model.requests[3].text
