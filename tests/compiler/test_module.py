@@ -59,6 +59,8 @@ SHAPES = {
     "approval": [approval("ok")],
     "switch": [A, switch("s", "a.output", {"go": [B], "stay": []}, default=[step("c")])],
     "for_each": [for_each("each", ["x"], A, B)],
+    "isolated_items": [for_each("each", ["x"], A) | {"isolate": True}],
+    "isolated_branches": [parallel("p", "all", A, B) | {"isolate": True}],
     "try": [try_("t", A, handler=[B], cleanup=[command("c")])],
 }
 ODD_IDS = ["done", "a", "a:running", "a_b", '"""\\', "é\n# x", "{{ 7 * 7 }}", "\x1b[2J\u202e\x00", "😀"]

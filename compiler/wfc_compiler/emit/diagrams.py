@@ -27,6 +27,7 @@ _FILLS: dict[Look, str] = {
     "plain": "#ffffff",
 }
 _STATE_LOOKS: dict[str, Look] = {"paused": "paused", "failed": "failed", "aborted": "failed"}
+_ISOLATED = ", each in its own copy"
 
 
 class Box(Struct):
@@ -131,14 +132,12 @@ def _draw_node(drawing: Drawing, group: Group, node: ir.Node, last: Box) -> Box:
             return _draw_loop(drawing, group, node, last, (*_describe(node.until), cap))
         case ir.ForEach():
             each = f"for each {node.name} in {spell_expression(node.items)}"
-            return _draw_loop(
-                drawing, group, node, last, (each, f"at most {node.max_items}, {node.concurrency} at once")
-            )
+            limits = f"at most {node.max_items}, {node.concurrency} at once{_ISOLATED * node.isolate}"
+            return _draw_loop(drawing, group, node, last, (each, limits))
         case ir.Parallel():
             branches = [("", block) for block in node.blocks()] or [("", ())]
-            return _draw_fork(
-                drawing, drawing.group(group, node.id), last, "fork", branches, f"join {node.join_policy}"
-            )
+            fork, join = f"fork{_ISOLATED * node.isolate}", f"join {node.join_policy}"
+            return _draw_fork(drawing, drawing.group(group, node.id), last, fork, branches, join)
         case ir.Switch():
             cases = list(zip([*node.cases, "default"], node.blocks(), strict=False))
             on = f"switch on {spell_expression(node.on)}"
