@@ -18,9 +18,9 @@ def here(tmp_path, monkeypatch):
 def check(here):
     """Runs one scenario, given as YAML, against a recipe, given as data."""
 
-    def check(recipe, scenario):
-        (here / "a.workflow.json").write_text(json.dumps(recipe))
-        (here / "a.scenario.yaml").write_text(f"recipe: a.workflow.json\n{scenario}")
+    def check(recipe, scenario, name="a.workflow.json"):
+        (here / name).write_text(json.dumps(recipe))
+        (here / "a.scenario.yaml").write_text(f"recipe: {name}\n{scenario}")
         [result] = Suite(Project(here)).run_all(["a.scenario.yaml"])
         return result
 

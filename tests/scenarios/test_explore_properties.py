@@ -25,7 +25,7 @@ def test_it_finds_what_brute_force_finds_and_by_ways_as_short(seed):
             key = finding.status, (node, finding.expect.reason) if finding.topic == "wait" else node
             shortest[key] = min(finding.way.length, shortest.get(key, finding.way.length))
     assert shortest == truth.shortest
-    assert {(f.outcome.node, f.outcome.reference) for f in findings if f.topic == "unresolved"} == truth.unresolved
+    assert {(f.outcome.node, f.outcome.detail) for f in findings if f.topic == "unresolved"} == truth.unresolved
     assert {(f.outcome.node, step) for f in findings for step in f.steps} == truth.unmet
 
 

@@ -83,7 +83,7 @@ def _describe(explorer: Explorer, number: int, finding: Finding, reference: str)
         "status": finding.status,
         "node": outcome and outcome.node,
         "outcome": outcome and outcome.kind,
-        "reference": (outcome and outcome.reference) or None,
+        "reference": (outcome and outcome.detail) or None,
         "steps": finding.steps,
         "length": finding.way.length,
         "witness": scenario_data(reference, explorer.witness(finding)),

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from wfc_compiler import ir
 from wfc_compiler.machine.states import State
+from wfc_compiler.nodes.rows import Trigger
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.events import CheckFile, Done, Event, FileChecked, Resume, Stop, Stopped, Tick
 from wfc_runtime.core.nodes.repeat import RepeatBehaviour, RepeatExecution
@@ -21,7 +22,7 @@ from wfc_runtime.testing.explore.moves import NO_FILE, Judge, Move, contents_for
 from wfc_runtime.testing.explore.reads import Reads
 from wfc_runtime.testing.explore.sweep import Cursor, carried
 from wfc_runtime.testing.scenarios.executor import result_of_poll, result_of_turn
-from wfc_runtime.testing.scenarios.outcomes import Outcome, outcome_of
+from wfc_runtime.testing.scenarios.outcomes import Outcome, outcomes_of
 from wfc_runtime.testing.scenarios.scenario import ScriptedTurn
 
 WORKSPACE = "/workspace"  # Only ever a prefix of paths.
@@ -87,7 +88,7 @@ class Advance:
         marks |= {loop: _INTERLEAVED for loop in marks if loop not in loops}
         step.opened = [loop for loop in loops if loop not in marks]
         marks |= {loop: carried(run, self._reads, loop) for loop in step.opened}
-        result = result_of_turn(move) if isinstance(move, ScriptedTurn) else result_of_poll(move)
+        result = result_of_turn(move, None) if isinstance(move, ScriptedTurn) else result_of_poll(move)
         execution = run.find(node)
         assert execution is not None and execution.serial is not None
         self._follow(Done(node, execution.serial, result), move.duration)
@@ -162,7 +163,7 @@ class Advance:
                     )
         return found
 
-    def _observe(self, region: Region, left: State, trigger: str) -> None:
+    def _observe(self, region: Region, left: State, trigger: Trigger) -> None:
         at, step = region.at, self.step
         if trigger == "cancel" and left.phase in self._reads.stuck:
             self.worthwhile = False
@@ -179,7 +180,7 @@ class Advance:
             del step.beats[step.beats.index(Beat("start", at.node), self._batch)]
         if left.phase == "joining" and left.node:
             step.beats.append(Beat("join", left.node))
-        if outcome := outcome_of(region, left, trigger):
+        for outcome in outcomes_of(region, left, trigger):
             self._note(region, outcome)
 
     def _skip_to_cap(self, repeat: RepeatBehaviour) -> None:

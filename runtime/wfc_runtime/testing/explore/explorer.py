@@ -106,12 +106,12 @@ class Explorer:
         """Any step can ask a question, so that counts only where the recipe has a say. `_stale` has the stale ones."""
         if outcome.kind == "waiting":
             return ir.condition_of(self._program.nodes[outcome.node]) is not None
-        return outcome.kind not in ("started", "idle", "waived", "stale")
+        return outcome.kind not in ("started", "idle", "waived", "stale", "cancelled", "cut_short")
 
     def _order(self, outcome: Outcome | None) -> tuple[int, int, str]:
         if outcome is None:
             return -1, 0, ""
-        return self._program.numbers[outcome.node], get_args(Kind).index(outcome.kind), outcome.reference
+        return self._program.numbers[outcome.node], get_args(Kind).index(outcome.kind), outcome.detail
 
     def _tag_of(self, outcome: Outcome) -> Tag | None:
         """What can end a run or hold it up, until a race is won or a person steps in."""

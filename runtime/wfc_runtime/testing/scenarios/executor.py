@@ -1,17 +1,20 @@
 """Agents and watches that follow a scenario. Nothing here starts a program."""
 
 import asyncio
-import itertools
 import json
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from typing import Any, cast
 
+from msgspec import UNSET
+
+from wfc_compiler import ir
 from wfc_compiler.analysis.pipeline import Context
 from wfc_compiler.diagnostics.rule import quote
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import CheckFile, FileChecked, Revised
 from wfc_runtime.core.nodes.step import SIGNALS
+from wfc_runtime.core.state import Iterations
+from wfc_runtime.core.values import RUN_DIRS
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.messages import (
@@ -31,15 +34,24 @@ from wfc_runtime.messages import (
 )
 from wfc_runtime.ports import Site, WorkContext
 from wfc_runtime.service.revision import compile_revision
-from wfc_runtime.testing.scenarios.scenario import DEFAULT_POLL, DEFAULT_TURN, Scenario, ScriptedPoll, ScriptedTurn
+from wfc_runtime.testing.scenarios.plain_values import filled_in
+from wfc_runtime.testing.scenarios.scenario import (
+    DEFAULT_POLL,
+    DEFAULT_TURN,
+    RUN_DIR,
+    RUN_ID,
+    Scenario,
+    ScriptedPoll,
+    ScriptedTurn,
+)
+from wfc_runtime.testing.scenarios.scripts import Scripts
 from wfc_runtime.workspace.roots import confine
 from wfc_runtime.workspace.stop_files import check_file
 
-Scripted = TypeVar("Scripted", ScriptedTurn, ScriptedPoll)
 SEVERITIES = {signal: severity for severity, signal in SIGNALS.items()}
 
 
-def result_of_turn(turn: ScriptedTurn) -> TurnResult:
+def result_of_turn(turn: ScriptedTurn, result_type: ir.ValueType | None) -> TurnResult:
     usage = Usage(turn.tokens, turn.cost) if turn.tokens or turn.cost else None
     if turn.asks:
         capability, _, subject = turn.asks.partition(":")
@@ -52,7 +64,12 @@ def result_of_turn(turn: ScriptedTurn) -> TurnResult:
             return Suspended("provider", turn.message or "the provider refused the request", usage=usage)
         case "fatal":
             return Failed(turn.message or "the agent could not work")
-    return Finished(turn.output, turn.signal and SEVERITIES[turn.signal], turn.message, usage)
+    given = turn.result
+    if given is UNSET:
+        given = None if turn.exit_code or turn.signal in ("error", "need_input") else {}
+    result = filled_in(result_type, given) if result_type and given is not None else None
+    severity = turn.signal and SEVERITIES[turn.signal]
+    return Finished(turn.output, severity, turn.message, usage, result=result, exit_code=turn.exit_code)
 
 
 def result_of_poll(poll: ScriptedPoll) -> PollResult:
@@ -64,10 +81,10 @@ def result_of_poll(poll: ScriptedPoll) -> PollResult:
     return Polled(poll.outcome or "idle", None, poll.payload)
 
 
-def write_files(files: Mapping[str, Any], workspace: str) -> None:
+def write_files(files: Mapping[str, Any], workspace: str, run_id: str = RUN_ID) -> None:
     """Text is written as it is, and any other value as JSON."""
     for name, content in files.items():
-        path = confine(name, [workspace])
+        path = confine(name.replace(RUN_DIR, f"{RUN_DIRS}/{RUN_ID}").replace(RUN_ID, run_id), [workspace])
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)  # Some file systems flush a file that is overwritten in place.
@@ -76,46 +93,45 @@ def write_files(files: Mapping[str, Any], workspace: str) -> None:
             raise Refusal(f"the scenario cannot write {quote(name)}: {error.strerror}", code="file_error") from None
 
 
-def _in_order(script: Sequence[Scripted]) -> Iterator[tuple[Scripted, bool]]:
-    """Each item for as long as it lasts, and whether it is the last, which lasts for ever."""
-    for item in script[:-1]:
-        yield from itertools.repeat((item, False), item.times)
-    yield from itertools.repeat((script[-1], True))
+def _all_that_is_sent(turn: Turn) -> str:
+    variables = turn.program.env.items() if turn.program else ()
+    return "".join(f"{name}={value}\n" for name, value in variables) + turn.text
 
 
 class ScriptedExecutor:
-    def __init__(self, scenario: Scenario, on_work: Callable[[str], Awaitable[None]]) -> None:
-        """`on_work` is awaited, with the node's id, as each turn or poll begins."""
-        self.prompts: defaultdict[str, list[str]] = defaultdict(list)  # What each step's turns were sent.
-        self.idle_for_good: set[str] = set()  # Watches whose script has nothing more to bring.
+    def __init__(
+        self, scenario: Scenario, ids: Collection[str], on_work: Callable[[Work, str | None], Awaitable[None]]
+    ) -> None:
+        """`on_work` is awaited as each poll begins, and as each turn does, with what it is sent."""
+        self.idle_for_good: set[tuple[str, Iterations]] = set()  # Watches whose script has nothing more to bring.
         self.problems: list[str] = []  # Faults of the scenario, which must not pass for faults of a step.
         self._on_work = on_work
-        self._turns = {node: _in_order(script) for node, script in scenario.steps.items()}
-        self._polls = {node: _in_order(script) for node, script in scenario.watches.items()}
+        self._turns = Scripts(scenario.steps, ids, DEFAULT_TURN)
+        self._polls = Scripts(scenario.watches, ids, DEFAULT_POLL)
 
     async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult:
-        scripted, _ = next(self._turns[turn.node]) if turn.node in self._turns else (DEFAULT_TURN, True)
-        self.prompts[turn.node].append(turn.text)
-        await self._perform(scripted, turn, context)
-        return result_of_turn(scripted)
+        scripted, _ = self._turns.take(turn.node, turn.iterations)
+        await self._on_work(turn, _all_that_is_sent(turn))
+        await self._perform(scripted, context)
+        return result_of_turn(scripted, turn.result_type)
 
     async def poll(self, poll: Poll, context: WorkContext) -> PollResult:
-        scripted, last = next(self._polls[poll.node]) if poll.node in self._polls else (DEFAULT_POLL, True)
-        await self._perform(scripted, poll, context)
+        scripted, last = self._polls.take(poll.node, poll.iterations)
+        await self._on_work(poll, None)
+        await self._perform(scripted, context)
         result = result_of_poll(scripted)
         if last and isinstance(result, Polled) and result.outcome == "idle":
-            self.idle_for_good.add(poll.node)
+            self.idle_for_good.add((poll.node, poll.iterations))
         return result
 
     async def check_file(self, check: CheckFile, site: Site) -> FileChecked | Failed:
         return check_file(check, site.roots)
 
-    async def _perform(self, scripted: ScriptedTurn | ScriptedPoll, work: Work, context: WorkContext) -> None:
-        await self._on_work(work.node)
+    async def _perform(self, scripted: ScriptedTurn | ScriptedPoll, context: WorkContext) -> None:
         if scripted.duration:
             await asyncio.sleep(scripted.duration)
         try:
-            write_files(scripted.writes, context.site.workspace)
+            write_files(scripted.writes, context.site.workspace, context.site.run_id)
         except Refusal as refusal:
             self.problems.append(str(refusal))
             raise

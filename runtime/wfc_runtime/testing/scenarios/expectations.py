@@ -1,12 +1,14 @@
 """Compares what came of a scenario with what it expects."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
 from wfc_compiler.diagnostics.rule import quote
 from wfc_compiler.text import one_line
+from wfc_runtime.core.node_ref import parse_ref
+from wfc_runtime.core.state import Execution
+from wfc_runtime.service.node_view import NodeView
 from wfc_runtime.testing.scenarios.play import Played
 from wfc_runtime.testing.scenarios.scenario import Expect, PromptCheck
 
@@ -30,18 +32,20 @@ def mismatches(expect: Expect, played: Played) -> Iterator[Mismatch]:
     reasons = [pause.reason for pause in view.pauses]
     if expect.reason not in (None, *reasons):
         yield Mismatch("reason", str(expect.reason), ", ".join(reasons) or "no pause")
-    order = tuple(node for node in played.starts if node not in nodes or nodes[node].type in ("step", "watch"))
+    order = tuple(start.id for start in played.starts if start.id not in nodes or nodes[start.id].is_leaf)
     if expect.order not in (None, order):
         yield _order(expect.order or (), order)
-    counts = Counter(played.starts)
     for node, count in expect.count.items():
-        if counts[node] != count:
-            yield Mismatch(f"count of {quote(node)}", str(count), str(counts[node]))
+        ref = parse_ref(node, nodes)
+        if (starts := sum(start.id == ref.id and ref.covers(start.iterations) for start in played.starts)) != count:
+            yield Mismatch(f"count of {quote(node)}", str(count), str(starts))
     for node, status in expect.nodes.items():
-        if (actual := nodes[node].status if node in nodes else "not in the run") != status:
+        found = _last(node, nodes, played)
+        if (actual := found.status if found else "skipped") != status:
             yield Mismatch(f"status of {quote(node)}", status, actual)
     for node, text in expect.errors.items():
-        if text not in (error := (nodes[node].error if node in nodes else None) or ""):
+        found = _last(node, nodes, played)
+        if text not in (error := (found and found.error) or ""):
             yield Mismatch(f"error of {quote(node)}", f"to contain {text!r}", error or "no error")
     for node in expect.outcomes | expect.never:
         reached = sorted({outcome.kind for outcome in played.outcomes if outcome.node == node})
@@ -50,8 +54,10 @@ def mismatches(expect: Expect, played: Played) -> Iterator[Mismatch]:
         if wrong or banned:
             yield Mismatch(f"outcomes of {quote(node)}", ", ".join((*wrong, *banned)), ", ".join(reached) or "none")
     for node, checks in expect.prompts.items():
+        ref = parse_ref(node, nodes)
+        sent = [text for iterations, text in played.prompts.get(ref.id, ()) if ref.covers(iterations)]
         for check in checks:
-            yield from _prompt(node, check, played.prompts.get(node, []))
+            yield from _prompt(node, check, sent)
 
 
 def trace(played: Played) -> list[str]:
@@ -64,6 +70,16 @@ def trace(played: Played) -> list[str]:
         kind = "" if line.kind in ("status", "note") else f"{line.kind}: "
         shown.append(f"{minutes // 60}:{minutes % 60:02}:{second:02}  {who}  {kind}{one_line(line.text)}")
     return shown
+
+
+def _last(name: str, nodes: Mapping[str, NodeView], played: Played) -> NodeView | Execution | None:
+    """A node in the last of the iterations that `name` covers. For a forEach with an item's number, that item."""
+    ref = parse_ref(name, nodes)
+    if not ref.iterations:
+        return nodes.get(ref.id)
+    covered = [key for key in played.executions if key[0] == ref.id and ref.covers(key[1])]
+    exact = ref.id, ref.iterations
+    return played.executions[exact if exact in covered else max(covered)] if covered else None
 
 
 def _why(played: Played) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from wfc_compiler.ir import Signal
 from wfc_compiler.machine.states import Status
@@ -11,7 +11,8 @@ from wfc_runtime.testing.scenarios.outcomes import Kind
 
 Fault = Literal["crash", "provider", "fatal"]
 PollOutcome = Literal["idle", "new-activity", "terminal-state"]
-Verb = Literal["pause", "cancel", "resume", "reply", "allow", "deny", "retry", "revise"]
+Decision = Literal["approve", "reject", "none"]
+Verb = Literal["pause", "cancel", "resume", "reply", "allow", "deny", "approve", "reject", "retry", "revise"]
 
 
 class Part(Struct, frozen=True, omit_defaults=True):
@@ -22,6 +23,8 @@ class ScriptedTurn(Part, frozen=True):
     output: str = ""
     signal: Signal | None = None
     message: str = ""
+    result: dict[str, Any] | UnsetType | None = UNSET  # If unset, a turn that succeeds gives a plain one.
+    exit_code: int | None = None
     fault: Fault | None = None
     asks: str | None = None
     tokens: int = 0
@@ -40,6 +43,15 @@ class ScriptedPoll(Part, frozen=True):
     times: int = 1
 
 
+class ScriptedAnswer(Part, frozen=True):
+    answer: Decision | None = None  # None approves.
+    choice: str | None = None
+    comment: str = ""
+    writes: dict[str, Any] = {}
+    duration: float = 0
+    times: int = 1
+
+
 class ScriptedControl(Part, frozen=True):
     do: Verb
     node: str | None = None
@@ -47,6 +59,9 @@ class ScriptedControl(Part, frozen=True):
     extend: int | None = None
     complete_loop: bool = False
     always: bool = False
+    now: bool = False
+    choice: str | None = None
+    comment: str = ""
     limits: dict[str, float] = {}
     steps: tuple[Any, ...] = ()
     at: float | None = None
@@ -74,17 +89,24 @@ class Expect(Part, frozen=True):
 
 class Scenario(Part, frozen=True):
     description: str = ""
-    inputs: dict[str, str] = {}
+    inputs: dict[str, Any] = {}
     files: dict[str, Any] = {}
     limits: dict[str, float] = {}
     accept_stale_files: bool = False
     steps: dict[str, tuple[ScriptedTurn, ...]] = {}
     watches: dict[str, tuple[ScriptedPoll, ...]] = {}
+    approvals: dict[str, tuple[ScriptedAnswer, ...]] = {}
     replies: dict[str, tuple[str, ...]] = {}
     controls: tuple[ScriptedControl, ...] = ()
     expect: Expect = Expect()
 
 
+Scripted = ScriptedTurn | ScriptedPoll | ScriptedAnswer
+
 # What a node that a scenario leaves out does.
 DEFAULT_TURN = ScriptedTurn(signal="success")
 DEFAULT_POLL = ScriptedPoll("terminal-state")
+DEFAULT_ANSWER = ScriptedAnswer("none")
+
+# What these stand for in the paths of `files` and `writes`.
+RUN_ID, RUN_DIR = "{{run.id}}", "{{run.dir}}"

@@ -23,7 +23,7 @@ from wfc_compiler.schema.shapes import (
 from wfc_compiler.syntax.source import Value
 from wfc_runtime.core.state import PauseReason, RunStatus
 from wfc_runtime.testing.scenarios.outcomes import Kind
-from wfc_runtime.testing.scenarios.scenario import Fault, PollOutcome, Verb
+from wfc_runtime.testing.scenarios.scenario import Decision, Fault, PollOutcome, Verb
 
 
 class Several:
@@ -99,6 +99,8 @@ TURN = _record(
             "Left out, the turn sends none.",
         ),
         "message": Field(TEXT, "Goes with the signal or the fault."),
+        "result": Field(Anything(), "Fields of its result; the others get plain values. `null` gives no result."),
+        "exit_code": Field(Number(0, 255, whole=True), "Of a `run`. Any but 0 fails it."),
         "fault": Field(FAULT, "`crash` is tried again, `provider` pauses the step, `fatal` fails it."),
         "asks": Field(WORD, "Ends the turn on a request for access, such as `shell:npm test`."),
         "tokens": Field(Number(0, 10**15, whole=True), "Tokens used."),
@@ -118,11 +120,20 @@ POLL = _record(
     any_of=("outcome", "fault"),
     one=("outcome", "fault"),
 )
+_CHOICE = {"choice": Field(WORD, "One of the approval's `choices`.")}
+_COMMENT = {"comment": Field(TEXT, "Goes with the answer.")}
+ANSWER = _record(
+    "an answer",
+    {"answer": Field(Choice(*get_args(Decision)), "With `none`, nobody answers. Default: `approve`.")}
+    | _CHOICE
+    | _COMMENT
+    | _WORK,
+)
 
 _NODE = {"node": Field(WORD, "Which node, if several could be meant.")}
 _FLAGS: dict[Verb, dict[str, Field]] = {
     "pause": {},
-    "cancel": {},
+    "cancel": {"now": Field(Flag(), "Skip every `finally`.")},
     "resume": _NODE
     | {
         "extend": Field(COUNT, "More iterations for a loop at its cap."),
@@ -132,12 +143,14 @@ _FLAGS: dict[Verb, dict[str, Field]] = {
     "reply": _NODE | {"text": Field(TEXT, "What is said.", required=True)},
     "allow": _NODE | {"always": Field(Flag(), "For the rest of the run.")},
     "deny": _NODE,
+    "approve": _NODE | _CHOICE | _COMMENT,
+    "reject": _NODE | _COMMENT,
     "retry": _NODE,
     "revise": {"steps": Field(ListOf(Anything(), "a list of nodes"), "The new remaining nodes.", required=True)},
 }
 _WHEN = {
     "at": Field(TIME, "Send it this many seconds after the start."),
-    "during": Field(WORD, "Send it as this node's next turn or poll begins."),
+    "during": Field(WORD, "Send it as this node's next turn, poll or wait for an approval begins."),
     "times": TIMES,
 }
 CONTROL = Variants(
@@ -164,23 +177,26 @@ EXPECT = _record(
     {
         "status": Field(Choice(*get_args(RunStatus)), "How the run stands at the end."),
         "reason": Field(Choice(*get_args(PauseReason)), "A reason for which it is paused."),
-        "order": Field(ListOf(WORD), "Every step and watch, in the order that they start."),
+        "order": Field(ListOf(WORD), "Every step, `run`, watch and approval, in the order that they start."),
         "count": Field(_by_node(Number(0, whole=True)), "How often each node starts."),
         "nodes": Field(_by_node(Choice(*get_args(Status))), "Each node's status in its last iteration."),
         "outcomes": Field(KINDS, "What each node does at some point."),
         "never": Field(KINDS, "What each node does at no point."),
-        "prompts": Field(_by_node(Several(Short(PROMPT, "contains"))), "What each step is sent."),
+        "prompts": Field(
+            _by_node(Several(Short(PROMPT, "contains"))), "What each step or `run` is sent, or each approval asks."
+        ),
         "errors": Field(_by_node(WORD), "Text in each node's error."),
     },
 )
 _SCRIPT = {
     "description": Field(TEXT, "What the scenario shows."),
-    "inputs": Field(MapOf(TEXT, "a mapping of names to text"), "The recipe's inputs."),
+    "inputs": Field(MapOf(Anything(), "a mapping of names to values"), "The recipe's inputs."),
     "files": Field(FILES, "Files that are there before the run."),
     "limits": Field(LIMITS, "The run's limits."),
     "accept_stale_files": Field(Flag(), "Let a stop file from before the run end a loop."),
-    "steps": Field(_by_node(Several(Short(TURN, "output"))), "Each step's turns. The last repeats."),
+    "steps": Field(_by_node(Several(Short(TURN, "output"))), "The turns of each step and `run`. The last repeats."),
     "watches": Field(_by_node(Several(Short(POLL, "outcome"))), "Each watch's polls. The last repeats."),
+    "approvals": Field(_by_node(Several(Short(ANSWER, "answer"))), "Each approval's answers. The last repeats."),
     "replies": Field(_by_node(Several(TEXT)), "What each step is told, each time that it waits."),
     "controls": Field(ListOf(CONTROL, "a list of controls"), "Commands to the run, in order."),
     "expect": Field(EXPECT, "What must hold at the end."),
