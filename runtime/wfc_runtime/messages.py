@@ -158,6 +158,17 @@ class Turn(Work, frozen=True, kw_only=True):
     timeout: float | None = None  # What is left of the node's own, which replaces the run's turn timeout.
 
 
+class NextStep(Struct, frozen=True):
+    """A step that may start soon, as far as its agent's process need know."""
+
+    node: str
+    iterations: tuple[int, ...]  # Tells apart several that may start side by side.
+    folder: str
+    agent: str
+    model: str | None
+    timeout: float | None
+
+
 class Poll(Work, frozen=True, kw_only=True):
     handler: str
     config: dict[str, Any]  # With templates resolved.
