@@ -72,7 +72,7 @@ class RunBehaviour(TurnBehaviour[ir.RunNode, RunExecution]):
         turn = Turn(
             **self.begin_work(),
             agent="",
-            program=CommandLine(node.command, execution.env, node.sandbox),
+            program=CommandLine(node.line(execution.env), execution.env, node.sandbox),
             text=execution.text or "",
             answered=execution.answered,
             result_type=node.result,
