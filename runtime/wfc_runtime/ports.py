@@ -5,12 +5,12 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
-from wfc_compiler import ir
 from wfc_runtime.messages import (
     Access,
     Answer,
     Failed,
     LogKind,
+    NextStep,
     Poll,
     PollResult,
     Severity,
@@ -78,7 +78,7 @@ class WorkContext(Protocol):
     async def transcript(self) -> Sequence[tuple[LogKind, str]]:
         """What this step has logged so far, for an agent session that cannot be loaded."""
 
-    def next_steps(self, programs: Collection[str]) -> Sequence[ir.Step]:
+    def next_steps(self, programs: Collection[str]) -> Sequence[NextStep]:
         """Those that may come next, looking past `run` nodes and the steps of these agents."""
 
     def before_leaving(self, close: Callable[[], Coroutine[Any, Any, None]]) -> None:

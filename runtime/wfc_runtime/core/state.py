@@ -47,6 +47,16 @@ class Checkpointing(Struct, frozen=True, omit_defaults=True):
         return f"{self.copies}/{copy}/{self.prefix}".removesuffix("/")
 
 
+class Remote(Struct, frozen=True):
+    """For a run whose workers share no disk with its launcher."""
+
+    repository: str  # The launcher's `origin`, in a form that is the same for every way of reaching it.
+    start: str  # The checkpoint that was taken at launch.
+    published: tuple[str, ...]  # Commits that `origin` had, and that were therefore not sent.
+    umask: int
+    folders: tuple[str, ...] = ()  # Where its workers have worked.
+
+
 class Launch(Struct, frozen=True, omit_defaults=True):
     """What a person gave that the other settings do not show, for a rerun to give again."""
 
@@ -56,6 +66,7 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     label: str | None = None
     checkpoints: bool | None = None
     recipe_digest: str = ""  # To tell whether it has been edited since.
+    inputs: tuple[str, ...] | None = None  # Those that were given, and did not take their defaults.
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):
@@ -77,6 +88,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     launch: Launch | None = None
     rerun_of: str | None = None
     run_id: str = ""
+    remote: Remote | None = None
 
 
 class Cancellation(Struct, frozen=True, omit_defaults=True):

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar
 
-from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import (
     AccessRefused,
@@ -27,7 +26,7 @@ from wfc_runtime.core.events import (
     Tick,
 )
 from wfc_runtime.core.log import RanOutside
-from wfc_runtime.core.lookahead import next_steps
+from wfc_runtime.core.lookahead import steps_after
 from wfc_runtime.engine.executor import Executor
 from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import StoredRun
@@ -43,6 +42,7 @@ from wfc_runtime.messages import (
     Faulted,
     Finished,
     LogKind,
+    NextStep,
     Poll,
     Severity,
     Suspended,
@@ -209,9 +209,9 @@ class DriverContext:
         lines = self._driver.host.journal.lines_of(self._record, self._record.run.execution_of(self._work))
         return [(line.kind, line.text) for line in lines if line.kind != "status"]
 
-    def next_steps(self, programs: Collection[str]) -> Sequence[ir.Step]:
+    def next_steps(self, programs: Collection[str]) -> Sequence[NextStep]:
         run = self._record.run
-        return () if run.state.pause_requested else next_steps(run.plan, self._work.node, programs)
+        return () if run.state.pause_requested else steps_after(run, self._work, programs)
 
     def before_leaving(self, close: Callable[[], Coroutine[Any, Any, None]]) -> None:
         self._driver.closers.add(close)

@@ -42,6 +42,7 @@ class StoredRun(Struct):
     parked_at: float | None = None  # When its last owner left it, still running, for another to take.
     environment: Mapping[str, str] | None = None  # For its programs; None for this process's. Never in the database.
     timeline: Timeline = field(default_factory=Timeline)  # Read only for its owner, and when asked for.
+    first_pack: bytes = b""  # Of a remote run: stored along with it as it is created.
 
     @property
     def home(self) -> str:

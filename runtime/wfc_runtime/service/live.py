@@ -12,6 +12,7 @@ from wfc_runtime.agents.agent_set import AgentSet
 from wfc_runtime.agents.dispatch import Dispatcher
 from wfc_runtime.config import load_config
 from wfc_runtime.core.events import CheckFile, FileChecked, Revised
+from wfc_runtime.core.state import Stamp
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.messages import Failed, Poll, PollResult, Suspended, Turn, TurnResult, Work
@@ -23,7 +24,7 @@ from wfc_runtime.system.children import stop_runs, stop_work
 from wfc_runtime.system.processes import OutputTooLarge, Spawner
 from wfc_runtime.watches import handler_for
 from wfc_runtime.workspace.run_dirs import make_run_dir
-from wfc_runtime.workspace.stop_files import check_file
+from wfc_runtime.workspace.stop_files import check_file, stamp_files
 
 NOTIFY_SECONDS = 30
 NOTIFIED = ("id", "recipe", "label", "status", "workspace", "pauses", "summary", "next")
@@ -45,7 +46,7 @@ class LiveExecutor:
         if self._may_have_sandboxes:
             await settle_sandboxes(context)
         if turn.run_dir:
-            make_run_dir(turn.run_dir)
+            await asyncio.to_thread(make_run_dir, turn.run_dir)
         if provided := self._provided.get(turn.agent):
             return await provided.take_turn(turn, context)
         return await self._dispatcher.take_turn(self._crew, turn, context)
@@ -54,11 +55,14 @@ class LiveExecutor:
         if self._may_have_sandboxes:
             await settle_sandboxes(context)
         if poll.run_dir:
-            make_run_dir(poll.run_dir)
+            await asyncio.to_thread(make_run_dir, poll.run_dir)
         return await handler_for(poll.handler).poll(poll, context)
 
     async def check_file(self, check: CheckFile, site: Site) -> FileChecked | Failed:
         return await asyncio.to_thread(check_file, check, site.roots)
+
+    async def stamp_files(self, paths: Collection[str], site: Site) -> dict[str, Stamp]:
+        return await asyncio.to_thread(stamp_files, paths, site.roots)
 
     async def admit(self, command: str, work: Work, context: WorkContext) -> Failed | Suspended | None:
         return await self._crew.admit(command, work, context)

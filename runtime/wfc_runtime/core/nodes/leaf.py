@@ -14,7 +14,7 @@ from wfc_runtime.messages import Access, Answer, Suspended
 
 
 class LeafExecution(Execution):
-    reason: Literal["provider", "timeout"] | None = None  # Why it is suspended.
+    reason: Literal["provider", "timeout", "workspace"] | None = None  # Why it is suspended.
     detail: str = ""  # Of that reason, or of what it asks for.
     access: Access | None = None  # What it asks for.
     answers: tuple[Answer, ...] = ()

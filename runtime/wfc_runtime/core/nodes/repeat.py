@@ -62,9 +62,6 @@ class RepeatBehaviour(ConditionBehaviour[ir.Repeat, RepeatExecution]):
 
     # Actions.
 
-    def meet_condition(self) -> None:
-        pass
-
     def next_iteration(self) -> None:
         count = self.execution.count
         self._retire(count - 1 if self.node.id in self.run.plan.looking_back else count)
