@@ -17,7 +17,8 @@ class Stubborn:
         self.line = f"setsid env -i /bin/sh -c '{daemon}' >/dev/null 2>&1 & until test -e started; do sleep .01; done"
 
     def wait(self):
-        until(lambda: any(command[-1] == self._seconds for command in self._commands()), 120)
+        """The ids of such processes, once there is one."""
+        return until(lambda: [pid for pid, words in self._commands().items() if words[-1] == self._seconds], 120)
 
     def run_id(self):
         [folder] = self._user.home.glob(".local/state/wfc/runs/*")
@@ -25,12 +26,15 @@ class Stubborn:
 
     def assert_gone(self):
         user = self._user
-        assert self._commands() == []
+        assert self._commands() == {}
         assert git(user, "ls-files", "--others") == "started" and not list(user.root.glob(".git/wfc-*"))
         assert not list(user.home.glob(".local/state/wfc/runs/*/sandboxes/*"))
 
     def _commands(self):
         """Its own, and those that hold up its sandbox."""
-        commands = (process.info["cmdline"] or [""] for process in psutil.process_iter(["cmdline"]))
-        ours = (each for each in commands if self._seconds in " ".join(each) or each[0].endswith("bwrap"))
-        return [each for each in ours if str(self._user.folder) in " ".join(each)]
+        commands = {process.pid: process.info["cmdline"] or [] for process in psutil.process_iter(["cmdline"])}
+        return {
+            pid: words
+            for pid, words in commands.items()
+            if str(self._user.folder) in (line := " ".join(words)) and (self._seconds in line or "bwrap" in words[0])
+        }

@@ -1,5 +1,7 @@
 """However a confined command's work ends, its processes end, and the sandbox leaves no file."""
 
+import json
+
 import pytest
 
 from tests.sandbox.stubborn import Stubborn
@@ -28,7 +30,7 @@ def test_a_timeout(user):
 
     done = user.collect(start(user, stubborn, timeout=5))
 
-    assert done.returncode != 0 and "time" in done.stdout
+    assert "past its timeout" in json.loads(done.stdout)["nodes"][0]["error"]
     stubborn.assert_gone()
 
 

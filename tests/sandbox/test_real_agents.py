@@ -5,11 +5,13 @@ import json
 import pytest
 
 from tests.sandbox import command_lines
+from tests.sandbox.stubborn import Stubborn
 from tests.support.confinement import git, start_repository
 from tests.support.model_server import Mcp, Shell, Signal
 from tests.support.real_agents import install_agent
 from tests.support.real_agents import model as model
 from tests.support.recipes import recipe, step
+from tests.support.scratch import until
 
 pytestmark = pytest.mark.slow
 
@@ -97,3 +99,33 @@ def test_a_bundled_reviewer_has_a_shell_that_writes_only_its_report(agent, user,
 
     assert git(user, "status", "--porcelain", "-uall") == "?? out/review.md"
     assert (user.root / "out/review.md").read_text() == "FIRST\n"
+
+
+def test_a_crash_and_a_cancel_end_what_its_commands_started(agent, user, model):
+    stubborn = Stubborn(user)
+    user.write("a.workflow.json", recipe(step("code", "Serve it.", "wf-coder")))
+    start_repository(user)
+    model.script("Serve it", *[run_line(f"{stubborn.line}; sleep 300")] * 2)
+    running = user.start("run", "a.workflow.json")
+    first = stubborn.wait()
+    running.kill()
+    running.wait()
+
+    resumed = user.start("resume", stubborn.run_id())
+    until(lambda: not model.unplayed(), 120)
+    assert set(stubborn.wait()).isdisjoint(first)
+    assert user.json("cancel", stubborn.run_id())["status"] == "aborted"
+
+    user.collect(resumed)
+    stubborn.assert_gone()
+
+
+def test_with_no_sandbox_it_asks(agent, user, model):
+    (user.bin / "bwrap").unlink()
+    user.write("a.workflow.json", recipe(step("code", "Do the task.", "wf-coder")))
+    user.write("wfc.toml", '[permissions]\ndeny = ["shell:git push *"]')  # Or Codex would use its own sandbox.
+    start_repository(user)
+    model.script("Do the task", run_line("touch ran"))
+
+    assert user.json("run", "a.workflow.json")["pauses"][0]["reason"] == "permission"
+    assert not (user.root / "ran").exists()

@@ -54,7 +54,7 @@ class Sandbox:
     def distrust(self, why: str) -> None:
         """From now on, ask before each command."""
         self._is_distrusted = True
-        self._report([Block(None, f"{why}, so the rest of this turn's commands need permission")])
+        self._report([Block(None, f"{why}, so later commands need permission")])
 
     async def prepare(self, argv: Sequence[str], cwd: str, line: str, env: Mapping[str, str] = {}) -> Path:
         """A script for `/bin/sh` that runs `argv` inside. `finish` should follow it. Raises `Unavailable`."""

@@ -13,17 +13,19 @@ from wfc_runtime.sandbox.jail import Unavailable
 from wfc_runtime.system.processes import Exited, OutputTooLarge, Spawner
 
 _MAX_SHOWN = 16_000  # Bytes of each stream.
+_MAX_SECONDS = 280  # Codex gives up on a tool after 300.
 
 
 class RunCommand(StepTool):
     """Run a shell command line in the workspace, and get its output and exit code. This is your shell: use it to read
-    and search files too. Each call starts in the workspace. To leave a server running, end its line with `&`.
+    and search files too. Each call starts in the workspace. To leave a server running, or for what may take over four
+    minutes, send its output to a file, end its line with `&`, and look at the file in later calls.
     """
 
     name: ClassVar[str] = "run_command"
 
     command: str
-    timeout: Annotated[int, Meta(ge=1, description="Seconds after which it is stopped.")] = 600
+    timeout: Annotated[int, Meta(ge=1, description=f"Seconds to allow, at most {_MAX_SECONDS}.")] = _MAX_SECONDS
 
     @classmethod
     def is_offered(cls, step: ToolContext) -> bool:
@@ -32,6 +34,7 @@ class RunCommand(StepTool):
     async def run(self, step: ToolContext) -> str:
         allowed = await step.require(Access("shell", self.command))
         spawner = step.context.spawner.spare()  # Its own, so that a timeout does not stop the agent too.
+        self.timeout = min(self.timeout, _MAX_SECONDS)
         try:
             exited, notes = await self._start(step, spawner, allowed.confined)
         except TimeoutError:
