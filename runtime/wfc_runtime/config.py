@@ -89,6 +89,11 @@ class McpServer(Struct, frozen=True):
 class Checkpoints(Table, frozen=True):
     enabled: bool | None = None  # By default, for everything but Python functions.
     max_file_mb: Positive = 50
+    max_transfer_mb: Annotated[float, Meta(gt=0, le=500)] = 100  # Of what one checkpoint of a remote run adds.
+
+    @property
+    def max_transfer_bytes(self) -> int:
+        return int(self.max_transfer_mb * 2**20)
 
 
 class WorktreeTable(Table, frozen=True):

@@ -1,5 +1,6 @@
 """`wfc run`."""
 
+import asyncio
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +29,9 @@ def run(
     label: flags.Label = None,
     detach: flags.Detach = False,
     worktree: flags.Worktree = False,
+    remote: Annotated[
+        bool, typer.Option("--remote", help="Queue it for a `wfc worker --repo`, and send your files along.")
+    ] = False,
     allow: flags.Allow = None,
     allow_all: flags.AllowAll = False,
     on_ask: flags.OnAsk = "pause",
@@ -71,13 +75,19 @@ def run(
     if scenario is not None:
         from wfc.cli.dry_run import dry_run
 
-        if detach or worktree:
+        if detach or worktree or remote:
             raise Refusal(
-                "a dry run is over at once, in a scratch folder; leave out --detach and --worktree", code="usage"
+                "a dry run is over at once, in a scratch folder; leave out --detach, --worktree and --remote",
+                code="usage",
             )
         dry_run(target, project, options, scenario, db=db, as_json=as_json)
     if at_terminal():
         options = replace(options, inputs=launch_form.ask_inputs(target.program.recipe, given))
+    if remote:
+        from wfc_runtime.service.remote.launch import prepare_remote_run
+
+        record = asyncio.run(prepare_remote_run(target, project, options))
+        follow.drive(db, lambda runs: runs.start(record), detach=True, as_json=as_json)
     record = launch_form.prepare_with_questions(target, project, options)
     if worktree:
         print_note(f"Working in {record.run.settings.roots[0]}, on the branch wfc/{record.id}")

@@ -14,7 +14,6 @@ from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_set import Choices
 from wfc_runtime.store.locations import default_location, open_database
 from wfc_runtime.system.signals import stop_requested
-from wfc_runtime.worker.scope import WorkerScope
 
 SHORTEST_HEARTBEAT_TIMEOUT = 3
 
@@ -23,6 +22,9 @@ def worker(
     workspace: Annotated[
         list[Path] | None,
         typer.Option(metavar="DIR", exists=True, file_okay=False, help="A workspace to serve (the current folder)."),
+    ] = None,
+    repo: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="A repository whose --remote runs to serve, from a clone.")
     ] = None,
     add_dirs: common.AddDirs = None,
     concurrency: Annotated[int, typer.Option(min=1, metavar="N", help="Runs to drive at once.")] = 8,
@@ -39,12 +41,13 @@ def worker(
 ) -> None:
     """Drive the runs that were detached into a Postgres database, until Ctrl-C or SIGTERM.
 
-    A run must be launched in a workspace that this worker has at the same path, as on a shared volume. It may do
-    unasked only what both its own rules and this worker's allow. --workspace can be given several times.
+    With --repo it takes the --remote runs launched in any clone of that repository. With --workspace it takes those
+    launched in a folder that it has at the same path, as on a shared volume. Both can be given several times. A run
+    may do unasked only what both its own rules and this worker's allow.
 
     \b
     Example:
-      WFC_DB=postgresql://wfc@db.example.com/wfc wfc worker --allow 'shell:npm test*'
+      WFC_DB=postgresql://wfc@db.example.com/wfc wfc worker --repo git@example.com:acme/shop.git
     """
     location = db or default_location()
     if not open_database(location, "wfc").shared:
@@ -53,19 +56,25 @@ def worker(
         )
     if heartbeat_timeout < SHORTEST_HEARTBEAT_TIMEOUT:
         raise Refusal(f"--heartbeat-timeout must be at least {SHORTEST_HEARTBEAT_TIMEOUT}s", code="usage")
-    from wfc_runtime.worker.worker import Worker  # Only now is the `postgres` extra known to be there.
-
-    choices = Choices(allow=tuple(allow or ()), allow_all=allow_all)
-    serving = Worker(
-        db=location,
-        post=WorkerScope(workspace or [Path()], add_dirs or (), choices, trust=trust),
-        concurrency=concurrency,
-        heartbeat_timeout=heartbeat_timeout,
-        drain_timeout=drain_timeout,
-        report=_report,
-    )
+    # Only now is the `postgres` extra known to be there.
+    from wfc_runtime.worker.clones import Clone
+    from wfc_runtime.worker.scope import WorkerScope
+    from wfc_runtime.worker.worker import Worker
 
     async def serve() -> None:
+        clones = [await Clone.open(url) for url in repo or ()]
+        for clone in clones:
+            _report(f"the clone of {clone.name} is in {clone.folder}")
+        workspaces = workspace or ([] if clones else [Path()])
+        choices = Choices(allow=tuple(allow or ()), allow_all=allow_all)
+        serving = Worker(
+            db=location,
+            post=WorkerScope(workspaces, add_dirs or (), choices, clones=clones, trust=trust),
+            concurrency=concurrency,
+            heartbeat_timeout=heartbeat_timeout,
+            drain_timeout=drain_timeout,
+            report=_report,
+        )
         await serving.serve(stop_requested())
 
     asyncio.run(serve())

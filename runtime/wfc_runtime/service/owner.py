@@ -16,12 +16,14 @@ from wfc_runtime.engine.executor import Executor
 from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import StoredRun, StoreError
 from wfc_runtime.engine.lifecycle import DriverState
+from wfc_runtime.engine.recorder import Recorder
 from wfc_runtime.engine.requests import Request
 from wfc_runtime.engine.subscriptions import Update
 from wfc_runtime.ports import Agent
 from wfc_runtime.service.environments import launch_environment, restore_environment
 from wfc_runtime.service.live import LiveExecutor
 from wfc_runtime.service.recorder import LiveRecorder
+from wfc_runtime.service.remote.revision import ControlExecutor
 from wfc_runtime.service.stop_file_claims import StopFileClaims
 from wfc_runtime.store.database import Release
 from wfc_runtime.store.store import Store
@@ -39,12 +41,15 @@ class Owner:
         *,
         host: Host | None = None,
         executor_for: Callable[[StoredRun], Executor] | None = None,
+        take_in: Callable[[StoredRun], tuple[Executor, Recorder]] | None = None,
     ) -> None:
+        """Only a worker, which gives `take_in`, can drive a remote run."""
         self.host = host or Host(store)
         if subscriber := span_subscriber():
             self.host.subscriptions.subscribe(subscriber)
         self.drivers: dict[str, Driver] = {}
         self._executor_for = executor_for or self._live_executor
+        self._take_in = take_in
         self._store = store
         self._provided = provided
         self.host.subscriptions.subscribe(self._forget_environment)
@@ -53,6 +58,9 @@ class Owner:
         self._handling: dict[int, asyncio.Task[None]] = {}
 
     async def create(self, record: StoredRun, *, drive: bool) -> None:
+        if record.run.settings.remote:
+            self._require_workers()
+            drive = False
         goes_to_workers = self._store.database.shared and not drive
         async with self._stop_files.claim(record):
             with contextlib.nullcontext() if goes_to_workers else launch_environment(record):
@@ -69,7 +77,8 @@ class Owner:
                 is_shared, is_queued = self._store.database.shared, record.parked_at is not None
                 if is_shared and request:
                     # A control does not take a run from the workers, or move it to a machine that lacks its files.
-                    drive &= not is_queued and os.path.isdir(record.run.settings.roots[0])
+                    settings = record.run.settings
+                    drive &= not is_queued and not settings.remote and os.path.isdir(settings.roots[0])
                 may_move = (
                     request is None or request.sets_moving or cleans_up
                 ) and record.run.state.status != "completed"
@@ -104,14 +113,29 @@ class Owner:
             if release:
                 release()
 
-        recorder = LiveRecorder(record, self._store.database) if record.run.settings.checkpoints else None
-        driver = self.drivers[record.id] = Driver(self.host, record, self._executor_for(record), on_leave, recorder)
+        try:
+            executor, recorder = self._equip(record)
+        except BaseException:
+            if release:
+                release()
+            raise
+        driver = self.drivers[record.id] = Driver(self.host, record, executor, on_leave, recorder)
         try:
             await driver.adopt(interrupted=interrupted, request=request, drive=drive)
         finally:
             if driver.state is not DriverState.DRIVING:
                 await driver.rest()
         self._inbox_timer = self._inbox_timer or asyncio.get_running_loop().call_later(INBOX_SECONDS, self._serve_inbox)
+
+    def _equip(self, record: StoredRun) -> tuple[Executor, Recorder | None]:
+        settings = record.run.settings
+        if settings.remote:
+            return self._take_in(record) if self._take_in else (ControlExecutor(record.crew, {}), None)
+        return self._executor_for(record), LiveRecorder(record, self._store.database) if settings.checkpoints else None
+
+    def _require_workers(self) -> None:
+        if not self._store.database.shared:
+            raise Refusal("--remote needs a database that workers share: set WFC_DB=postgresql://…", code="usage")
 
     def _for_workers(self, record: StoredRun, request: Request | None) -> Request | None:
         """Workers use their own environment, whatever the run was launched with or is offered."""

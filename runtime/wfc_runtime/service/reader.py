@@ -68,8 +68,12 @@ class RunReader:
                 state.files = RunFiles(self.store.load(record.id, outputs=False, timeline=True)[0]).summary()
         view = describe(record, executions if history else None, self.flags)
         if self.store.lacks_worker(record):
-            command = f"wfc worker --workspace {shlex.quote(record.home)}{self.flags}"
-            view.notes.append(f"No worker serves this run's workspace, so it waits. To start one: {command}")
+            kind, flag = (
+                ("repository", f"--repo URL{self.flags}, with the URL of {settings.remote.repository}")
+                if settings.remote
+                else ("workspace", f"--workspace {shlex.quote(record.home)}{self.flags}")
+            )
+            view.notes.append(f"No worker serves this run's {kind}, so it waits. To start one: wfc worker {flag}")
         return view
 
     def overview(self, run: str, *, files: bool = False) -> RunView:

@@ -83,7 +83,7 @@ class RunFiles:
 
     def close_open_spans(self, database: Database) -> None:
         """For looking at a run whose process died: its turns own the changes up to now. This is not stored."""
-        for span in self.timeline.open_spans():
+        for span in () if self.record.run.settings.remote else self.timeline.open_spans():
             if span.kind == "turn" and self.folder_of(span.folder).is_dir():
                 with contextlib.closing(self.tracker(span.folder, database)) as tracker:
                     after = tracker.take()
@@ -146,6 +146,15 @@ def ref_in(plan: LoadedPlan, text: str) -> NodeRef:
 def is_named(plan: LoadedPlan, ref: NodeRef, node: str, iterations: tuple[int, ...], attempt: int) -> bool:
     """A container stands for all that is in it."""
     return ref.covers(iterations) and ref.attempt in (None, attempt) and ref.id in plan.ancestors(node)
+
+
+def refuse_if_remote(record: StoredRun, command: str) -> None:
+    if record.run.settings.remote:
+        raise Refusal(
+            f"`wfc {command}` works on a run's own folder, and this run's was on a worker. "
+            f"To bring its changes here, use: wfc apply {record.id}",
+            code="unsupported",
+        )
 
 
 def why_no_checkpoints(record: StoredRun) -> str:

@@ -100,7 +100,7 @@ class Postgres:
         queue.dequeue(connection, record.id)
 
     def is_served(self, connection: Connection, record: StoredRun) -> bool:
-        return queue.is_served(connection, record.home)
+        return queue.is_served(connection, queue.place_of(record))
 
     def forget(self, run_id: str) -> None:
         pass

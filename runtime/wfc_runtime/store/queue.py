@@ -1,4 +1,4 @@
-"""Procrastinate's side of a Postgres database: a queue for each workspace, and at most one waiting job for each run.
+"""Procrastinate's side of a Postgres database: a queue for each place, and at most one waiting job for each run.
 
 A job only asks a worker to look at a run. The run's lock and epoch decide who drives it.
 """
@@ -26,9 +26,19 @@ _connections = table("pg_stat_activity", column("pid"), column("application_name
 _is_registered = select(_heartbeats.c.id).where(_heartbeats.c.id == col(WorkerRow.id)).exists()
 
 
-def name_for(workspace: str) -> str:
+def place_of(record: StoredRun) -> str:
+    """What a worker has to serve in order to take the run: a workspace or a repository."""
+    remote = record.run.settings.remote
+    return place_of_repository(remote.repository) if remote else record.home
+
+
+def place_of_repository(name: str) -> str:
+    return f"the repository {name}"
+
+
+def name_for(place: str) -> str:
     """A digest, because a queue's name becomes that of a channel, which has room for 63 bytes."""
-    return f"wfc-{hashlib.sha256(workspace.encode()).hexdigest()[:32]}"
+    return f"wfc-{hashlib.sha256(place.encode()).hexdigest()[:32]}"
 
 
 def install(connection: Connection) -> None:
@@ -42,7 +52,7 @@ def enqueue(connection: Connection, record: StoredRun, when: float) -> None:
     now = dequeue(connection, record.id)
     _app().configure_task(
         TASK,
-        queue=name_for(record.home),
+        queue=name_for(place_of(record)),
         queueing_lock=record.id,
         schedule_at=now + timedelta(seconds=delay) if delay > 0 else None,
         connection=_raw(connection),
@@ -62,8 +72,8 @@ def runs_without_a_job(connection: Connection) -> Sequence[str]:
     return connection.scalars(select(col(RunRow.id)).where(col(RunRow.parked_at).is_not(None), ~has_job)).all()
 
 
-def enlist(connection: Connection, worker_id: int, client: str, workspaces: Iterable[str], timeout: float) -> None:
-    rows = [{"id": worker_id, "queue": name_for(each), "client": client, "timeout": timeout} for each in workspaces]
+def enlist(connection: Connection, worker_id: int, client: str, places: Iterable[str], timeout: float) -> None:
+    rows = [{"id": worker_id, "queue": name_for(each), "client": client, "timeout": timeout} for each in places]
     connection.execute(insert(WorkerRow), rows)
 
 
@@ -73,14 +83,14 @@ def is_enlisted(connection: Connection, worker_id: int) -> bool:
     )
 
 
-def is_served(connection: Connection, workspace: str) -> bool:
+def is_served(connection: Connection, place: str) -> bool:
     silence = func.extract("epoch", func.now() - _heartbeats.c.last_heartbeat)
     alive = (
         select(WorkerRow)
         .join(_heartbeats, _heartbeats.c.id == col(WorkerRow.id))
         .where(silence < col(WorkerRow.timeout))
     )
-    return bool(connection.scalar(select(alive.where(col(WorkerRow.queue) == name_for(workspace)).exists())))
+    return bool(connection.scalar(select(alive.where(col(WorkerRow.queue) == name_for(place)).exists())))
 
 
 def disconnect_unregistered(connection: Connection) -> None:

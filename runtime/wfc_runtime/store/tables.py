@@ -125,6 +125,16 @@ class SpanRow(Row, table=True):
     data: bytes
 
 
+class PackRow(Row, table=True):
+    """What a checkpoint of a remote run adds, as a git pack."""
+
+    __tablename__ = "wfc_packs"
+
+    run: str = _part_of_a_run()
+    checkpoint: str = Field(primary_key=True)
+    data: bytes
+
+
 class StopFileRow(Row, table=True):
     __tablename__ = "wfc_stop_files"
 

@@ -19,6 +19,7 @@ from wfc_runtime.store.tables import (
     LaunchRow,
     LineRow,
     NodeStateRow,
+    PackRow,
     PlanRow,
     Row,
     RunRow,
@@ -47,6 +48,7 @@ class Writer:
         self._inserts: dict[type[Row], str] = {  # In an order that suits the foreign keys.
             PlanRow: self._upsert(PlanRow) + " WHERE false",  # Locks a plan that is there already against deletion.
             LaunchRow: self._upsert(LaunchRow),
+            PackRow: self._insert(PackRow),
             StopFileRow: self._insert(StopFileRow) + " ON CONFLICT DO NOTHING",
             ExecutionRow: self._upsert(ExecutionRow),
             NodeStateRow: self._upsert(NodeStateRow),
@@ -115,6 +117,8 @@ class Writer:
             if commit.relaunched:
                 batches[PlanRow].append((plan.digest, plan.packed))
                 batches[LaunchRow].append(rows.launch(record))
+            if not record.epoch and (remote := record.run.settings.remote):
+                batches[PackRow].append((run_id, remote.start, record.first_pack))
             for path in commit.stop_files:
                 batches[StopFileRow].append((run_id, rows.path_digest(path)))
             for execution in changes.executions.values():

@@ -25,7 +25,7 @@ class WorkerRegistry(JobManager):
         connector: BaseConnector,
         store: Store,
         client: str,
-        workspaces: Sequence[str],
+        places: Sequence[str],
         timeout: float,
         report: Callable[[str], None],
     ) -> None:
@@ -36,7 +36,7 @@ class WorkerRegistry(JobManager):
         self.sweep_at = 0.0
         # Procrastinate's worker would carry on without its heartbeat or its notifications.
         self.broken = asyncio.Event()
-        self._store, self._client, self._workspaces = store, client, workspaces
+        self._store, self._client, self._places = store, client, places
         self._timeout, self._report = timeout, report
 
     async def register_worker(self) -> int:
@@ -44,8 +44,8 @@ class WorkerRegistry(JobManager):
             await self.unregister_worker(self.predecessor)  # Its jobs need not wait for the timeout.
         self.worker_id = await super().register_worker()
         with self._store.transaction() as connection:
-            queue.enlist(connection, self.worker_id, self._client, self._workspaces, self._timeout)
-        self._report(f"serving {', '.join(self._workspaces)} from {self._store.database.name}")
+            queue.enlist(connection, self.worker_id, self._client, self._places, self._timeout)
+        self._report(f"serving {', '.join(self._places)} from {self._store.database.name}")
         return self.worker_id
 
     async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> Job | None:

@@ -23,13 +23,16 @@ from wfc_runtime.store.database import Release
 from wfc_runtime.store.postgres import Postgres
 from wfc_runtime.store.store import Store
 from wfc_runtime.system.signals import first_of
+from wfc_runtime.worker.folders import WorkerFolder
 from wfc_runtime.worker.registry import WorkerRegistry
+from wfc_runtime.worker.remote_runs import RemoteRuns
 from wfc_runtime.worker.scope import CappedExecutor, WorkerScope
 
 HEARTBEAT_SECONDS = 1  # The same for all, so that workers with different timeouts can judge each other.
 FETCH_SECONDS = 0.5  # How late a scheduled job can be. A shorter wait is not worth a job.
 COMMIT_SECONDS = 0.002  # Nothing to an agent, and long enough for the runs in progress to share their commits.
 RECONNECT_SECONDS = 1
+FOLDER_SWEEP_SECONDS = 2
 POOL_SECONDS = 3
 LOCK_ATTEMPTS = 50
 LOCK_RETRY_SECONDS = 0.02
@@ -45,7 +48,8 @@ class Worker(Struct, frozen=True, kw_only=True):
 
     async def serve(self, stop: asyncio.Event) -> None:
         """Until `stop` is set and the runs are handed over. Setting it again cuts their turns short."""
-        shift = _Shift(self, None)  # A database that is out of reach from the start is more likely a mistake.
+        folder = WorkerFolder() if self.post.clones else None
+        shift = _Shift(self, folder, None)  # A database that is out of reach from the start is more likely a mistake.
         while not await shift.work(stop):
             self.report("lost the database, and stopped its agents; connecting again")
             while True:
@@ -53,7 +57,7 @@ class Worker(Struct, frozen=True, kw_only=True):
                 if stop.is_set():
                     return
                 try:
-                    shift = _Shift(self, shift.registry.worker_id or shift.registry.predecessor)
+                    shift = _Shift(self, folder, shift.registry.worker_id or shift.registry.predecessor)
                     break
                 except NewerDatabase:
                     raise
@@ -64,16 +68,18 @@ class Worker(Struct, frozen=True, kw_only=True):
 class _Shift:
     """A worker from one registration to its end. To the others, a shift that fails is a worker that died."""
 
-    def __init__(self, worker: Worker, predecessor: int | None) -> None:
+    def __init__(self, worker: Worker, folder: WorkerFolder | None, predecessor: int | None) -> None:
         self._worker = worker
         client = f"wfc worker {os.getpid()} {secrets.token_hex(6)}"
         self._store = store = Store(worker.db, client)
         assert isinstance(store.database, Postgres)
+        self._remote_runs = folder and RemoteRuns(store, worker.post, folder)
         self._owner = Owner(
             store,
             worker.post.agents,
             host=Host(store, patience=COMMIT_SECONDS, linger=FETCH_SECONDS),
             executor_for=lambda record: CappedExecutor(record, worker.post, store),
+            take_in=self._remote_runs.take_in if self._remote_runs else None,
         )
         # Procrastinate's own pool would ping before each query. Here a lost connection simply ends the shift.
         self._pool = AsyncConnectionPool(
@@ -82,7 +88,7 @@ class _Shift:
         connector = PsycopgConnector()
         self._app = App(connector=connector)
         self.registry = WorkerRegistry(
-            connector, store, client, worker.post.workspaces, worker.heartbeat_timeout, worker.report
+            connector, store, client, worker.post.places, worker.heartbeat_timeout, worker.report
         )
         self.registry.predecessor = predecessor
         self._app.job_manager = self.registry
@@ -93,7 +99,7 @@ class _Shift:
         """True if it ended because it was asked to."""
         try:
             with contextlib.suppress(ConnectorException, psycopg.Error, StoreError):
-                await first_of(self._take_jobs(), self._drain(stop), self.registry.broken.wait())
+                await first_of(self._take_jobs(), self._drain(stop), self._sweep_folders(), self.registry.broken.wait())
         finally:
             self._store.close()
         return self._draining.is_set()
@@ -102,7 +108,7 @@ class _Shift:
         """As it ends, for whatever reason, it cancels the jobs in progress."""
         async with self._pool, self._app.open_async(self._pool):
             await self._app.run_worker_async(
-                queues=[queue.name_for(workspace) for workspace in self._worker.post.workspaces],
+                queues=[queue.name_for(place) for place in self._worker.post.places],
                 concurrency=self._worker.concurrency,
                 fetch_job_polling_interval=FETCH_SECONDS,
                 update_heartbeat_interval=HEARTBEAT_SECONDS,
@@ -122,6 +128,12 @@ class _Shift:
             seconds = self._worker.drain_timeout
             self._worker.report(f"draining: turns have {seconds:g} s to end; a second signal stops them now")
             await first_of(stop.wait(), asyncio.wait(resting, timeout=seconds))
+
+    async def _sweep_folders(self) -> None:
+        while True:
+            if self._remote_runs:
+                await self._remote_runs.sweep(self._owner.drivers)
+            await asyncio.sleep(FOLDER_SWEEP_SECONDS)
 
     async def _do_job(self, run: str) -> None:
         try:

@@ -162,6 +162,12 @@ def _create_tables() -> dict[str, Table]:
             Column("data", LargeBinary, nullable=False),
         ),
         op.create_table(
+            "wfc_packs",
+            _run(primary_key=True),
+            Column("checkpoint", String, primary_key=True),
+            Column("data", LargeBinary, nullable=False),
+        ),
+        op.create_table(
             "wfc_stop_files",
             _run(primary_key=True),
             Column("path_digest", String, primary_key=True, index=True),
