@@ -24,6 +24,19 @@ def test_an_allowed_host_works_through_the_proxy(turns, serve):
     assert [rule for rule, _ in turns.blocks] == [f"net:{other.host}"]
 
 
+def test_a_rule_opens_one_of_the_machines_ports_to_any_program(turns, serve):
+    opened, denied, other = (serve("127.0.0.1").server_port for _ in range(3))
+    rules = {"allow": [f"net:localhost:{port}" for port in (opened, denied, "*")], "deny": [f"net:*:{denied}"]}
+    lines = [
+        f"exec 3<>/dev/tcp/127.0.0.1/{port} && printf 'GET /\\r\\n\\r\\n' >&3 && cat <&3"
+        for port in (opened, denied, other)
+    ]
+
+    results = turns.play(*lines, f"curl -s http://localhost:{opened}", **rules)
+
+    assert [result.out for result in results] == ["the host's words", "", "", "the host's words"]
+
+
 @pytest.mark.parametrize("rules", [{"allow": ["net:*"]}, {"allow": ["net:127.0.0.2"], "deny": ["net:127.0.0.2:*"]}])
 def test_no_wildcard_opens_the_machine_and_a_denial_wins(turns, serve, rules):
     server = serve()

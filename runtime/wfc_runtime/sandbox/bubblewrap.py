@@ -63,7 +63,7 @@ class Bubblewrap:
                     argv, env=env, stdin=theirs.fileno(), stdout=errors, stderr=errors, start_new_session=True
                 )
                 theirs.close()
-                self.proxy = socket.socket(fileno=socket.recv_fds(self._line, 1, 1)[1][0])
+                self.proxy = self._listeners(0)[0]
                 self._init = psutil.Process(self._process.pid).children()[0].pid
             except (OSError, IndexError, psutil.Error) as error:
                 self._line.close()
@@ -87,6 +87,9 @@ class Bubblewrap:
             path, [*enter, self._bwrap, "--args", "9", "--", *command.argv], f"9<{shlex.quote(str(arguments))}"
         )
 
+    def open_port(self, port: int) -> socket.socket | None:
+        return next(iter(self._listeners(port)), None)
+
     def is_standing(self) -> bool:
         return self._process.poll() is None
 
@@ -97,7 +100,7 @@ class Bubblewrap:
 
     def clear(self) -> None:
         with contextlib.suppress(OSError):
-            self._line.send(b".")
+            self._line.send(b"clear")
             self._line.recv(1)
 
     def close(self) -> None:
@@ -105,9 +108,14 @@ class Bubblewrap:
             self._line.shutdown(socket.SHUT_RDWR)
         self._process.wait()
 
+    def _listeners(self, port: int) -> list[socket.socket]:
+        self._line.send(b"listen %d" % port)
+        return [socket.socket(fileno=each) for each in socket.recv_fds(self._line, 1, 1)[1]]
+
     def _turn_arguments(self) -> Iterator[str]:
         yield from ("--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc", "--as-pid-1", "--chdir", "/")
         yield from ("--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_DAC_OVERRIDE")  # To mount over the caches.
+        yield from ("--cap-add", "CAP_NET_BIND_SERVICE")  # To stand in for a low port of the machine's.
         for path, mode in outermost_first(self._walls.modes):
             if mode == "private":
                 yield from ("--bind", str(self._private(path)), path)

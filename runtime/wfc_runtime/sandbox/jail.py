@@ -51,6 +51,9 @@ class Jail(Protocol):
     def script(self, command: Command, path: Path) -> None:
         """Write a script for `/bin/sh` that runs the command inside."""
 
+    def open_port(self, port: int) -> socket.socket | None:
+        """Let commands reach this port of the machine's. The caller must forward any listener that is returned."""
+
     def is_standing(self) -> bool: ...
 
     def is_busy(self) -> bool:

@@ -1,7 +1,7 @@
 """The first process of a turn's namespaces, which last as long as it does. It runs alone, without the rest of wfc.
 
-Its standard input is a socket to wfc. It sends the proxy's listening socket there, ends all other processes each time
-that it is sent a byte, and does that and exits once wfc hangs up, or dies.
+Its standard input is a socket to wfc, which sends it `listen PORT` for a listening socket on the turn's loopback, or
+`clear` to end all other processes. It does that and exits once wfc hangs up, or dies.
 """
 
 import contextlib
@@ -34,6 +34,16 @@ def end_others() -> None:
                 time.sleep(0.002)
 
 
+def send_listener(wfc: socket.socket, port: int) -> None:
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError:  # A command has the port.
+        wfc.send(b".")
+        return
+    with listener:
+        socket.send_fds(wfc, [b"."], [listener.fileno()])
+
+
 def main(changes: str, *caches: str) -> None:
     if os.getpid() != 1:
         sys.exit("the sandbox has no processes of its own")  # And `kill -1` would reach all of the user's.
@@ -42,12 +52,13 @@ def main(changes: str, *caches: str) -> None:
     for number, cache in enumerate(caches):
         cover(cache, f"{changes}/{number}")
     wfc = socket.socket(fileno=0)
-    with socket.create_server(("127.0.0.1", 0)) as proxy:
-        socket.send_fds(wfc, [b"."], [proxy.fileno()])
     with contextlib.suppress(OSError):
-        while wfc.recv(1):
-            end_others()
-            wfc.send(b".")
+        while request := wfc.recv(32).split():
+            if request[0] == b"listen":
+                send_listener(wfc, int(request[1]))
+            else:
+                end_others()
+                wfc.send(b".")
     end_others()
 
 

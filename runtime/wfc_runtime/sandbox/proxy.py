@@ -3,14 +3,16 @@
 import asyncio
 import base64
 import contextlib
+import functools
 import ipaddress
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from urllib.parse import SplitResult, unquote, urlsplit, urlunsplit
 
 _CONNECT_SECONDS = 30
 _HOP_HEADERS = ("connection:", "proxy-connection:", "proxy-authorization:", "host:")
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[None, None, None]]
 
 
 class Closed(Exception):
@@ -26,7 +28,11 @@ class Proxy:
         self._clients: set[asyncio.Task[None]] = set()
 
     async def serve(self, listener: socket.socket) -> None:
-        self._servers.append(await asyncio.start_server(self._accept, sock=listener))
+        await self._listen(listener, self._answer)
+
+    async def forward(self, listener: socket.socket) -> None:
+        """Pass its connections to the same port of the machine's own loopback, whatever they speak."""
+        await self._listen(listener, _pass_on)
 
     def close(self) -> None:
         for server in self._servers:
@@ -34,15 +40,18 @@ class Proxy:
         for client in self._clients:
             client.cancel()
 
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        task = asyncio.create_task(self._answer(reader, writer))
+    async def _listen(self, listener: socket.socket, handler: Handler) -> None:
+        self._servers.append(await asyncio.start_server(functools.partial(self._accept, handler), sock=listener))
+
+    def _accept(self, handler: Handler, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.create_task(handler(reader, writer))
         self._clients.add(task)
         task.add_done_callback(self._clients.discard)
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer):
             try:
-                their_reader, their_writer = await self._forward(await reader.readuntil(b"\r\n\r\n"), writer)
+                theirs = await self._open(await reader.readuntil(b"\r\n\r\n"), writer)
             except Closed as error:
                 writer.write(_response("403 Blocked by the sandbox", str(error)))
             except (ValueError, EOFError, asyncio.LimitOverrunError):
@@ -50,10 +59,9 @@ class Proxy:
             except OSError as error:
                 writer.write(_response("502 Bad Gateway", f"the host could not be reached: {error}"))
             else:
-                with contextlib.closing(their_writer):
-                    await asyncio.gather(_copy(reader, their_writer), _copy(their_reader, writer))
+                await _join((reader, writer), theirs)
 
-    async def _forward(self, head: bytes, client: asyncio.StreamWriter) -> Streams:
+    async def _open(self, head: bytes, client: asyncio.StreamWriter) -> Streams:
         request, *headers = head.decode("latin-1").split("\r\n")[:-2]
         method, target, version = request.split(" ")
         tunnel = method == "CONNECT"
@@ -137,6 +145,17 @@ def _login(proxy: SplitResult) -> list[str]:
 def _response(status: str, text: str) -> bytes:
     body = f"wfc: {text}\n".encode()
     return f"HTTP/1.1 {status}\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n".encode() + body
+
+
+async def _pass_on(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with contextlib.closing(writer), contextlib.suppress(OSError):
+        _, port = writer.get_extra_info("sockname")
+        await _join((reader, writer), await asyncio.open_connection("localhost", port))
+
+
+async def _join(ours: Streams, theirs: Streams) -> None:
+    with contextlib.closing(theirs[1]):
+        await asyncio.gather(_copy(ours[0], theirs[1]), _copy(theirs[0], ours[1]))
 
 
 async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -16,7 +16,7 @@ from wfc_runtime.permissions.policy import Policy
 from wfc_runtime.ports import WorkContext
 from wfc_runtime.sandbox.blocks import Block
 from wfc_runtime.sandbox.enclosure import Enclosure, State
-from wfc_runtime.sandbox.hosts import access_lacking
+from wfc_runtime.sandbox.hosts import access_lacking, local_ports
 from wfc_runtime.sandbox.jail import Jail, Unavailable
 from wfc_runtime.sandbox.proxy import Closed, Proxy
 from wfc_runtime.system.processes import Exited, Spawner
@@ -42,6 +42,7 @@ class Sandbox:
         self._enclosure: Enclosure | None = None
         self._proxy = Proxy(self._admit, context.spawner.env)
         self._served: Jail | None = None
+        self._ports: set[int] = set()  # Those of the machine's that are open in that jail.
         self._lock: int | None = None
         self._reported: set[Block] = set()
         self._untold: list[Block] = []
@@ -64,13 +65,12 @@ class Sandbox:
         try:
             self._report(await self._do(enclosure.follow, self._policy()))
             script, blocks = await self._do(enclosure.prepare, argv, cwd, env, line)
+            self._report(blocks)
+            assert enclosure.jail
+            await self._connect(enclosure.jail)
         except (Unavailable, GitError, OSError) as error:
             self.distrust(f"the sandbox could not be set up ({error})")
             raise Unavailable(str(error)) from None
-        self._report(blocks)
-        if (jail := enclosure.jail) and jail is not self._served:
-            self._served = jail
-            await self._proxy.serve(jail.proxy)
         return script
 
     async def finish(self, line: str, cwd: str, status: int) -> list[str]:
@@ -130,6 +130,15 @@ class Sandbox:
         self._enclosure = Enclosure(state, folder, spawner.environment(), run / SET_ASIDE)
         self.in_use.add(self)
         return self._enclosure
+
+    async def _connect(self, jail: Jail) -> None:
+        if jail is not self._served:
+            self._served, self._ports = jail, set()
+            await self._proxy.serve(jail.proxy)
+        for port in local_ports(self._policy()) - self._ports:
+            self._ports.add(port)
+            if listener := await self._do(jail.open_port, port):
+                await self._proxy.forward(listener)
 
     def _close(self, enclosure: Enclosure) -> list[Block]:
         assert self._lock is not None

@@ -86,6 +86,9 @@ class Seatbelt:
         start = f"cd {shlex.quote(command.cwd)} && . {shlex.quote(str(inner / 'run'))}"
         write_script(path, ["/usr/bin/env", "-i", _PROGRAM, "-f", str(profile), "/bin/sh", "-c", start])
 
+    def open_port(self, port: int) -> None:
+        self._closed_ports = [each for each in self._closed_ports if each != port]
+
     def is_standing(self) -> bool:
         return True
 

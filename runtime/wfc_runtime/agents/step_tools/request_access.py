@@ -9,6 +9,7 @@ from msgspec import Meta
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.step_tools.base import StepTool, ToolContext
 from wfc_runtime.messages import Access, Answer
+from wfc_runtime.sandbox.hosts import LOOPBACK_NAMES
 
 _HOST = re.compile(r"(?:[a-z]+://)?([a-z0-9_.-]+(?::\d+)?)(?:/.*)?")
 
@@ -20,7 +21,7 @@ class RequestAccess(StepTool):
 
     name: ClassVar[str] = "request_access"
 
-    host: Annotated[str, Meta(description="A host to reach over HTTP or HTTPS, such as pypi.org.")] = ""
+    host: Annotated[str, Meta(description="A web host, such as pypi.org, or a port, as localhost:5432.")] = ""
     read: Annotated[str, Meta(description="A file or folder to read.")] = ""
     write: Annotated[str, Meta(description="A file or folder to write. It must exist.")] = ""
     command: Annotated[str, Meta(description="A command line to run outside the sandbox.")] = ""
@@ -51,6 +52,8 @@ class RequestAccess(StepTool):
         if self.host:
             if not (host := _HOST.fullmatch(self.host.strip().lower())):
                 raise Refusal("`host` takes one host's name, such as pypi.org", code="usage")
+            if host[1] in LOOPBACK_NAMES:
+                raise Refusal(f"give the port too, as in {host[1]}:5432", code="usage")
             return Access("net", host[1])
         path = os.path.join(step.context.site.workspace, os.path.expanduser(self.read or self.write))
         if not os.path.exists(path):
