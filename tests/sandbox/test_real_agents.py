@@ -95,8 +95,10 @@ def test_a_bundled_reviewer_has_a_shell_that_writes_only_its_report(agent, user,
     lines = ["echo changed > README.md; touch stray", "git log --format=%s | tr a-z A-Z > out/review.md"]
     model.script("Judge it", *map(run_line, lines), Signal("success"), "Judged.")
 
-    assert user.json("run", "a.workflow.json")["status"] == "completed"
+    run = user.json("run", "a.workflow.json")
 
+    log = user.wfc("logs", run["id"]).stdout
+    assert run["status"] == "completed" and lines[0] in log and "Read-only file system" in log
     assert git(user, "status", "--porcelain", "-uall") == "?? out/review.md"
     assert (user.root / "out/review.md").read_text() == "FIRST\n"
 

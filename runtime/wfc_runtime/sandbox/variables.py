@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from wfc_runtime.permissions.text_patterns import text_matches
 
-_SECRET_NAME = re.compile(
+SECRET_NAME = re.compile(
     r"TOKEN(?!IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|AUTH(?!OR_|OR$)|KEYS?(_|$)"
     r"|(^|_)(PASS|PAT|DSN|JWT|SESSION|PRIVATE)(_|$)|_PWD$",
     re.IGNORECASE,
@@ -45,4 +45,4 @@ def looks_secret(value: str) -> bool:
 def _is_left_out(name: str, value: str) -> bool:
     if name in ("PATH", "HOME"):
         return False
-    return bool(_SECRET_NAME.search(name) or looks_secret(value) or _ELSEWHERE.fullmatch(name))
+    return bool(SECRET_NAME.search(name) or looks_secret(value) or _ELSEWHERE.fullmatch(name))

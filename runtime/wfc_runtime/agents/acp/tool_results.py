@@ -14,7 +14,7 @@ Hide = Callable[[str], str]  # Takes secrets out. It must see a text whole, sinc
 
 
 def describe_call(call: ToolCall, hide: Hide) -> str:
-    title = call.title or call.kind
+    title = _served_line(call) or call.title or call.kind
     paths = [] if call.kind == "execute" else [path for path in call.paths if path.rpartition("/")[2] not in title]
     return one_line(hide(" ".join((title, *paths))), 1000)
 
@@ -29,8 +29,23 @@ def describe_result(call: ToolCall, described: str, hide: Hide) -> Iterator[tupl
             yield "edit", _bounded(_diff(edit, hide))
     elif failed or call.kind != "read":
         ending = f"exit code {code}" if code is not None else "failed" if failed else "ok"
-        output = _bounded(hide(call.terminal_output or call.text)).rstrip()
+        output = _bounded(hide(call.terminal_output or call.text or _served_output(call))).rstrip()
         yield "result", f"{ending}: {one_line(described)}\n{output}".rstrip()
+
+
+def _served_line(call: ToolCall) -> str | None:
+    """Codex's commands are calls of a step tool."""
+    match call.inputs:
+        case {"server": "wfc", "tool": "run_command", "arguments": {"command": str(line)}}:
+            return line
+    return None
+
+
+def _served_output(call: ToolCall) -> str:
+    match call.raw_output:
+        case {"result": {"content": [{"text": str(text)}]}}:
+            return text
+    return ""
 
 
 def _exit_code(call: ToolCall) -> int | None:

@@ -10,7 +10,7 @@ import shlex
 from pathlib import Path
 
 from wfc_runtime.agents.profiles.base import Launch, Profile
-from wfc_runtime.agents.profiles.brief import Brief
+from wfc_runtime.agents.profiles.brief import STEP_SERVER, Brief
 from wfc_runtime.agents.profiles.inspector import Inspector, Update
 from wfc_runtime.agents.profiles.tool_calls import ToolCall, shell_access, standard_accesses
 from wfc_runtime.messages import Access
@@ -20,7 +20,9 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
     config = brief.json_variable("CODEX_CONFIG")
     unwanted = ("multi_agent", "multi_agent_v2", "apps", "plugins", "browser_use", "computer_use", "image_generation")
     features = dict.fromkeys(unwanted, False) | {
-        "shell_tool": bool(brief.tools & {"fs_read", "shell"}) and not brief.command_tool
+        "shell_tool": bool(brief.tools & {"fs_read", "shell"}) and not brief.command_tool,
+        "view_image": not brief.guarded_reads,  # It reads any file, unasked.
+        "code_mode": {"direct_only_tool_namespaces": [f"mcp__{STEP_SERVER}"]},  # Or they are hidden behind a search.
     }
     config |= {
         "features": config.get("features", {}) | features,
