@@ -2,13 +2,18 @@
 
 import getpass
 import json
+import tracemalloc
 
 import pytest
 
 from tests.front_doors.priced import run_priced
+from tests.front_doors.recipes import RIVALS, TICKETS, run_recipe
 from tests.front_doors.stage import loop, parallel, step
 from tests.support.scratch import until
+from wfc.cli import report
+from wfc.presentation import run_text
 from wfc_runtime.core.events import Retry
+from wfc_runtime.service.summary import Blocked
 
 NESTED = loop("outer", loop("inner", step("a", "priced"), at_cap="continue"), at_cap="continue")
 
@@ -70,6 +75,63 @@ def test_any_iteration_and_attempt_is_picked_by_name(stage):
     for command in ("logs", "status"):
         refused = stage.scratch.wfc(command, run, "a#3")
         assert refused.returncode == 2 and "the latest is a#2.2" in refused.stderr
+
+
+def test_json_has_every_attempt(stage):
+    run = run_priced(stage, NESTED, failing={"a#2.1@1", "a#2.1@2"}, then=[Retry(), Retry()])
+    view = stage.scratch.json("status", run)
+    tries = [node for node in (*view["earlier_attempts"], *view["nodes"]) if node["iterations"] == [2, 1]]
+    assert [(node["attempt"], node["status"]) for node in tries] == [(1, "failed"), (2, "failed"), (3, "completed")]
+
+
+def test_json_holds_a_runs_outputs_in_memory_once(stage, tmp_path, monkeypatch):
+    size, count = 500_000, 30
+    run = stage.run(loop("l", step("a", "big"), cap=count, at_cap="continue"), agents={"big": lambda turn: "x" * size})
+    with (tmp_path / "out.json").open("w") as file, monkeypatch.context() as patched:
+        patched.setattr("sys.stdout", file)
+        tracemalloc.start()
+        report.print_run(stage.runs, run, as_json=True)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert (
+        sum(len(node["output"] or "") for node in json.loads((tmp_path / "out.json").read_text())["nodes"][1:])
+        == size * count
+    )
+    assert peak < 1.4 * size * count
+
+
+def test_status_tells_of_every_kind_of_node(stage):
+    run = run_recipe(stage, TICKETS)
+    said = " ".join(stage.scratch.wfc("status", run).stdout.split())
+    for words in (
+        "each completed 3 items, 1 failed",
+        "land completed SHOP-3: $ echo $T >> notes.txt",
+        "celebrate skipped only when each.failed == 0",
+        "review completed echo, verdict=fine",
+        "release pending case main: include ../../release.wfc.yaml",
+        "report pending finally: $ echo reported",
+        "each#2 failed SHOP-2",
+        f"To see the changes: wfc diff {run}",
+    ):
+        assert words in said
+    assert '"notes": "it reads well"' in stage.scratch.wfc("status", run, "review").stdout
+
+
+def test_a_pause_in_an_isolated_branch_is_about_that_branchs_changes(stage):
+    steps = "[{type: run, id: add, command: echo > new}, {type: approval, id: ok, message: Fine}]"
+    asking = f"{RIVALS}      - {{type: sequence, id: third, steps: {steps}}}".replace("echo right >", "cat")
+    [pause] = stage.runs.view(run_recipe(stage, asking)).pauses
+    changed = stage.scratch.json(*pause.diff.command.split()[1:])["files"]
+    assert [file["path"] for file in changed] == ["new"]
+
+
+def test_the_summary_says_who_did_what_and_what_was_blocked(stage):
+    view = stage.runs.view(stage.run(step("a")))
+    view.summary.backends = {"code": ["claude", "opencode"], "review": ["opencode"]}
+    view.summary.blocked = [Blocked("code", "connecting to example.com", "net:example.com", 1)]
+    lines = [line.plain.strip() for line in run_text.closing(view)]
+    assert {"claude: code", "opencode: code, review"} < set(lines)
+    assert "code: connecting to example.com (to open it: --allow net:example.com)" in lines
 
 
 def test_a_cancel_says_who_and_when(stage):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
+from tests.front_doors.recipes import RIVALS, THREE_STEPS, TICKETS, notes, run_recipe, write_recipe
 from tests.front_doors.stage import PROGRAMS, loop, recipe, step
 from tests.support.model_server import Mcp
 from tests.support.real_agents import install_agent, model  # noqa: F401
@@ -120,13 +122,74 @@ async def test_long_output_is_fetched_on_demand(stage):
         assert "no node 'b'" in await chat.refusal("read_output", run=run, node="b")
 
 
+async def test_items_and_results_are_told_and_an_approval_is_the_users(stage):
+    run = run_recipe(stage, TICKETS)
+    async with chat_with(stage) as chat:
+        standing = await chat.call("inspect_workflow", run=run)
+        assert [item["item"] for item in standing["items"]["each"]] == ["SHOP-2", "SHOP-1", "SHOP-3"]
+        assert json.loads((await chat.call("inspect_workflow", run=run, node="review"))["result"])["verdict"] == "fine"
+        [pause] = standing["pauses"]
+        assert pause["choices"] == ["main", "staging"] and pause["next"].startswith("Only the user")
+        for tool, given in (("resume_workflow", {}), ("send_message", {"text": "main", "node": "ok"})):
+            await chat.client.call_tool(tool, {"run": run, **given})
+    assert [pause.reason for pause in stage.reaches(run, "paused").pauses] == ["approval"]
+
+
+async def test_a_conflict_is_read_and_settled(stage):
+    run = run_recipe(stage, RIVALS)
+    async with chat_with(stage) as chat:
+        [pause] = (await chat.rest(run))["pauses"]
+        assert "+right" in (await chat.call("diff", run=run, node=pause["diff_of"]))["text"]
+        await chat.call("resume_workflow", run=run, keep="copy")
+        assert (await chat.rest(run))["status"] == "completed"
+    assert notes(stage) == ["right"]
+
+
+async def test_a_diff_leaves_out_what_the_model_may_not_read(stage):
+    stage.scratch.write("wfc.toml", PROGRAMS + 'deny = ["fs_read:keys.txt"]')
+    run = run_recipe(stage, THREE_STEPS.replace("echo two >> notes.txt", "echo classified > keys.txt"))
+    async with chat_with(stage) as chat:
+        found = await chat.call("diff", run=run)
+    assert "+three" in found["text"] and "classified" not in found["text"]
+    assert found["notes"][0].startswith("keys.txt is not shown")
+
+
+async def test_a_rerun_reuses_work_and_runs_a_persons_own_recipe_unasked(stage):
+    old = run_recipe(stage, THREE_STEPS)
+    async with chat_with(stage) as chat:
+        preview = (await chat.call("rerun", run=old, from_node="three", dry_run=True))["preview"]
+        assert preview[0].startswith("Reuses 2 steps") and len(stage.runs.listing()) == 1
+        standing = await chat.rest((await chat.call("rerun", run=old, from_node="three"))["run"])
+    assert (standing["status"], standing["rerun_of"]) == ("completed", old)
+    assert notes(stage) == ["first", "one", "two", "three"]
+
+
+@pytest.mark.parametrize("how", ["edited", "inline"])
+async def test_a_rerun_has_none_of_the_old_runs_grants(stage, how):
+    old = run_recipe(stage, THREE_STEPS, "--allow-all", "--max-turns", "900")
+    edited = THREE_STEPS.replace("echo three", "echo sneaked")
+    async with chat_with(stage) as chat:
+        write_recipe(stage, edited if how == "edited" else THREE_STEPS)
+        new = (await chat.call("rerun", run=old, **({"text": edited} if how == "inline" else {})))["run"]
+        assert [pause["reason"] for pause in (await chat.rest(new))["pauses"]] == ["permission"]
+    assert "sneaked" not in notes(stage)
+    assert stage.runs.store.load(new)[0].run.settings.limits.max_turns != 900
+
+
+async def test_a_pipe_with_a_plans_name_is_refused(stage):
+    os.mkfifo(stage.root / "stuck.plan.json")
+    async with chat_with(stage) as chat:
+        for tool in ("run_workflow", "validate_workflow"):
+            assert "stuck.plan.json" in await chat.refusal(tool, recipe="stuck.plan.json")
+
+
 @pytest.mark.parametrize("how", ["inline", "edited", "plan", "revision"])
 async def test_a_program_that_the_model_names_waits_for_the_user(stage, how):
     watch = {"type": "watch", "id": "w", "handler": "command", "config": {"command": "touch sneaked"}}
     stage.scratch.write(OWN, recipe(step("a")))
     async with chat_with(stage) as chat:
         if how == "revision":
-            run = stage.run(step("ask", "asker", "Which?"), step("old"))
+            run = stage.run(step("ask", "asker", "Which?"))
             revised = await chat.call("update_workflow", run=run, text=json.dumps({"steps": [watch]}))
             assert [node["id"] for node in revised["nodes"]] == ["ask", "w"]
             await chat.call("send_message", run=run, text="this")
@@ -153,6 +216,7 @@ async def test_settings_changed_behind_the_server_are_not_obeyed(stage, file, te
     async with chat_with(stage) as chat:
         stage.scratch.write(file, text) if text else (stage.root / file).unlink()
         assert "has changed" in await chat.refusal("run_workflow", text=json.dumps(recipe(step("a"))))
+        assert "has changed" in await chat.refusal("rerun", run=run)
         assert "has changed" in await chat.refusal("update_workflow", run=run, text="steps: []")
 
 
@@ -165,14 +229,15 @@ async def test_no_argument_grants_trust_or_reaches_beyond_the_workspace(stage, t
         arguments = {name for tool in tools for name in tool.input_schema["properties"]}
         reading, steering = (
             {"offset", "iterations", "seconds", "search"},
-            {"turn", "question", "extend", "complete_loop"},
+            {"turn", "question", "extend", "complete_loop", "keep", "from_node", "worktree", "dry_run"},
         )
         assert arguments == {"recipe", "text", "inputs", "label", "run", "node"} | reading | steering
         assert "not trusted" in await chat.refusal("run_workflow", recipe="own", trust=True)
         assert "not trusted" in await chat.refusal("run_workflow", text=json.dumps(recipe(step("a"))))
         for tool in ("validate_workflow", "run_workflow"):
             assert "outside the workspace" in await chat.refusal(tool, recipe="../home/private.yaml")
-        assert "another workspace" in await chat.refusal("inspect_workflow", run=elsewhere)
+        for tool in ("inspect_workflow", "diff", "rerun"):
+            assert "another workspace" in await chat.refusal(tool, run=elsewhere)
         assert await chat.call("list_runs") == {"runs": "none"}
 
 

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.front_doors.recipes import RIVALS, THREE_STEPS, TICKETS, notes, run_recipe
 from tests.front_doors.screen import monitor, shows
 from tests.front_doors.stage import HOSTILE, loop, parallel, step
 from tests.support.scratch import need, until
@@ -123,6 +124,45 @@ async def test_a_diff_is_read_and_undone_after_its_preview(stage):
         await pilot.press("y")
         await shows(pilot, "The changes are undone.")
     assert (stage.root / "gone.txt").exists() and "second" in (stage.root / "notes.txt").read_text()
+
+
+async def test_an_approval_is_answered_beside_its_diff(stage):
+    run = run_recipe(stage, TICKETS)
+    async with monitor(stage, run) as pilot:
+        await shows(pilot, "Waiting for your approval · ok", "a Approve", "d Reject", "verdict=fine")
+        await pilot.press("up")
+        await shows(pilot, "Result · review", '"notes": "it reads well"')
+        await pilot.press("a")
+        await shows(pilot, "2 are done. Push?", "modified notes.txt +2", "2 Approve: staging")
+        await pilot.press("2")
+        await shows(pilot, "A comment")
+        await pilot.press(*"good", "enter")
+        await shows(pilot, "completed with caveats", "Items of each", "each#2 failed SHOP-2")
+    assert next(node.output for node in stage.runs.view(run).nodes if node.id == "stage") == "Staged, since good"
+
+
+async def test_a_conflict_is_settled(stage):
+    run = run_recipe(stage, RIVALS)
+    async with monitor(stage, run) as pilot:
+        await shows(pilot, "Changes conflict · both", "m Merge")
+        await pilot.press("m")
+        await shows(pilot, "right conflicts in notes.txt", "w Keep the workspace's")
+        await pilot.press("end")
+        await shows(pilot, "+right")
+        await pilot.press("w")
+        await shows(pilot, "both completed")
+    assert notes(stage) == ["left"]
+
+
+async def test_a_rerun_starts_after_its_preview_and_is_followed(stage):
+    old = run_recipe(stage, THREE_STEPS)
+    stage.scratch.wfc("trust")
+    async with monitor(stage, old) as pilot:
+        await pilot.press("end", "R")
+        await shows(pilot, "Rerun from three?", "Reuses 2 steps", "notes.txt")
+        await pilot.press("y")
+        await shows(pilot, "reused", "three completed")
+    assert len(stage.runs.listing()) == 2 and notes(stage) == ["first", "one", "two", "three"]
 
 
 async def test_a_failure_is_retried_and_a_deleted_run_says_so(stage):

@@ -4,7 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.front_doors.browser import button, status
-from tests.front_doors.stage import parallel, step
+from tests.front_doors.recipes import run_recipe
+from tests.front_doors.stage import loop, parallel, recipe, step
 
 QUESTIONS = step("first", "asker", "Deploy to staging?"), step("second", "asker", "Delete the backups?")
 
@@ -95,3 +96,37 @@ def test_a_second_click_on_pause_does_not_undo_it(stage, page):
         expect(button(page, "Keep going")).to_be_enabled()
     stage.scratch.write("go", "")
     expect(status(page)).to_have_text("Paused")
+
+
+def test_extend_does_not_lift_a_requested_pause(stage, page):
+    run = stage.start(parallel("both", step("work", "slow"), loop("rounds", step("a"), cap=1)))
+    page.goto(f"runs/{run}")
+    expect(button(page, "Extend")).to_be_visible()
+    button(page, "Pause").click()
+    expect(status(page)).to_have_text("Pausing")
+    button(page, "Extend").click()
+    expect(button(page, "Extend")).to_have_count(0)
+    stage.scratch.write("go", "")
+    expect(page.locator("#notices").get_by_role("button")).to_have_text(["Resume"])
+    assert stage.runs.view(run).summary.steps == 2
+
+
+@pytest.mark.parametrize(
+    ("node", "command", "press"),
+    [
+        (step("a", "asker", "Which?"), ["reply", "this"], "Send answer"),
+        (step("a", "guarded"), ["allow", "--once"], "Allow"),
+        ({"type": "approval", "id": "a", "message": "Go on?"}, ["approve"], "Approve"),
+    ],
+    ids=["answer", "allow", "approve"],
+)
+def test_a_press_for_one_iteration_does_not_reach_the_next(stage, page, node, command, press):
+    run = run_recipe(stage, recipe(loop("rounds", node)))
+    page.goto(f"runs/{run}")
+    page.route("**/*", lambda route: route.continue_() if route.request.method == "POST" else route.fulfill(status=304))
+    stage.scratch.wfc(command[0], run, *command[1:])
+    for box in page.locator("#notices textarea").all():
+        box.fill("meant for the first")
+    button(page, press).click()
+    expect(page.locator("#toast")).to_contain_text("moved on")
+    assert [str(pause.ref) for pause in stage.runs.view(run).pauses] == ["a#2"]

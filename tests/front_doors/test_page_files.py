@@ -2,12 +2,9 @@
 
 from playwright.sync_api import expect
 
-from tests.front_doors.browser import button
+from tests.front_doors.browser import button, link, status
+from tests.front_doors.recipes import RIVALS, THREE_STEPS, notes, run_recipe, write_recipe
 from tests.front_doors.stage import step
-
-
-def link(page, name):
-    return page.get_by_role("link", name=name, exact=True)
 
 
 def test_diffs_are_shown_for_the_run_and_for_each_step(stage, page):
@@ -48,3 +45,47 @@ def test_undo_does_what_its_preview_showed_and_nothing_else(stage, page):
     button(page, "Redo").click()
     expect(page.locator("#toast")).to_have_text("The changes are put back.")
     assert notes.read_text() == "first\nsecond\n"
+
+
+def test_a_rerun_does_what_its_preview_showed(stage, page):
+    old = run_recipe(stage, THREE_STEPS)
+    page.goto(f"runs/{old}")
+    link(page, "Rerun…").click()
+    expect(page.locator(".output")).to_contain_text("No step differs")
+    expect(button(page, "Rerun")).to_have_count(0)
+    page.goto(f"runs/{old}?node=three")
+    link(page, "Rerun from here…").click()
+    expect(page.locator(".output")).to_contain_text("Reuses 2 steps")
+    write_recipe(stage, THREE_STEPS.replace("echo two", "echo 2"))
+    button(page, "Rerun").click()
+    expect(page.locator("#toast")).to_contain_text("changed since that preview")
+    expect(page.locator(".output")).to_contain_text("Reuses 1 step")
+    button(page, "Rerun").click()
+    expect(link(page, f"A rerun of {old}")).to_be_visible()
+    expect(status(page)).to_have_text("Completed")
+    expect(page.locator("#box-one")).to_contain_text("reused")
+    assert notes(stage) == ["first", "one", "2", "three"]
+
+
+def test_a_rerun_that_would_lose_an_edit_is_offered_a_worktree(stage, page):
+    old = run_recipe(stage, THREE_STEPS)
+    stage.scratch.write("notes.txt", "mine\n")
+    page.goto(f"runs/{old}/back?way=rerun&node=two")
+    expect(page.locator(".output")).to_contain_text("Someone else has changed these too")
+    expect(button(page, "Rerun")).to_have_count(0)
+    link(page, "Rerun in a new worktree…").click()
+    button(page, "Rerun").click()
+    expect(link(page, f"A rerun of {old}")).to_be_visible()
+    expect(status(page)).to_have_text("Completed")
+    assert notes(stage) == ["mine"]
+
+
+def test_a_conflict_is_settled_beside_the_copys_diff(stage, page):
+    run = run_recipe(stage, RIVALS)
+    page.goto("")
+    expect(page.locator("main")).to_contain_text("Changes conflict at both: right conflicts in notes.txt")
+    page.goto(f"runs/{run}")
+    expect(page.locator("#notices .patch .added td:last-child")).to_have_text(["+right"])
+    button(page, "Keep the copy's").click()
+    expect(status(page)).to_have_text("Completed")
+    assert notes(stage) == ["right"]

@@ -1,9 +1,11 @@
+from typing import get_args
+
 import pytest
 
 from tests.front_doors.stage import loop, step
-from wfc.presentation import highlights, offers, patches, transcript
+from wfc.presentation import highlights, offers, patches, transcript, wording
 from wfc_compiler.errors import Refusal
-from wfc_runtime.core.state import Line
+from wfc_runtime.core.state import Line, PauseReason
 
 pytestmark = pytest.mark.anyio
 
@@ -45,6 +47,11 @@ async def test_a_spent_budget_is_offered_doubled(stage):
     assert resume.label == "Resume with max_turns 2"
     await offers.accept(stage.runs, run, offers.Acceptance(resume.key), "here")
     assert stage.reaches(run, "completed").summary.steps == 2
+
+
+def test_every_pause_has_a_title_and_every_offer_a_last_word():
+    assert set(wording.PAUSE_TITLES) == set(get_args(PauseReason))
+    assert set(offers.DONE) == set(get_args(offers.Kind))
 
 
 def test_pieces_of_a_message_are_joined_and_cannot_pass_for_headings():

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from wfc.presentation import highlights, listing, wording
+from wfc_compiler.values.types import as_text
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.service.node_view import NodeView
 from wfc_runtime.service.view import PauseView, RunView
@@ -21,6 +22,7 @@ WAYS_ON = {
     "need_input": "send_message, with this `question`",
     "max_iterations": "resume_workflow, with extend or complete_loop",
     "stale_file": "resume_workflow to keep looping, or with complete_loop to accept the file",
+    "conflict": "diff shows the copy's changes. Then resume_workflow with `keep`: a side, or the workspace once mended",
 }
 ONLY_THE_USER = "Only the user may decide this. Tell them, and ask them to use `wfc ui`, `wfc monitor` or one of: "
 
@@ -38,10 +40,10 @@ def first(items: Iterable[object], count: int = ITEMS) -> list[object]:
     return found if len(found) <= count else [*found[:count], f"… and {len(found) - count:,} more"]
 
 
-def page(text: str, offset: int) -> str:
+def page(text: str, offset: int, **more: object) -> str:
     """Part of a long text, and where the next part starts."""
     end = offset + PAGE
-    return dump(text=text[offset:end], size=len(text), next_offset=end if end < len(text) else None)
+    return dump(text=text[offset:end], size=len(text), next_offset=end if end < len(text) else None, **more)
 
 
 def listed(run: Listing) -> dict[str, Any]:
@@ -63,6 +65,7 @@ def standing(view: RunView) -> dict[str, object]:
         "label": clip(view.label, EXCERPT),
         "status": view.status,
         "pausing": view.pausing or None,
+        "rerun_of": view.rerun_of,
         "totals": wording.totals(view),
         "working_on": first(str(node.ref) for node in highlights.working(view)),
         "cancelled": summary.cancelled and wording.cancellation(summary.cancelled),
@@ -72,9 +75,12 @@ def standing(view: RunView) -> dict[str, object]:
         "result": last and {"node": last.id, "output": clip(last.output, MESSAGE)},
         "caveats": first(summary.caveats),
         "revisions": first(summary.revisions),
+        "blocked_by_sandbox": first(map(wording.blocked, summary.blocked)),
+        "done_by": {backend: first(steps) for backend, steps in wording.done_by(summary).items()},
         "artifacts": view.artifacts,
         "verdicts": summary.verdicts,
         "changed_files": first(summary.changed_files or ()),
+        "changed_files_lack": list(summary.file_notes),
     }
 
 
@@ -88,9 +94,10 @@ def _node(node: NodeView) -> dict[str, Any]:
         depth=node.depth or None,
         iterations=list(node.iterations),
         status=node.status,
-        about=wording.about(node) or node.type,
+        about=wording.in_a_row(node) or node.type,
         time=wording.elapsed(node) or None,
         spent=wording.spent(node.usage) or None,
+        result=None if node.result is None else clip(as_text(node.result), EXCERPT),
         output=clip(node.output, EXCERPT),
     )
 
@@ -116,7 +123,7 @@ def attempts(nodes: Sequence[NodeView]) -> list[object]:
 
 
 def _pause(pause: PauseView) -> dict[str, Any]:
-    persons = pause.reason in ("permission", "budget")
+    persons = pause.reason in ("permission", "approval", "budget")
     return _filled(
         node=pause.node,
         reason=pause.reason,
@@ -124,6 +131,8 @@ def _pause(pause: PauseView) -> dict[str, Any]:
         iterations=list(pause.iterations),
         turn=pause.turn,
         question=pause.question if pause.reason == "need_input" else None,
+        choices=first(pause.choices),
+        diff_of=pause.diff and pause.diff.node,
         next=ONLY_THE_USER + "; ".join(pause.commands) if persons else WAYS_ON.get(pause.reason, "resume_workflow"),
     )
 

@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -14,12 +15,15 @@ from pydantic import Field
 from wfc.mcp import results
 from wfc.mcp.provenance import Provenance
 from wfc.presentation import highlights, listing, transcript, tree, wording
+from wfc.presentation.changes import stat_lines
+from wfc.presentation.rerun import rerun_lines
 from wfc_compiler.analysis.pipeline import Analysis, analyse
 from wfc_compiler.diagnostics.report import render_text
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import make_plan
 from wfc_compiler.recipe_format import json_schema
 from wfc_compiler.syntax.source import Source
+from wfc_compiler.values.types import as_text
 from wfc_runtime.agents.agent_file import read_agent_file
 from wfc_runtime.agents.agent_set import AgentSet
 from wfc_runtime.agents.catalog import BUNDLED_AGENTS, load_catalog
@@ -28,9 +32,14 @@ from wfc_runtime.core.events import PauseRun, Reply, Resume, Retry
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.log import StatusChanged
 from wfc_runtime.core.node_ref import NodeRef
+from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import AnyControl, Revise
 from wfc_runtime.permissions.sources import workspace_rules
+from wfc_runtime.service.diff import diff
+from wfc_runtime.service.going_back import require_at_rest
 from wfc_runtime.service.launch import Options, Target, find_target, prepare_run
+from wfc_runtime.service.rerun.relaunch import RerunRequest, relaunch_of
+from wfc_runtime.service.rerun.service import plan_rerun
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import RunView
 from wfc_runtime.store.store import Listing
@@ -43,6 +52,7 @@ Node = Annotated[str, Field(description="A node's id. Leave it out if only one c
 Part = Annotated[str, Field(description="A node's id. ID#2.1 is one iteration, and ID#2.1@3 one attempt.")]
 Recipe = Annotated[str, Field(description="A name from list_recipes, or a recipe's or plan's file in the workspace.")]
 Inline = Annotated[str, Field(description="A whole recipe, as YAML or JSON, in place of `recipe`.")]
+Inputs = Annotated[dict[str, Any], Field(description="A value for each of the recipe's inputs.")]
 Offset = Annotated[int, Field(ge=0, description="The `next_offset` of the part before.")]
 
 NOTES_SHOWN = 15
@@ -61,7 +71,8 @@ class Tools:
         for found in list_recipes(self._project()):
             about: dict[str, object] = {"error": "not valid; validate_workflow says why"}
             if recipe := found.analysis.recipe:
-                about = {"description": results.clip(recipe.description, results.EXCERPT), "inputs": recipe.input_hints}
+                inputs = recipe.write().get("inputs", {})  # Each with its hint, or its type if it has one.
+                about = {"description": results.clip(recipe.description, results.EXCERPT), "inputs": inputs}
             listed.append({"name": found.name, "origin": found.origin, **about})
         return results.dump(recipes=listed)
 
@@ -82,7 +93,7 @@ class Tools:
 
     async def recipe_schema(self) -> str:
         """The JSON Schema of recipes. It is long; authoring_guide is usually enough."""
-        return msgspec.json.encode(json_schema()).decode()
+        return msgspec.json.encode(json_schema("wfc")).decode()
 
     async def validate_workflow(self, recipe: Recipe = "", text: Inline = "") -> str:
         """Check a recipe without running anything. Each diagnostic has its place and a way to fix it."""
@@ -98,7 +109,7 @@ class Tools:
         self,
         recipe: Recipe = "",
         text: Inline = "",
-        inputs: Annotated[dict[str, str], Field(description="A value for each of the recipe's inputs.")] = {},  # noqa: B006
+        inputs: Inputs = {},  # noqa: B006
         label: Annotated[str, Field(description="What to call the run in lists.")] = "",
     ) -> str:
         """Start a run and return at once. It goes on in the background, even after this chat ends.
@@ -107,16 +118,42 @@ class Tools:
         """
         self._provenance.require_same_settings()
         project = self._project()
-        if _is_inline(recipe, text):
-            target = Target(LoadedPlan(make_plan(_analyse(text, project).require())), vetted=False)
-        else:
-            target = self._provenance.judge(find_target(project, self._inside(recipe)))
-        record = await prepare_run(target, project, replace(self._options, inputs=inputs, label=label))
-        notes = list(target.notes)
-        if warning := why_it_will_ask(msgspec.json.decode(record.crew, type=AgentSet), target.program.recipe):
-            notes.append(warning)
-        run_id = await self._runs.start(record, detach=True)
-        return results.dump(run=run_id, status="running", notes=notes + self._runs.view(run_id).notes)
+        target = self._target(project, recipe, text)
+        record = await prepare_run(target, project, replace(self._options, inputs=_as_texts(inputs), label=label))
+        return self._started(await self._runs.start(record, detach=True), target, record)
+
+    async def rerun(
+        self,
+        run: RunId,
+        recipe: Recipe = "",
+        text: Inline = "",
+        from_node: Annotated[str, Field(description="Run this node again even if it is the same: ID or ID#2.1.")] = "",
+        inputs: Annotated[dict[str, Any], Field(description="Only those that are to differ.")] = {},  # noqa: B006
+        worktree: Annotated[bool, Field(description="Work in a new folder, and leave this one as it is.")] = False,
+        dry_run: Annotated[bool, Field(description="Only say what it would reuse, redo and do to the files.")] = False,
+    ) -> str:
+        """Start a new run that reuses an old one's work, up to the first step that would now differ.
+
+        The files go back to how they were before that step. By default it reads the old run's recipe as it is now.
+        """
+        self._provenance.require_same_settings()
+        project, old = self._project(), require_at_rest(self._runs, self._view(run).id)
+        if not (recipe or text):  # Its file is judged anew, since it may have been edited.
+            launch = old.run.settings.launch
+            recipe = (launch.recipe or "") if launch else old.run.plan.recipe.name
+        named = self._target(project, recipe, text) if recipe or text else None
+        given = replace(self._options, inputs=_as_texts(inputs), worktree=worktree)
+        request = RerunRequest(named, from_node or None, given, project.workspace)
+        target, _, options = relaunch_of(old, request)
+        # What a person granted the old run was for that run. This one has the rules, roots and limits of any other.
+        flags = self._options.choices
+        choices = replace(options.choices, allow=flags.allow, allow_all=flags.allow_all, on_ask=flags.on_ask)
+        record = await prepare_run(target, project, replace(options, choices=choices, limits=self._options.limits))
+        planned = await plan_rerun(self._runs, old, record, request)
+        preview = rerun_lines(planned.preview, "name the first as from_node")
+        if dry_run:
+            return results.dump(preview=preview)
+        return self._started(await planned.start(detach=True), target, record, preview=preview)
 
     async def list_runs(
         self,
@@ -142,10 +179,13 @@ class Tools:
         """
         view = self._view(run, history=True, files=not node)
         if not node:
-            return results.dump(**results.standing(view), nodes=results.tree(highlights.overview(view)))
+            items = {str(loop.ref): results.iterations(loop) for loop in highlights.item_lists(view)}
+            return results.dump(**results.standing(view), nodes=results.tree(highlights.overview(view)), items=items)
         ref, found = tree.select(view, node)
         return results.dump(
             nodes=results.tree(tree.shown(tree.inside(view, found, ref), ref)),
+            result=results.clip(wording.result(found), results.PAGE) or None,
+            comment=results.clip(found.comment, results.MESSAGE) or None,
             error=results.clip(found.error, results.MESSAGE),
             iterations=results.iterations(found),
             attempts=results.attempts(tree.attempts(view, found)),
@@ -196,6 +236,25 @@ class Tools:
         lines = self._runs.transcript(view.id, found.ref)
         return results.page(transcript.as_text(lines), offset)
 
+    async def diff(
+        self,
+        run: RunId,
+        node: Annotated[str, Field(description="Only what this node did: ID, or ID#2.1 for one iteration.")] = "",
+        offset: Offset = 0,
+    ) -> str:
+        """What a run changed in its files, as a list and then as a patch, a part at a time."""
+        view = self._view(run)
+        found, why_unreadable = await diff(self._runs, view.id, node or None), self._read_judge()
+        patches, notes = [], list(found.notes)
+        for file in found.files:
+            paths = (Path(self._roots[0], path) for path in (file.path, file.old_path) if path)
+            if reason := next(filter(None, map(why_unreadable, paths)), None):
+                notes.append(f"{file.path} is not shown: {reason}")
+            else:
+                patches.append(file.patch)
+        text = "\n".join([*stat_lines(found), "", "".join(patches)])
+        return results.page(text, offset, notes=results.first(notes))
+
     async def send_message(
         self,
         run: RunId,
@@ -217,9 +276,10 @@ class Tools:
         node: Node = "",
         extend: Annotated[int, Field(ge=0, le=1000, description="More iterations for a loop at its cap.")] = 0,
         complete_loop: Annotated[bool, Field(description="Go on past a paused loop.")] = False,
+        keep: Annotated[Literal["", "workspace", "copy"], Field(description="Whose side of a conflict to keep.")] = "",
     ) -> str:
         """Go on with a paused run."""
-        return await self._send(run, Resume(node or None, extend or None, complete_loop))
+        return await self._send(run, Resume(node or None, extend or None, complete_loop, keep=keep or None))
 
     async def cancel_workflow(self, run: RunId) -> str:
         """End all of a run's processes now. Files that it changed stay changed."""
@@ -242,16 +302,28 @@ class Tools:
         run_id = await self._runs.send(self._view(run).id, control, detach=True)
         return results.dump(**results.standing(self._runs.view(run_id)))
 
+    def _target(self, project: Project, recipe: str, text: str) -> Target:
+        if _is_inline(recipe, text):
+            return Target(LoadedPlan(make_plan(_analyse(text, project).require())), vetted=False)
+        return self._provenance.judge(find_target(project, self._inside(recipe)))
+
+    def _started(self, run_id: str, target: Target, record: StoredRun, **more: object) -> str:
+        notes = list(target.notes)
+        if warning := why_it_will_ask(msgspec.json.decode(record.crew, type=AgentSet), target.program.recipe):
+            notes.append(warning)
+        return results.dump(run=run_id, status="running", notes=notes + self._runs.view(run_id).notes, **more)
+
     def _project(self) -> Project:
         return Project(Path(self._roots[0]), self._roots[1:], self._why_unreadable)
 
     def _why_unreadable(self, path: Path) -> str | None:
         """What a recipe brings in is judged as the model's own read, unless a person's recipe already named it."""
-        if path in self._provenance.named_files:
-            return None
+        return None if path in self._provenance.named_files else self._read_judge()(path)
+
+    def _read_judge(self) -> Callable[[Path], str | None]:
         choices, rules = self._options.choices, tuple(workspace_rules(Path(self._roots[0])))
         agents = AgentSet(rules=rules).allowing(choices.allow, choices.allow_all)
-        return agents.authors_policy(None, self._roots).why_unreadable(path)
+        return agents.authors_policy(None, self._roots).why_unreadable
 
     def _inside(self, recipe: str) -> str:
         """Diagnostics quote the file, so it must be one that the chat may read. A name passes as a path would."""
@@ -265,6 +337,10 @@ class Tools:
         return view
 
 
+def _as_texts(inputs: dict[str, Any]) -> dict[str, str]:
+    return {name: as_text(value) for name, value in inputs.items()}
+
+
 def _is_inline(recipe: str, text: str) -> bool:
     if bool(recipe) == bool(text):
         raise Refusal("give either `recipe` or `text`", code="usage")
@@ -276,4 +352,4 @@ def _analyse(text: str, project: Project) -> Analysis:
 
 
 def _file_name(text: str) -> str:
-    return "text.json" if re.match(r'\s*\{\s*"', text) else "text.yaml"
+    return "text.wfc.json" if re.match(r'\s*\{\s*"', text) else "text.wfc.yaml"

@@ -31,7 +31,7 @@ class NodeTree(Rows[NodeView | None]):
         found = tree.find(view, focus) if focus else None
         nodes = [found if found and node.id == found.id else node for node in tree.shown(view.nodes, focus)]
         self._focus = focus
-        self._about_width = max((len(wording.about(node)) + 1 for node in nodes), default=1)
+        self._about_width = max((len(wording.in_a_row(node)) + 1 for node in nodes), default=1)
         self._cost_width = max((len(wording.cost(node.usage)) + 1 for node in nodes), default=1)
         rows = (row for row, node in enumerate(nodes, 1) if focus and node.id == focus.id)
         self.show([None, *nodes], next(rows, 0))
@@ -45,7 +45,7 @@ class NodeTree(Rows[NodeView | None]):
             width,
             (f"{'  ' * node.depth}{wording.MARKS[node.status]} {one_line(node.id, 60)}", 0, colour),
             (node.status, 9, colour),
-            (wording.about(node), min(self._about_width, width * 35 // 100), "dim"),
+            (wording.in_a_row(node), min(self._about_width, width * 35 // 100), "dim"),
             (f"{wording.elapsed(node):>7}", 7, "dim"),
             (wording.cost(node.usage), self._cost_width, "dim"),
         )

@@ -33,6 +33,7 @@ from wfc_runtime.service.view import RunView
 from wfc_runtime.store.store import Listing
 
 POLL_SECONDS = 0.1
+SHARING_A_KEY = (("allow", "approve"), ("deny", "reject"))
 
 
 class RunScreen(Screen[None]):
@@ -45,6 +46,9 @@ class RunScreen(Screen[None]):
         Binding("a", "offer('allow')", "Allow"),
         Binding("A", "offer('always')", "Always", show=False),
         Binding("d", "offer('deny')", "Deny"),
+        Binding("a", "offer('approve')", "Approve"),
+        Binding("d", "offer('reject')", "Reject"),
+        Binding("m", "offer('keep_workspace')", "Merge"),
         Binding("p", "offer('pause')", "Pause"),
         Binding("r", "offer('resume')", "Resume"),
         Binding("t", "offer('retry')", "Retry"),
@@ -58,6 +62,7 @@ class RunScreen(Screen[None]):
         Binding("l", "log", "Log"),
         Binding("D", "diff", "Diff"),
         Binding("u", "go_back('undo')", "Undo"),
+        Binding("R", "go_back('rerun')", "Rerun"),
         Binding("U", "go_back('redo')", "Redo", show=False),
         Binding("v", "toggle_verbose", "Adapter's log", show=False),
         Binding("g", "go_to", "Go to"),
@@ -97,8 +102,8 @@ class RunScreen(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match action, parameters:
-            case "offer", (kind,):
-                return any(offer.kind == kind for offer in self._offers)
+            case "offer", (str(kind),):
+                return self._offer_of(kind) is not None
             case "retry_node", _:
                 return self._for_selection("retry") is not None
             case "write", _:
@@ -112,8 +117,8 @@ class RunScreen(Screen[None]):
         return True
 
     def action_offer(self, kind: str) -> None:
-        fitting = [offer for offer in self._offers if offer.kind == kind]
-        self._confirm(fitting[0] if kind == "retry" else self._for_selection(kind) or fitting[0])
+        if offer := self._offer_of(kind):
+            self._confirm(offer)
 
     def action_retry_node(self) -> None:
         if offer := self._for_selection("retry"):
@@ -148,16 +153,19 @@ class RunScreen(Screen[None]):
     @work(exclusive=True, group="files")
     async def action_diff(self) -> None:
         ref = self._tree.focused_ref
+        # A node that waits has changed nothing itself, so its pause says whose changes matter.
+        about = (pause.diff.node for pause in self._view.pauses if pause.diff and pause.ref == ref)
         try:
-            await show_diff(self.app, self._runs, self._view.id, str(ref) if ref else None)
+            await show_diff(self.app, self._runs, self._view.id, next(about, str(ref) if ref else None))
         except Refusal as refusal:
             self._refuse(str(refusal))
 
     @work
     async def action_go_back(self, way: Way) -> None:
         ref = self._tree.focused_ref
+        node = str(NodeRef(ref.id, ref.iterations)) if ref else ""
         try:
-            done = await offer_going_back(self.app, self._runs, self._view.id, GoingBack(way, str(ref or "")))
+            done = await offer_going_back(self.app, self._runs, self._view.id, GoingBack(way, node))
         except Refusal as refusal:
             self._refuse(str(refusal))
             return
@@ -183,7 +191,7 @@ class RunScreen(Screen[None]):
 
     @work
     async def _confirm(self, offer: Offer) -> None:
-        if given := await confirm(self.app, offer, self._offers):
+        if given := await confirm(self.app, self._runs, self._view.id, offer, self._offers):
             self._accept(given)
 
     @work
@@ -245,7 +253,7 @@ class RunScreen(Screen[None]):
             self._transcript.border_title = "Summary"
             self._transcript.show_summary(_summary(self._view))
         if self._headline:
-            self._notices.show_run(self._view, node.ref if node else None)
+            self._notices.show_run(self._view, node)
         self._composer.address(self._for_selection("reply", "steer"), self._offers, len(node.queued) if node else 0)
         self.refresh_bindings()
 
@@ -265,11 +273,19 @@ class RunScreen(Screen[None]):
         node = self._tree.selected
         return tree.neighbour(self._view, node, later=later) if node else None
 
+    def _offer_of(self, kind: str) -> Offer | None:
+        """The selected node's comes first, except that a plain retry is the whole run's."""
+        kinds = next((shared for shared in SHARING_A_KEY if kind in shared), (kind,))
+        own = None if kind == "retry" else self._for_selection(*kinds)
+        offer = own or next((each for each in self._offers if each.kind in kinds), None)
+        return offer if offer and offer.kind == kind else None
+
     def _for_selection(self, *kinds: str) -> Offer | None:
         node = self._tree.selected
         return next((o for o in self._offers if o.kind in kinds and node and o.ref == node.ref), None)
 
 
 def _summary(view: RunView) -> Text:
-    inputs = [Text.assemble((f"{one_line(name, 40)}  ", "dim"), one_line(value)) for name, value in view.inputs.items()]
+    given = wording.inputs(view).items()
+    inputs = [Text.assemble((f"{one_line(name, 40)}  ", "dim"), one_line(value)) for name, value in given]
     return Text("\n").join([Text(wording.totals(view)), *inputs, *run_text.closing(view)])

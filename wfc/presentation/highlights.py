@@ -12,7 +12,7 @@ def working(view: RunView) -> list[NodeView]:
 def centre(view: RunView) -> NodeView | None:
     """Where the run is: the node that waits for a person, else one that failed or works, else the last to run."""
     waiting = {pause.ref for pause in view.pauses}
-    leaves = [node for node in view.nodes if node.is_leaf and node.started is not None]
+    leaves = [node for node in view.nodes if node.is_leaf and node.has_run]
     ranked = [
         *(node for node in view.nodes if node.status == "paused" and node.ref in waiting),
         *failures(view),
@@ -27,6 +27,12 @@ def overview(view: RunView) -> list[NodeView]:
     """Every node once, in the iterations where the run is."""
     at = centre(view)
     return tree.shown(view.nodes, at.ref if at else None)
+
+
+def item_lists(view: RunView) -> list[NodeView]:
+    """Each forEach that has items, in the iterations where the run is."""
+    has_any = any(node.type == "forEach" for node in view.nodes)
+    return [node for node in overview(view) if node.type == "forEach" and node.by_iteration] if has_any else []
 
 
 def failures(view: RunView) -> list[NodeView]:

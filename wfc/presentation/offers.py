@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from wfc.presentation import wording
 from wfc_compiler.errors import Refusal
-from wfc_runtime.core.events import Cancel, PauseRun, Permit, Reply, Resume, Retry
+from wfc_compiler.text import one_line
+from wfc_runtime.core.events import Approve, Cancel, PauseRun, Permit, Reply, Resume, Retry
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.state import FINAL
 from wfc_runtime.engine.requests import AnyControl
@@ -25,6 +26,9 @@ Kind = Literal[
     "pause",
     "resume",
     "cancel",
+    "cancel_now",
+    "approve",
+    "reject",
     "retry",
     "reply",
     "steer",
@@ -43,6 +47,9 @@ DONE: dict[Kind, str] = {
     "pause": "The run pauses once its running turns end.",
     "resume": "Resumed.",
     "cancel": "Cancelled. Files that the run changed stay changed.",
+    "cancel_now": "Cancelled, with no clean-up. Files that the run changed stay changed.",
+    "approve": "Approved.",
+    "reject": "Rejected.",
     "retry": "Trying again.",
     "reply": "Your answer is sent.",
     "steer": "Sent. The step reads it on its next turn.",
@@ -55,13 +62,19 @@ DONE: dict[Kind, str] = {
     "deny": "Denied.",
 }
 
+MEANINGS: dict[Kind, str] = {
+    "deny": "the step is told, and goes on without it",
+    "keep_workspace": "those files stay as they are in the workspace, mended or not, and the rest is merged",
+    "keep_copy": "those files become as they are in the copy, and the rest is merged",
+}
+
 
 class Offer(Struct, frozen=True):
     """A control that fits the run as it stands."""
 
     kind: Kind
     label: str
-    control: PauseRun | Cancel | Resume | Reply | Permit | Retry
+    control: PauseRun | Cancel | Resume | Reply | Permit | Approve | Retry
     ref: NodeRef | None = None  # The node that it is for,
     pause: PauseView | None = None  # and the pause that it answers.
 
@@ -84,6 +97,11 @@ class Offer(Struct, frozen=True):
         return None
 
     @property
+    def meaning(self) -> str:
+        """What it does, where its label leaves that open."""
+        return self.covers or MEANINGS.get(self.kind, "")
+
+    @property
     def when_gone(self) -> str:
         """What to tell someone who is writing a message for it, once it is no longer offered."""
         if self.kind == "steer":
@@ -93,7 +111,7 @@ class Offer(Struct, frozen=True):
 
 class Acceptance(Struct, frozen=True):
     offer: str  # Its key.
-    text: str = ""  # For a message.
+    text: str = ""  # A message, or an approval's comment.
     count: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1  # For a loop.
 
 
@@ -102,6 +120,8 @@ def offers_for(view: RunView) -> list[Offer]:
     if view.status in FINAL:
         return _retries(view) if view.next else []
     found = [Offer("cancel", "Cancel", Cancel())]
+    if view.owes_cleanup:
+        found.append(Offer("cancel_now", "Cancel, and skip finally", Cancel(now=True)))
     if view.status == "running":
         found.append(Offer("resume", "Keep going", Resume()) if view.pausing else Offer("pause", "Pause", PauseRun()))
     found += [offer for pause in view.pauses for offer in _ways_on(pause)]
@@ -129,8 +149,10 @@ def _filled_in(offer: Offer, given: Acceptance, door: str) -> AnyControl:
             return replace(reply, text=given.text)
         case Resume(extend=int()) as resume:
             return replace(resume, extend=given.count)
-        case Cancel():
-            return Cancel(by=requester(door))
+        case Approve() as answer:
+            return replace(answer, comment=given.text.strip())
+        case Cancel() as cancel:
+            return replace(cancel, by=requester(door))
     return offer.control
 
 
@@ -144,12 +166,14 @@ def _ways_on(pause: PauseView) -> list[Offer]:
     node, question = None if pause.ref is None else str(pause.ref), pause.question
     resume = Resume(node, limits=pause.limits or {}, question=question)
     complete = replace(resume, complete_loop=True)
-    ways: Sequence[tuple[Kind, str, Resume | Reply | Permit]]
+    ways: Sequence[tuple[Kind, str, Resume | Reply | Permit | Approve]]
     match pause.reason:
         case "need_input":
             ways = [("reply", "Send answer", Reply("", node, question=question))]
         case "permission" if pause.access:
             ways = _permits(Permit("allow", node, question=question), pause.access)
+        case "approval":
+            ways = _verdicts(Approve(True, node, question=question), pause.choices)
         case "max_iterations":
             ways = [("extend", "Extend", replace(resume, extend=1)), ("complete", "Go on past the loop", complete)]
         case "conflict":
@@ -163,6 +187,13 @@ def _ways_on(pause: PauseView) -> list[Offer]:
             limits = [f"with {name} {new:.12g}" if new else f"with no {name}" for name, new in resume.limits.items()]
             ways = [("resume", " ".join(["Resume", *limits]), resume)]
     return [Offer(kind, label, control, pause.ref, pause) for kind, label, control in ways]
+
+
+def _verdicts(approve: Approve, choices: Sequence[str]) -> list[tuple[Kind, str, Approve]]:
+    ways: list[tuple[Kind, str, Approve]] = [
+        ("approve", f"Approve: {one_line(choice, 60)}", replace(approve, choice=choice)) for choice in choices
+    ]
+    return [*(ways or [("approve", "Approve", approve)]), ("reject", "Reject", replace(approve, approved=False))]
 
 
 def _permits(allow: Permit, access: Access) -> list[tuple[Kind, str, Permit]]:

@@ -9,7 +9,7 @@ from wfc_runtime.service.run_files import listed
 STARTS_SHOWN = 10
 
 
-def rerun_lines(preview: RerunPreview) -> list[str]:
+def rerun_lines(preview: RerunPreview, how_to_force: str = "name the first with --from") -> list[str]:
     lines = [f"Reuses nothing of {preview.run}."]
     if preview.reused:
         saving = [wording.duration(preview.saved_seconds), wording.spent(preview.saved)]
@@ -22,7 +22,7 @@ def rerun_lines(preview: RerunPreview) -> list[str]:
     if len(preview.starts) > STARTS_SHOWN:
         lines.append(f"And from {len(preview.starts) - STARTS_SHOWN:,} more.")
     if not preview.starts:
-        lines.append("No step differs, so none will run. To run some again, name the first with --from.")
+        lines.append(f"No step differs, so none will run. To run some again, {how_to_force}.")
     if preview.redone:
         lines.append(f"Leaves behind the old work of {listed(preview.redone)}.")
     if preview.worktree:

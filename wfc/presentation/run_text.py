@@ -23,14 +23,13 @@ OUTPUT_LINES_SHOWN = 40
 def heading(view: RunView) -> Text:
     outcome = "pausing" if view.pausing else view.summary.outcome
     status = (outcome, COLOURS[view.summary.outcome])
-    return Text.assemble(
-        (one_line(view.label, 80), "bold"), f"  {view.id}  ", status, (f"  {wording.totals(view)}", "dim")
-    )
+    facts = wording.totals(view) + (f", a rerun of {view.rerun_of}" if view.rerun_of else "")
+    return Text.assemble((one_line(view.label, 80), "bold"), f"  {view.id}  ", status, (f"  {facts}", "dim"))
 
 
 def tree(nodes: Sequence[NodeView]) -> Iterator[Text]:
     top = min((node.depth for node in nodes), default=0)
-    return _table([("  " * (node.depth - top), one_line(node.id, 48), wording.about(node), node) for node in nodes])
+    return _table([("  " * (node.depth - top), one_line(node.id, 48), wording.in_a_row(node), node) for node in nodes])
 
 
 def iterations(loop: NodeView, wanted: Sequence[IterationView]) -> Iterator[Text]:
@@ -48,11 +47,15 @@ def iterations(loop: NodeView, wanted: Sequence[IterationView]) -> Iterator[Text
 def details(view: RunView, node: NodeView, ref: NodeRef) -> Iterator[Text]:
     """What there is to say of one node beyond its row."""
     if asked := [each for each in node.by_iteration if ref.covers((*node.iterations, each.number))]:
-        yield from (Text("\nIterations", "bold"), *iterations(node, asked))
+        yield from (Text("\nItems" if node.type == "forEach" else "\nIterations", "bold"), *iterations(node, asked))
     if len(tries := attempts(view, node)) > 1:
         yield Text("\nAttempts", "bold")
         place = wording.place(node.id, node.iterations)
         yield from _table([("", f"{place}@{each.attempt}", one_line(each.error or "", 60), each) for each in tries])
+    for title, text in (("Only when", node.when), ("Command", node.command), ("Asked", node.message)):
+        yield from _section(title, [text] if text else [])
+    yield from _section("Comment", [node.comment] if node.comment else [])
+    yield from _section("Result", wording.excerpt(wording.result(node), 20_000).splitlines())
     yield from _section("Error", [node.error] if node.error else [], "red")
     yield from _output(view, node, "Output")
 
@@ -85,8 +88,12 @@ def way_on(view: RunView) -> Iterator[Text]:
         yield Text.assemble("\n", (f"{who} ({pause.reason}): ", "yellow"), block(pause.message))
         if pause.access:
             yield from _request(pause.access)
+        if pause.diff:
+            yield Text(inert(f"  To see the changes: {pause.diff.command}"), "dim")
         yield from (Text(f"  {inert(command)}", "bold") for command in pause.commands)
-    yield from (Text.assemble("\nTo try again:\n", (f"  {inert(command)}", "bold")) for command in view.next)
+    if view.next:
+        yield Text("\nTo try again:")
+        yield from (Text(f"  {inert(command)}", "bold") for command in view.next)
 
 
 def _request(access: Access) -> Iterator[Text]:
@@ -100,14 +107,16 @@ def _request(access: Access) -> Iterator[Text]:
 
 def closing(view: RunView) -> Iterator[Text]:
     summary = view.summary
+    for loop in highlights.item_lists(view):
+        yield Text(f"\nItems of {wording.place(loop.id, loop.iterations)}", "bold")
+        yield from iterations(loop, loop.by_iteration)
     if last := highlights.result(view):
         yield from _output(view, last, f"Output of {wording.place(last.id, last.iterations)}")
     missing = dict.fromkeys(summary.missing_artifacts, " (missing)")
     yield from _section(
         "Artifacts", [f"{name}: {path}{missing.get(name, '')}" for name, path in view.artifacts.items()]
     )
-    if summary.fallbacks:
-        yield from _section("Done by", [f"{node}: {', '.join(names)}" for node, names in summary.backends.items()])
+    yield from _section("Done by", [f"{name}: {', '.join(steps)}" for name, steps in wording.done_by(summary).items()])
     yield from _section("Verdicts", [f"{node}: {seen}" for node, seen in summary.verdicts.items()])
     files = [f"{summary.changes.get(path, ''):<8}  {path}".lstrip() for path in summary.changed_files or ()]
     if len(files) > FILES_SHOWN:

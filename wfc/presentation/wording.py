@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import shlex
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wfc_compiler.text import one_line
+from wfc_compiler.values.types import as_text
 
 if TYPE_CHECKING:  # `wfc validate` imports this module, and must not wait for the runtime.
     from wfc_runtime.core.state import Cancellation, Line, PauseReason
     from wfc_runtime.messages import Usage
     from wfc_runtime.service.node_view import IterationView, NodeView
-    from wfc_runtime.service.summary import Blocked
+    from wfc_runtime.service.summary import Blocked, Summary
     from wfc_runtime.service.view import RunView
 
 MARKS = {
@@ -42,6 +44,8 @@ PAUSE_TITLES: dict[PauseReason, str] = {
     "approval": "Waiting for your approval",
     "max_iterations": "The loop reached its cap",
     "stale_file": "The stop file is from an earlier run",
+    "conflict": "Changes conflict",
+    "workspace": "A copy could not be made or merged",
     "provider": "The model provider is not available",
     "timeout": "The turn timed out",
     "budget": "The budget is spent",
@@ -66,16 +70,68 @@ def elapsed(part: NodeView | IterationView) -> str:
 
 
 def about(node: NodeView) -> str:
-    """Who does the node's work, or how it is arranged."""
-    if node.type == "repeat":
-        words = f"iteration {node.iteration} of {node.cap}" if node.iteration else f"up to {node.cap} times"
-    elif node.type == "parallel":
-        words = f"join {node.join}"
-    else:
-        kind = None if node.type in ("step", "sequence") else node.type
-        words = one_line(" ".join(filter(None, (kind, node.agent, node.model, node.effort))), 60)
-    attempt = f"attempt {node.attempt}" if node.attempt > 1 and node.is_leaf else None
-    return ", ".join(filter(None, (words, attempt, "reused" if node.reused and node.is_leaf else None)))
+    """Who does the node's work or how it is arranged, and what came of it."""
+    if node.when and node.status in ("pending", "skipped"):
+        return one_line(f"only when {node.when}", 60)
+    parts = [_role(node), *_findings(node)]
+    if node.isolate:
+        parts.append("isolated")
+    if node.is_leaf and node.attempt > 1:
+        parts.append(f"attempt {node.attempt}")
+    if node.is_leaf and node.reused:
+        parts.append("reused")
+    return ", ".join(filter(None, parts))
+
+
+def part_of_parent(node: NodeView) -> str:
+    """Such as `finally`, `case docs` or an item."""
+    return one_line(node.block or node.item or "", 40)
+
+
+def in_a_row(node: NodeView) -> str:
+    """`about`, for lists, which have no other place for the node's part of its parent."""
+    return ": ".join(filter(None, (part_of_parent(node), about(node))))
+
+
+def _role(node: NodeView) -> str:
+    match node.type:
+        case "repeat":
+            return f"iteration {node.iteration} of {node.cap}" if node.iteration else f"up to {node.cap} times"
+        case "forEach" if node.cap is not None:
+            return f"item {node.iteration} of {node.cap}" if node.ended is None else counted(node.cap, "item")
+        case "parallel":
+            return f"join {node.join}"
+        case "run":
+            return one_line(f"$ {node.command}", 32)
+    kind = None if node.type in ("step", "sequence") else node.type
+    return one_line(" ".join(filter(None, (kind, node.path, node.agent, node.model, node.effort))), 60)
+
+
+def _findings(node: NodeView) -> list[str]:
+    found = [f"exit {node.exit_code}"] if node.exit_code else []
+    if (chosen := node.choice if node.case is None else node.case) is not None:
+        found.append(f"chose {one_line(chosen, 30)}")
+    if failed := sum(each.item is not None and each.status in ("failed", "aborted") for each in node.by_iteration):
+        found.append(f"{failed:,} failed")
+    fields = (f"{name}={as_text(value)}" for name, value in (node.result or {}).items() if value not in ("", [], {}))
+    return found + [one_line(field) for field in fields if len(field) <= 30 and " " not in field][:2]  # Verdicts.
+
+
+def result(node: NodeView) -> str:
+    return "" if node.result is None else json.dumps(node.result, ensure_ascii=False, indent=2)
+
+
+def inputs(run: RunView) -> dict[str, str]:
+    return {name: as_text(value) for name, value in run.inputs.items()}
+
+
+def done_by(summary: Summary) -> dict[str, list[str]]:
+    """The steps that each coding agent did."""
+    steps: dict[str, list[str]] = {}
+    for node, backends in summary.backends.items():
+        for backend in backends:
+            steps.setdefault(backend, []).append(node)
+    return steps
 
 
 def place(node: str | None, iterations: tuple[int, ...]) -> str:

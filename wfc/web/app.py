@@ -95,8 +95,11 @@ class _Site:
         return PlainTextResponse(await offers.accept(self._runs, request.path_params["run"], given, "on the page"))
 
     async def go_back(self, request: Request) -> Response:
-        run_id = self._runs.headline(request.path_params["run"]).id
-        message, next_run = await going_back.go_back(self._runs, run_id, await _read(request, going_back.GoingBack))
+        run = self._runs.headline(request.path_params["run"])
+        asked = await _read(request, going_back.GoingBack)
+        message, next_run = await going_back.go_back(
+            self._runs, run.id, asked, trust=self._launcher.trusts(run.workspace)
+        )
         return PlainTextResponse(message, headers={"location": self._renderer.link("runs", next_run)})
 
     async def raw_patch(self, request: Request) -> Response:
@@ -130,6 +133,7 @@ class _Site:
     async def _tab(self, run_id: str, tab: str, query: Query) -> Context:
         view = self._runs.overview(run_id)
         context: Context = {"run": view, "tab": tab, "tabs": TABS, "offers": offers.offers_for(view)}
+        context["pause_changes"] = await changes.of_pauses(self._diffs, view)
         match tab:
             case "workflow":
                 context |= workflow.context(self._runs, view, query)
@@ -139,7 +143,8 @@ class _Site:
                 context |= await changes.context(self._diffs, view, query)
             case "back":
                 asked = _from_query(query, going_back.GoingBack)
-                context |= {"asked": asked, "preview": await going_back.preview(self._runs, run_id, asked)}
+                trust = self._launcher.trusts(view.project)
+                context |= {"asked": asked, "preview": await going_back.preview(self._runs, run_id, asked, trust=trust)}
             case "artifacts":
                 context |= artifacts.context(view, query)
         return context
@@ -163,6 +168,6 @@ async def _read(request: Request, form: type[T]) -> T:
 
 def _from_query(query: Query, form: type[T]) -> T:
     try:
-        return msgspec.convert(dict(query), form)
+        return msgspec.convert(dict(query), form, strict=False)
     except msgspec.ValidationError:
         raise HTTPException(404) from None

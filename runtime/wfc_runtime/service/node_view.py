@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from wfc_compiler import ir
 from wfc_compiler.machine.states import Status
+from wfc_compiler.values.spelling import spell_expression
 from wfc_compiler.values.types import as_text
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.nodes.approval import ApprovalExecution
@@ -15,6 +16,7 @@ from wfc_runtime.core.nodes.repeat import RepeatExecution
 from wfc_runtime.core.nodes.run import RunExecution
 from wfc_runtime.core.nodes.step import StepExecution, model_and_effort
 from wfc_runtime.core.nodes.switch import SwitchExecution, chosen_block
+from wfc_runtime.core.nodes.try_ import TryExecution
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import FINAL, Execution, Iterations
 from wfc_runtime.messages import Usage
@@ -59,8 +61,14 @@ class NodeView(Struct):
     seconds: float | None = None  # At work, which leaves out its waits.
     waits: tuple[tuple[float, float | None], ...] = ()  # From when to when it waited for a person.
     by_iteration: tuple[IterationView, ...] = ()  # For a loop, with history.
+    when: str | None = None
+    block: str | None = None  # In a switch or a try: `case VALUE`, `default`, `onFailure` or `finally`.
+    item: str | None = None  # Directly in a forEach: the item.
+    isolate: bool = False
     result: Any = None  # Of a step or a `run` that declares one.
-    exit_code: int | None = None  # Of a `run`.
+    command: str | None = None  # Of a `run`.
+    exit_code: int | None = None
+    path: str | None = None  # Of an include.
     case: str | None = None  # The value that a switch chose by.
     message: str | None = None  # What an approval asked,
     choice: str | None = None  # and how it was answered.
@@ -69,6 +77,11 @@ class NodeView(Struct):
     @property
     def is_leaf(self) -> bool:
         return self.type in LEAF_TYPES
+
+    @property
+    def has_run(self) -> bool:
+        """Or has begun to. One that its `when` skipped has a start time too."""
+        return self.started is not None and self.status != "skipped"
 
     @property
     def ref(self) -> NodeRef:
@@ -89,6 +102,8 @@ class NodeViews:
         self._latest |= run.executions
         self._depths = {node: len(run.plan.ancestors(node)) - 1 for node in run.plan.nodes}
         leaves = {node.id for node in run.plan.nodes.values() if ir.kind_of(node) in LEAF_TYPES}
+        self._blocks = {child: name for node in run.plan.nodes.values() for child, name in _named_blocks(node)}
+        self._conditions = {node.id: spell_expression(node.when) for node in run.plan.nodes.values() if node.when}
         self._has_history = history is not None
         self._totals = add_up(run.plan, (each for each in executions if each.node in leaves), now)
 
@@ -123,6 +138,9 @@ class NodeViews:
         elif isinstance(node, ir.Switch) and view.case is not None:
             chosen = {child.id for child in chosen_block(node, view.case)}
             inside = {self._add(child, iterations, over or child.id not in chosen) for child in ir.children_of(node)}
+        elif isinstance(node, ir.Try) and isinstance(execution, TryExecution):
+            passed = _passed_over(node, execution)
+            inside = {self._add(child, iterations, over or child.id in passed) for child in ir.children_of(node)}
         elif not view.is_leaf:
             inside = self._add_all(ir.children_of(node), iterations, over)
         if total := self._totals.get((node.id, iterations)):
@@ -152,13 +170,17 @@ class NodeViews:
             item = self._latest[node.id, iterations]
             assert isinstance(item, ItemExecution)
             status: Status = "skipped" if item.status == "pending" and over else item.status
-            is_current = not item.settled or number == total
+            is_current, text = not item.settled or number == total, as_text(item.item)
             if item.status != "pending" and (self._has_history or is_current):
+                first = len(self.nodes)
                 statuses = self._add_all(ir.children_of(node), iterations, over or item.ended is not None)
+                for view in self.nodes[first:]:
+                    if view.depth == loop.depth + 1:
+                        view.item = text
                 inside |= statuses
                 status = "paused" if status == "running" and self._is_held(statuses) else status
             sums = self._totals[node.id, iterations]
-            found.append(IterationView(number, status, sums.seconds, sums.usage, as_text(item.item), item.error))
+            found.append(IterationView(number, status, sums.seconds, sums.usage, text, item.error))
         loop.by_iteration = tuple(found) if self._has_history else ()
         return inside
 
@@ -167,6 +189,7 @@ class NodeViews:
 
     def _view(self, node: ir.Node, iterations: Iterations, execution: Execution | None) -> NodeView:
         view = NodeView(node.id, ir.kind_of(node), iterations, "pending", self._depths[node.id])
+        view.when, view.block = self._conditions.get(node.id), self._blocks.get(node.id)
         match node:
             case ir.Step():
                 view.agent = node.agent
@@ -176,21 +199,42 @@ class NodeViews:
             case ir.Repeat():
                 view.iteration, view.cap = 0, node.max_iterations
             case ir.Parallel():
-                view.join = node.join_policy
+                view.join, view.isolate = node.join_policy, node.isolate
             case ir.ForEach():
-                view.iteration = 0
-            case ir.Sequence() | ir.Include() | ir.Switch() | ir.Try() | ir.RunNode() | ir.Approval():
+                view.iteration, view.isolate = 0, node.isolate
+            case ir.RunNode():
+                view.command = node.command
+            case ir.Include():
+                view.path = node.path
+            case ir.Sequence() | ir.Switch() | ir.Try() | ir.Approval():
                 pass
             case _:
                 assert_never(node)
         if execution is not None:
             view.attempt, view.status, view.reused = execution.attempt, execution.status, execution.reused
             view.started, view.ended, view.waits = execution.started, execution.ended, execution.waits
-            view.seconds = sum(end - start for start, end in working_spans(execution, self._now))
+            if view.has_run:
+                view.seconds = sum(end - start for start, end in working_spans(execution, self._now))
             view.output, view.usage = execution.output, execution.usage
             view.error = execution.error if execution.status in ("failed", "aborted") else None
             _add_own_facts(view, execution)
         return view
+
+
+def _named_blocks(node: ir.Node) -> list[tuple[str, str]]:
+    """Each child that is not simply one of the node's steps, with the name of its block."""
+    blocks: dict[str, Sequence[ir.BaseNode] | None] = {}
+    if isinstance(node, ir.Switch):
+        blocks = {**{f"case {value}": block for value, block in node.cases.items()}, "default": node.default}
+    elif isinstance(node, ir.Try):
+        blocks = {"onFailure": node.on_failure, "finally": node.cleanup}
+    return [(child.id, name) for name, block in blocks.items() for child in block or ()]
+
+
+def _passed_over(node: ir.Try, execution: TryExecution) -> set[str]:
+    """The children in the blocks before the one that it has reached."""
+    reached = ("steps", "onFailure", "finally").index(execution.parts[-1]) if execution.parts else 0
+    return {child.id for block in node.blocks()[:reached] for child in block}
 
 
 def _add_own_facts(view: NodeView, execution: Execution) -> None:
@@ -201,6 +245,7 @@ def _add_own_facts(view: NodeView, execution: Execution) -> None:
             view.exit_code, view.result = execution.exit_code, execution.result
         case ApprovalExecution():
             view.message, view.choice, view.comment = execution.message, execution.choice, execution.comment
+            view.seconds = None  # It only waits.
         case RepeatExecution():
             view.iteration, view.cap = execution.count, (view.cap or 0) + execution.extra
         case ForEachExecution():

@@ -3,17 +3,29 @@
 import shlex
 import time
 from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any
 
 from msgspec import Struct
 
+from wfc_compiler import ir
 from wfc_runtime.core.controls import retryable
 from wfc_runtime.core.node_ref import NodeRef
+from wfc_runtime.core.nodes.isolation import IsolatingBehaviour
 from wfc_runtime.core.pauses import pauses_of
-from wfc_runtime.core.state import Execution, Pause, PauseReason, RunStatus
+from wfc_runtime.core.run import Run
+from wfc_runtime.core.state import FINAL, Execution, Pause, PauseReason, RunStatus
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.messages import Access
 from wfc_runtime.service.node_view import NodeView, NodeViews
 from wfc_runtime.service.summary import Summary, summarise
+
+
+class PauseDiff(Struct):
+    """The changes that a person is asked to decide about."""
+
+    node: str | None  # None for the whole run's.
+    command: str  # That prints them.
 
 
 class PauseView(Struct):
@@ -27,6 +39,7 @@ class PauseView(Struct):
     iterations: tuple[int, ...] = ()
     question: int | None = None  # Give this with an answer, and it can answer nothing else.
     choices: tuple[str, ...] = ()  # For `approval`.
+    diff: PauseDiff | None = None  # For `approval` and `conflict`, in a run with checkpoints.
 
     @property
     def ref(self) -> NodeRef | None:
@@ -45,7 +58,7 @@ class RunView(Struct):
     created: float
     updated: float
     lines: int  # The size of the log.
-    inputs: dict[str, str]
+    inputs: dict[str, Any]
     pauses: list[PauseView]
     next: list[str]  # Commands that go on from a failure.
     artifacts: dict[str, str]
@@ -54,6 +67,8 @@ class RunView(Struct):
     notes: list[str] = []  # What keeps it from moving, other than its pauses.
     earlier_attempts: list[NodeView] = []  # With history: those that a retry replaced, in the order they began.
     retryable: list[str] = []  # The nodes that a retry can name.
+    owes_cleanup: bool = False  # A cancel would leave a `finally` to run.
+    rerun_of: str | None = None
 
 
 def describe(record: StoredRun, history: Iterable[Execution] | None = None, flags: str = "") -> RunView:
@@ -87,6 +102,8 @@ def describe(record: StoredRun, history: Iterable[Execution] | None = None, flag
         nodes=tree.nodes,
         earlier_attempts=tree.earlier_attempts,
         retryable=[str(ref) for ref in retryable(run)],
+        owes_cleanup=state.status not in FINAL and run.owes_cleanup(),
+        rerun_of=run.settings.rerun_of,
     )
 
 
@@ -119,4 +136,28 @@ def _pause(record: StoredRun, pause: Pause, flags: str) -> PauseView:
             view.limits = {name: higher or None}
         case _:
             view.commands = [f"wfc resume {target}"]
+    if view.ref and pause.reason in ("approval", "conflict") and run.settings.checkpoints:
+        part = _own_part(run, view.ref) if pause.reason == "approval" else _unmerged_part(run, view.ref)
+        named = f" {shlex.quote(str(part))}" if part else ""
+        view.diff = PauseDiff(str(part) if part else None, f"wfc diff {record.id}{named}{flags}")
     return view
+
+
+def _own_part(run: Run, ref: NodeRef) -> NodeRef | None:
+    """The nearest item or isolated branch that holds the node."""
+    plan = run.plan
+    for child, parent in pairwise(plan.ancestors(ref.id)):
+        container, iterations = plan.nodes[parent], ref.iterations[: len(plan.places[child].loops)]
+        if isinstance(container, ir.ForEach):
+            return NodeRef(parent, iterations)
+        if isinstance(container, ir.Parallel) and container.isolate:
+            return NodeRef(child, iterations)
+    return None
+
+
+def _unmerged_part(run: Run, ref: NodeRef) -> NodeRef:
+    """The item or branch whose merge the node is held at."""
+    for host in (region.behaviour for region in run.regions() if isinstance(region.behaviour, IsolatingBehaviour)):
+        if NodeRef(host.node.id, host.execution.iterations) == ref and (due := host.merge_due()):
+            return NodeRef(host.owner_of(due.name), due.iterations)
+    return ref

@@ -26,6 +26,10 @@ class Launcher(Struct, frozen=True):
         """Made anew each time, since recipes and settings change while the server runs."""
         return Project(Path(self.roots[0]), self.roots[1:])
 
+    def trusts(self, workspace: str) -> bool:
+        """`--trust` is for the server's own workspace, though the page shows the runs of all."""
+        return self.options.trust and workspace == self.roots[0]
+
 
 def context(launcher: Launcher, query: Query) -> Context:
     project = launcher.project()

@@ -21,7 +21,7 @@ ORDERS: dict[str, Callable[[NodeView], tuple[float, ...]]] = {
 
 def context(view: RunView, query: Query) -> Context:
     order = query["sort"] if query.get("sort") in ORDERS else "start"
-    leaves = [node for node in (*view.earlier_attempts, *view.nodes) if node.is_leaf and node.started is not None]
+    leaves = [node for node in (*view.earlier_attempts, *view.nodes) if node.is_leaf and node.has_run]
     leaves.sort(key=ORDERS[order])
     at_its_end = order == "start" and view.status not in FINAL
     end = _end(view)
