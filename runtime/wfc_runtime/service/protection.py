@@ -32,8 +32,8 @@ def protecting(agents: AgentSet, recipe: ir.Recipe, files: Iterable[Path], works
 
 def _own_programs(agents: AgentSet, workspace: Path) -> Iterator[str]:
     """An activated virtual environment puts a folder of the workspace first on `PATH`, and may hold wfc itself."""
-    backends = (each.backend.command[0] for spec in agents.specs.values() for each in spec.on_each_backend())
-    names = (*HELPER_PROGRAMS, *(name for name in backends if "/" not in name))
+    backends = (each.backend for spec in agents.specs.values() for each in spec.on_each_backend())
+    names = (*HELPER_PROGRAMS, *(name for backend in backends for name in backend.command[:1] if "/" not in name))
     for folder in (os.path.join(workspace, each) for each in os.get_exec_path()):
         if is_inside(os.path.realpath(folder), [str(workspace)]):
             yield from (os.path.join(folder, name) for name in names)
