@@ -1,44 +1,22 @@
 """An agent is ready before its step starts, sees what a fresh one would, and is gone when the run rests."""
 
 import contextlib
+import json
+import re
 import signal
 
 import psutil
 import pytest
 
+from tests.support.confinement import add_sandbox, git, start_repository
 from tests.support.model_server import Glob, Hang, Outage, Shell, Signal, Write
 from tests.support.real_agents import install_agent
-from tests.support.recipes import parallel, recipe, repeat, sequence, step, watch
+from tests.support.recipes import command, for_each, parallel, recipe, repeat, step, switch
 from tests.support.scratch import until
-from wfc_compiler.analysis.pipeline import analyse_data
-from wfc_compiler.machine.plan import make_plan
-from wfc_runtime.core.loaded_plan import LoadedPlan
-from wfc_runtime.core.lookahead import next_steps
+from wfc_runtime.agents.profiles import PROFILES
 
 BOTH = pytest.mark.parametrize("backend", ["opencode", "claude"])
-
-
-def named(name, **fields):
-    return step(name, agent=name, **fields)
-
-
-@pytest.mark.parametrize(
-    ("nodes", "expected"),
-    [
-        ([named("a")], []),
-        ([sequence("s", named("a")), sequence("t", named("b"), named("c"))], ["b"]),
-        ([named("a"), named("program"), {"type": "run", "id": "r", "command": "true"}, named("b")], ["b"]),
-        ([named("a"), watch("w"), named("b")], []),
-        ([named("a"), parallel("p", "all", named("b"), named("c")), named("d")], ["b", "c"]),
-        ([parallel("p", "all", named("a"), named("b")), named("c")], ["c"]),
-        ([repeat("r", named("b"), named("a")), named("c")], ["b", "c"]),
-        ([named("a"), named("b", when='a.output == "x"'), named("c"), named("d")], ["b", "c"]),
-        ([{"type": "try", "id": "t", "steps": [named("a")], "finally": [named("b")]}, named("c")], ["b"]),
-    ],
-)
-def test_the_steps_that_may_follow(nodes, expected):
-    plan = LoadedPlan(make_plan(analyse_data(recipe(*nodes), dialect="wfc").recipe))
-    assert [each.id for each in next_steps(plan, "a", {"program"})] == expected
+MOSTLY_CLAUDE = pytest.mark.parametrize("backend", ["claude", pytest.param("opencode", marks=pytest.mark.sweep)])
 
 
 class Stage:
@@ -46,10 +24,23 @@ class Stage:
 
     def __init__(self, scratch, model, backend):
         install_agent(scratch, backend, model)
-        self.scratch = scratch
+        self.scratch, self._starts = scratch, scratch.home / "starts"
+        self._starts.touch()
+        program = scratch.bin / PROFILES[backend].command[0]
+        real = program.rename(scratch.home / program.name)
+        program.write_text(f'#!/bin/sh\npwd >> "{self._starts}"\nexec "{real}" "$@"\n')
+        program.chmod(0o755)
+
+    def starts(self):
+        """The folder of each agent process that has been started."""
+        return self._starts.read_text().splitlines()
+
+    def after_start(self, number, move):
+        """A move that first waits for so many processes to have been started."""
+        return lambda request: until(lambda: len(self.starts()) >= number, 60) and move
 
     def start(self, *nodes, options=()):
-        name = self.scratch.write("a.workflow.json", recipe(*nodes))
+        name = self.scratch.write("a.wfc.json", recipe(*nodes))
         self.wfc = self.scratch.start("run", name, "--json", "--allow-all", *options)
 
     def agents(self):
@@ -98,7 +89,67 @@ def test_a_step_on_a_spare_has_its_own_session_and_tools_and_the_files_as_they_w
 
 
 @pytest.mark.slow
-@BOTH
+@MOSTLY_CLAUDE
+def test_the_model_is_sent_the_same_request_with_a_spare_and_without(backend, scratch, model):
+    stage = Stage(scratch, model, backend)
+    add_sandbox(scratch)
+    scratch.write("CLAUDE.md", "@style.md")
+    scratch.write("style.md", "OLD-RULE")
+    scratch.write(".kiro/steering/style.md", "#[[file:style.md]]")
+    start_repository(scratch)
+    edit = Shell("echo NEW-RULE > style.md; mkdir -p late; echo > late/a.txt")
+
+    def second_steps_opening(max_parallel, starts_before_the_edit):
+        model.script("Do first", stage.after_start(starts_before_the_edit, Shell("sleep 2")), edit, "One.")
+        model.script("Do second", "Two.")
+        stage.start(coder("first"), coder("second"), options=("--max-parallel", max_parallel))
+        run = json.loads(stage.finish().stdout)
+        git(scratch, "stash", "--include-untracked")
+        request = {key: value for key, value in model.requests[-1].body.items() if key != "metadata"}
+        return re.sub(rf"{run['id']}|wfc-\w{{8}}/|cch=\w+", "", json.dumps(request, indent=1)).splitlines()
+
+    with_spare = second_steps_opening(2, 2)
+    assert len(stage.starts()) == 2 and "NEW-RULE" in str(with_spare) and "OLD-RULE" not in str(with_spare)
+    assert with_spare == second_steps_opening(1, 3)
+
+
+@pytest.mark.slow
+@MOSTLY_CLAUDE
+def test_each_step_finds_a_spare_past_programs_and_choices_and_in_loops(backend, scratch, model):
+    stage, order = Stage(scratch, model, backend), ["first", "chosen", "round", "round", "item", "item"]
+    for number, name in enumerate(order, 1):
+        model.script(f"Do {name}.", stage.after_start(min(number + 1, len(order)), "go"))
+    stage.start(
+        coder("first"),
+        command("between", "sleep 1"),
+        switch("choice", "first.output", {"go": [coder("chosen")]}, default=[coder("other")]),
+        repeat("rounds", coder("round"), times=2, at_cap="continue"),
+        for_each("items", '["a", "b"]', coder("item")),
+    )
+
+    assert stage.finish().returncode == 0 and not model.unplayed()
+    assert len(stage.starts()) == len(model.requests) == len(order)  # The spare for `other` served a later step.
+
+
+@pytest.mark.slow
+@MOSTLY_CLAUDE
+def test_a_spare_starts_in_the_isolated_copy_that_its_step_will_work_in(backend, scratch, model):
+    stage = Stage(scratch, model, backend)
+    scratch.write(".kiro/steering/style.md", "#[[file:style.md]]")
+    start_repository(scratch)
+    model.script("Do first", stage.after_start(2, Shell("echo COPY-RULE > style.md")), "One.")
+    model.script("Do second", stage.after_start(3, Shell("echo MERGED-RULE > style.md")), "Two.")
+    model.script("Do last", "Three.")
+    stage.start(for_each("items", '["a"]', coder("first"), coder("second"), isolate=True), coder("last"))
+
+    assert stage.finish().returncode == 0
+    first, second, last = stage.starts()
+    assert first == second != last == str(scratch.root)
+    assert "COPY-RULE" in model.requests[2].text and "MERGED-RULE" in model.requests[4].text
+
+
+@pytest.mark.slow
+@MOSTLY_CLAUDE
 def test_a_spare_is_dropped_if_what_it_read_has_changed(backend, scratch, model):
     stage, seen = Stage(scratch, model, backend), []
     name = {"opencode": "AGENTS.md", "claude": "CLAUDE.md"}[backend]
@@ -111,7 +162,7 @@ def test_a_spare_is_dropped_if_what_it_read_has_changed(backend, scratch, model)
 
 
 @pytest.mark.slow
-@BOTH
+@MOSTLY_CLAUDE
 def test_a_queued_reply_goes_to_the_same_process(backend, scratch, model):
     stage, seen = Stage(scratch, model, backend), []
 
@@ -120,7 +171,7 @@ def test_a_queued_reply_goes_to_the_same_process(backend, scratch, model):
         return Signal("info")
 
     model.script("Do first", reply, stage.seeing(seen, 1, "One."), Signal("success"), stage.seeing(seen, 1, "Red."))
-    stage.start(coder("first"))
+    stage.start(coder("first") | {"timeout": 600})
 
     assert '"Red."' in stage.finish().stdout
     assert seen[0] == seen[1] and "In red." in model.requests[-1].text
@@ -129,9 +180,11 @@ def test_a_queued_reply_goes_to_the_same_process(backend, scratch, model):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("ending", ["question", "wait", "kill"])
-def test_no_spare_outlives(ending, scratch, model):
-    stage, seen = Stage(scratch, model, "claude"), []
-    last = {"question": Signal("warning"), "wait": Outage(429, "Try again in 4 minutes"), "kill": Hang()}[ending]
+@MOSTLY_CLAUDE
+def test_no_spare_outlives(backend, ending, scratch, model):
+    stage, seen = Stage(scratch, model, backend), []
+    throttle = Outage(429, "Try again in 4 minutes", {"retry-after": "240"})
+    last = {"question": Signal("warning"), "wait": throttle, "kill": Hang()}[ending]
     model.script("Do first", stage.seeing(seen, 2, last), "Which?")
     stage.start(coder("first"), coder("second"))
     until(lambda: seen, 90)

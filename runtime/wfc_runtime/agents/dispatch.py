@@ -16,7 +16,7 @@ from wfc_runtime.agents.confinement import sandbox_settings
 from wfc_runtime.agents.fallback import Fallbacks
 from wfc_runtime.agents.profiles.brief import Brief
 from wfc_runtime.agents.program import Confinement, Program
-from wfc_runtime.messages import Failed, Turn, TurnResult
+from wfc_runtime.messages import Failed, NextStep, Turn, TurnResult
 from wfc_runtime.permissions.gate import Allowed, Gate
 from wfc_runtime.permissions.hook_runner import check_prompt
 from wfc_runtime.ports import WorkContext
@@ -59,14 +59,16 @@ class Dispatcher:
 
         return await self._fallbacks.take_turn(spec, checked, context, attempt)
 
-    async def _next_up(self, agents: AgentSet, turn: Turn, context: WorkContext) -> list[tuple[Backend, Brief]]:
+    async def _next_up(
+        self, agents: AgentSet, turn: Turn, context: WorkContext
+    ) -> list[tuple[NextStep, Backend, Brief]]:
         """A brief depends on a step's agent, and not on its prompt, so this turn can stand in for theirs."""
         wanted = []
         for step in context.next_steps(agents.programs)[: context.site.max_parallel]:
             if step.agent in agents.specs:
-                spec = self._fallbacks.in_order(agents.specs[step.agent], step.model or turn.model)[0]
-                setup = await setup_for(agents, spec, replace(turn, timeout=step.timeout), context)
-                wanted.append((spec.backend, setup.brief))
+                spec = self._fallbacks.in_order(agents.specs[step.agent], step.model)[0]
+                setup = await setup_for(agents, spec, replace(turn, folder=step.folder, timeout=step.timeout), context)
+                wanted.append((step, spec.backend, setup.brief))
         return wanted
 
     async def _run_program(self, agents: AgentSet, program: Program, turn: Turn, context: WorkContext) -> TurnResult:

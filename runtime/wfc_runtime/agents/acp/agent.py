@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wfc_compiler.errors import Refusal
+from wfc_runtime.agents.acp.errors import AgentError
 from wfc_runtime.agents.acp.process import AgentProcess
 from wfc_runtime.agents.acp.stamps import Stamp, stamp_of
 from wfc_runtime.agents.backends import Backend
 from wfc_runtime.agents.profiles.base import Launch
 from wfc_runtime.agents.profiles.brief import Brief
-from wfc_runtime.system.processes import Spawner
+from wfc_runtime.system.processes import OutputTooLarge, Spawner
 
 if TYPE_CHECKING:
     from wfc_runtime.agents.acp.client import Client
@@ -60,6 +61,16 @@ class RunningAgent:
             await self._resources.enter_async_context(self.tool_server.serving())
         await self.client.initialize()
         self._is_started = True
+
+    async def start_ahead(self) -> bool:
+        """For a step that has yet to begin. If this fails, the step starts its own, and reports what goes wrong."""
+        try:
+            await self.start()
+        except (AgentError, Refusal, OutputTooLarge, OSError):
+            return False
+        if self.launch.warm_up:
+            self._resources.callback(asyncio.create_task(self.launch.warm_up()).cancel)
+        return True
 
     def is_fresh(self) -> bool:
         """Whether it is as one started now would be: alive, and with nothing changed that it read as it started."""

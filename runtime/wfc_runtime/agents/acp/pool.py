@@ -9,26 +9,28 @@ import contextlib
 from collections.abc import Awaitable, Callable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.acp.agent import RunningAgent
-from wfc_runtime.agents.acp.errors import AgentError
 from wfc_runtime.agents.backends import Backend
 from wfc_runtime.agents.profiles.brief import Brief
+from wfc_runtime.messages import NextStep
 from wfc_runtime.ports import WorkContext
-from wfc_runtime.system.processes import OutputTooLarge
 
-SPARE_DELAY_SECONDS = 0.5  # The turn under way gets the processor first.
+SPARE_DELAY_SECONDS = 0.3  # The turn under way has the processor until it has called its model.
 IDLE_SECONDS = 5.0  # How long an agent waits for a turn once the work that wanted it has ended.
 REPLY_SECONDS = 30.0  # The same, for one whose step has asked a question.
 
-NextUp = Callable[[], Awaitable[list[tuple[Backend, Brief]]]]  # What the steps that may come next need.
+NextUp = Callable[
+    [], Awaitable[list[tuple[NextStep, Backend, Brief]]]
+]  # The steps that may come next, with their needs.
 
 
 class _Idle(Struct, eq=False):
     agent: RunningAgent
     starting: asyncio.Task[bool] | None = None  # For a spare: whether it started.
-    holders: int = 0  # How many pieces of work in flight it may follow.
+    step: NextStep | None = None  # That it was last held for.
+    holders: int = 0  # How many pieces of work in flight that step may follow.
     expiry: asyncio.TimerHandle | None = None
 
     def suits(self, backend: Backend, brief: Brief) -> bool:
@@ -69,8 +71,9 @@ class AgentPool:
         agent = await self._kept(backend, brief, session) or await self._spare(backend, brief)
         if agent:
             agent.hand_to(context.spawner)
-        if self._make_room(context) and not agent:
-            await self._closed()
+        self._make_room(context)
+        if not agent:
+            await self._wait_for_room(context)
         return agent or RunningAgent(backend, brief, context.spawner)
 
     async def give_back(self, agent: RunningAgent, keep_seconds: float | None) -> None:
@@ -85,7 +88,8 @@ class AgentPool:
     async def _kept(self, backend: Backend, brief: Brief, session: str | None) -> RunningAgent | None:
         for idle in self._idle:
             if idle.starting is None and idle.agent.client.session_id == session:
-                if idle.suits(backend, brief) and idle.agent.process.exit_code is None:
+                same_brief = replace(brief, timeout=idle.agent.brief.timeout)  # A later turn has less of it left.
+                if idle.suits(backend, same_brief) and idle.agent.process.exit_code is None:
                     return self._remove(idle)
                 self._discard(idle)
                 break
@@ -94,7 +98,7 @@ class AgentPool:
         return None
 
     async def _spare(self, backend: Backend, brief: Brief) -> RunningAgent | None:
-        idle = next((each for each in self._idle if each.starting and each.suits(backend, brief)), None)
+        idle = min(self._spares(backend, brief), key=lambda each: each.holders > 0, default=None)
         if idle is None or idle.starting is None:
             return None
         agent, usable = self._remove(idle), False
@@ -110,12 +114,13 @@ class AgentPool:
         try:
             await asyncio.sleep(SPARE_DELAY_SECONDS)
             self._make_room(context)
-            for backend, brief in await next_up():
-                spares = (each for each in self._idle if each.starting and each not in held)
-                idle = next((each for each in spares if each.suits(backend, brief)), None)
-                if idle := idle or self._start_spare(backend, brief, context):
+            for step, backend, brief in await next_up():
+                # Branches that lead to the same step share its spare.
+                spares = [each for each in self._spares(backend, brief) if each.step == step or not each.holders]
+                idle = max(spares, key=lambda each: each.holders, default=None)
+                if idle := idle or await self._start_spare(backend, brief, context):
                     held.append(idle)
-                    idle.holders += 1
+                    idle.step, idle.holders = step, idle.holders + 1
                     self._expire(idle, None)
             await asyncio.Future()  # Until the work ends.
         finally:
@@ -124,24 +129,31 @@ class AgentPool:
                 if not idle.holders and idle in self._idle:
                     self._expire(idle, IDLE_SECONDS)
 
-    def _start_spare(self, backend: Backend, brief: Brief, context: WorkContext) -> _Idle | None:
+    def _spares(self, backend: Backend, brief: Brief) -> list[_Idle]:
+        return [idle for idle in self._idle if idle.starting and idle.suits(backend, brief)]
+
+    async def _start_spare(self, backend: Backend, brief: Brief, context: WorkContext) -> _Idle | None:
         if not backend.profile.tested:
             return None  # There is no telling what it reads as it starts.
         self._make_room(context, for_another=True)
+        await self._wait_for_room(context, for_another=True)
         if self._in_flight + len(self._idle) >= context.site.max_parallel:
             return None
         agent = RunningAgent(backend, brief, context.spawner.spare())
-        self._idle.append(idle := _Idle(agent, asyncio.create_task(_start_ahead(agent))))
+        self._idle.append(idle := _Idle(agent, asyncio.create_task(agent.start_ahead())))
         return idle
 
-    def _make_room(self, context: WorkContext, *, for_another: bool = False) -> bool:
-        """Keep to `max_parallel`, and say whether any had to go. One spare does not push out another that is held."""
+    def _make_room(self, context: WorkContext, *, for_another: bool = False) -> None:
+        """Keep to `max_parallel`. One spare does not push out another that is held."""
         excess = max(0, self._in_flight + len(self._idle) + for_another - context.site.max_parallel)
         candidates = sorted(self._idle, key=lambda idle: idle.holders > 0)
-        leaving = [idle for idle in candidates if not (for_another and idle.holders)][:excess]
-        for idle in leaving:
+        for idle in [idle for idle in candidates if not (for_another and idle.holders)][:excess]:
             self._discard(idle)
-        return bool(leaving)
+
+    async def _wait_for_room(self, context: WorkContext, *, for_another: bool = False) -> None:
+        """An agent that is closing still takes up memory."""
+        if self._in_flight + len(self._idle) + len(self._closing) + for_another > context.site.max_parallel:
+            await self._closed()
 
     def _expire(self, idle: _Idle, seconds: float | None) -> None:
         if idle.expiry:
@@ -162,17 +174,6 @@ class AgentPool:
     async def _closed(self) -> None:
         if self._closing:
             await asyncio.wait(self._closing)
-
-
-async def _start_ahead(agent: RunningAgent) -> bool:
-    """If it fails, the step starts an agent of its own, and reports what goes wrong with that."""
-    try:
-        await agent.start()
-        if agent.launch.warm_up:
-            await agent.launch.warm_up()
-    except (AgentError, Refusal, OutputTooLarge, OSError):
-        return False
-    return True
 
 
 async def _end(idle: _Idle) -> None:

@@ -1,8 +1,8 @@
 """What wfc must know of one make of ACP agent. The defaults describe an agent that only follows the protocol."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -31,7 +31,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     shell: AgentShell | None = None  # The one that it has been told to use.
     inspector: Callable[[str], Inspector] = Inspector  # One for each prompt, given the session's id.
     # For a process that starts ahead of its step.
-    warm_up: Callable[[], Awaitable[None]] | None = None  # Has it do now what would hold up its first prompt.
+    warm_up: Callable[[], Coroutine[Any, Any, None]] | None = None  # Does now what would hold up its first prompt.
     own_settings: tuple[Path, ...] = ()  # The user's files that it reads only as it starts.
 
 

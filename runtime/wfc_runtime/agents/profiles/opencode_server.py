@@ -1,9 +1,5 @@
 """OpenCode's own HTTP server, which knows things about a session that it does not pass on over ACP."""
 
-import asyncio
-import base64
-import contextlib
-import http.client
 import secrets
 import socket
 from collections.abc import Collection
@@ -77,32 +73,33 @@ class OpenCodeServer:
     async def get(self, path: str, shape: type[_T]) -> _T | None:
         """None if this version of OpenCode does not answer so."""
         try:
-            return msgspec.json.decode(await asyncio.to_thread(self._fetch, path), type=shape)
-        except (OSError, http.client.HTTPException, msgspec.MsgspecError):
+            return msgspec.json.decode(await self._request("GET", path), type=shape)
+        except msgspec.MsgspecError:
             return None
 
     async def warm_up(self) -> None:
         """It loads its providers and the project on first use. Asking about them calls no model."""
         for path in ("/config/providers", "/agent", "/command", "/find/file?query=a"):
-            await self.get(path, object)
+            # Hanging up would break off the loading for good, and then no session could be opened.
+            await self._request("GET", path, seconds=None)
 
     async def reject(self, call: str, words: str) -> None:
         """Turn down a call's request for permission. Over ACP the model could not be told why."""
-        reply = msgspec.json.encode({"reply": "reject", "message": words})
         for request in await self.get("/permission", list[_Request]) or ():
-            if request.tool and request.tool.call == call:
-                with contextlib.suppress(OSError, http.client.HTTPException):  # ACP's refusal follows anyway.
-                    await asyncio.to_thread(self._fetch, f"/permission/{request.id}/reply", reply)
+            if request.tool and request.tool.call == call:  # If this fails, ACP's refusal follows anyway.
+                await self._request("POST", f"/permission/{request.id}/reply", {"reply": "reject", "message": words})
 
-    def _fetch(self, path: str, body: bytes | None = None) -> bytes:
-        login = base64.b64encode(f"{_USER}:{self._password}".encode()).decode()
-        connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=5)
+    async def _request(self, method: str, path: str, body: Json | None = None, seconds: float | None = 30) -> bytes:
+        """Empty if there is no answer."""
+        import httpx2  # `wfc validate` reads the profiles too, and has no time for this.
+
+        # There is no TLS on loopback, and loading the certificates would take longer than the request.
+        client = httpx2.AsyncClient(auth=(_USER, self._password), timeout=seconds, trust_env=False, verify=False)
         try:
-            headers = {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
-            connection.request("GET" if body is None else "POST", path, body, headers)
-            return connection.getresponse().read()
-        finally:
-            connection.close()
+            async with client:
+                return (await client.request(method, f"http://127.0.0.1:{self._port}{path}", json=body)).content
+        except httpx2.HTTPError:
+            return b""
 
 
 class OpenCodeInspector(Inspector):
