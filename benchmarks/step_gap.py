@@ -1,27 +1,35 @@
 """The dead time between two steps on a real agent, beside acpx: `python -m benchmarks.step_gap [AGENT]...`.
 
 It runs from one step's last model reply to the next step's first request. Each step edits a file in a git repository,
-and gets a fresh agent session from both rivals. wfc runs as shipped, with checkpoints and the sandbox. The model is a
-script on loopback that takes four seconds over its answer. acpx needs Node.js 22: `.ci/install-agents codex` has it.
+and gets a fresh agent session from both rivals. wfc runs as shipped, with checkpoints and the sandbox.
+
+wfc starts the next agent while a step works, so its gap depends on how long that is. The model is a script on loopback,
+which takes `--work` seconds over the answers of the first steps, and then gives the rest at once. The last step is sent
+replies while it works. acpx's flows take no replies, so those gaps are compared with its gap between steps.
+
+acpx needs Node.js 22, which `.ci/install-agents codex` provides.
 """
 
+import argparse
 import json
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
-from benchmarks.measure import ROOT, WFC, print_table, process
-from tests.support.model_server import ModelServer, Write
+from benchmarks.measure import ROOT, WFC, print_row, print_table, process
+from tests.support.confinement import add_sandbox, start_repository
+from tests.support.model_server import ModelServer, Shell, Write
 from tests.support.real_agents import NODE, install_agent
 from tests.support.recipes import recipe, step
 from tests.support.scratch import Scratch
 
 ACPX = "acpx@0.19.1"
 COMMANDS = {"opencode": "opencode acp", "claude": "claude-agent-acp"}
-STEPS, ROUNDS, THINKING_SECONDS = 4, 2, 4
+WORKING_STEPS, INSTANT_STEPS, REPLIES = 3, 2, 3
+PROMPTS = [f"Do part {number}." for number in range(WORKING_STEPS + INSTANT_STEPS + 1)]
 FLOW = """import { acp, defineFlow } from "acpx/flows";
 const prompts = %s;
 const node = (prompt) => acp({ session: { isolated: true }, prompt: () => prompt });
@@ -32,7 +40,8 @@ export default defineFlow({
   edges: prompts.slice(1).map((_, n) => ({ from: `s${n}`, to: `s${n + 1}` })),
 });
 """
-PROMPTS = [f"Do part {number}." for number in range(STEPS)]
+
+Gaps = dict[str, list[float]]  # By what came before each: "working", "instant" or "reply".
 
 
 def acpx_program() -> Path:
@@ -43,69 +52,100 @@ def acpx_program() -> Path:
 
 
 class Trial:
-    def __init__(self, agent: str, folder: Path) -> None:
-        self.scratch, self.model = Scratch(folder), ModelServer()
-        install_agent(self.scratch, agent, self.model)
-        if not (self.scratch.bin / "node").exists():
-            self.scratch.link("node", NODE)
-        self.scratch.env["PATH"] += ":/usr/bin:/bin"  # For the sandbox's programs. The agent is named, and found first.
+    def __init__(self, agent: str, folder: Path, work_seconds: float) -> None:
+        self._agent, self._work_seconds = agent, work_seconds
+        self._scratch, self.model = Scratch(folder), ModelServer()
+        self._last_answer: tuple[str, float] | None = None
+        scratch = self._scratch
+        install_agent(scratch, agent, self.model)
+        add_sandbox(scratch)
+        if not (scratch.bin / "node").exists():
+            scratch.link("node", NODE)
         steps = (step(f"s{number}", prompt, "wf-coder") for number, prompt in enumerate(PROMPTS))
-        self.scratch.write("gap.workflow.json", recipe(*steps))
-        self.scratch.write("gap.flow.ts", FLOW % json.dumps(PROMPTS))
-        self.run("git", "init", "--quiet")
-        self.run("git", "add", ".")
-        self.run("git", "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--quiet", "-m", "Start")
+        scratch.write("gap.workflow.json", recipe(*steps))
+        scratch.write("gap.flow.ts", FLOW % json.dumps(PROMPTS))
+        start_repository(scratch)
 
-    def run(self, *argv: object) -> str:
-        return process(argv, self.scratch.root, **self.scratch.env)[1]
+    def time_acpx(self, gaps: Gaps) -> None:
+        self._script_steps(gaps, "Done.")
+        self._play(acpx_program(), "--approve-all", "--agent", COMMANDS[self._agent], "flow", "run", "gap.flow.ts")
 
-    def gaps(self, *argv: object, with_reply: bool = False) -> tuple[list[float], list[float]]:
-        """Those before a step, and those before the turn after a reply, which is sent while the first step works."""
-        between_steps, after_reply, answered = [], [], []
+    def time_wfc(self, gaps: Gaps) -> None:
+        def send_replies(request):
+            run = json.loads(self._run(WFC, "list", "--json"))["runs"][0]["id"]
+            for number in range(REPLIES):
+                self._run(WFC, "reply", run, f"Also see to point {number}.")
+            return self._answer("reply")(request)
 
-        def begin(gaps, move):
-            return lambda request: (answered and gaps.append(time.monotonic() - answered[-1]), move)[1]
+        self._script_steps(gaps, send_replies)
+        for _ in range(REPLIES):
+            # No rule allows this, so the run would pause if it had no sandbox or no checkpoints.
+            self.model.script(
+                PROMPTS[-1], self._opening(gaps, Shell("sort README.md -o sorted")), self._answer("reply")
+            )
+        self._play(WFC, "run", "gap.workflow.json", "--backend", self._agent)
 
-        def answer(request):
-            done = time.monotonic() + THINKING_SECONDS
-            if with_reply and not answered:
-                self.run(WFC, "reply", json.loads(self.run(WFC, "list", "--json"))["runs"][0]["id"], "One more thing.")
-            time.sleep(max(0, done - time.monotonic()))
-            answered.append(time.monotonic())
+    def _script_steps(self, gaps: Gaps, last_answer: object) -> None:
+        self._last_answer = None
+        answers = [*[self._answer("working")] * WORKING_STEPS, *[self._answer("instant")] * INSTANT_STEPS, last_answer]
+        for number, (prompt, answer) in enumerate(zip(PROMPTS, answers, strict=True)):
+            self.model.script(prompt, self._opening(gaps, Write(self._scratch.root / f"{number}.txt")), answer)
+
+    def _opening(self, gaps: Gaps, move: object):
+        def play(request):
+            if self._last_answer:
+                kind, moment = self._last_answer
+                gaps[kind].append(time.monotonic() - moment)
+            return move
+
+        return play
+
+    def _answer(self, kind: str):
+        def play(request):
+            time.sleep(self._work_seconds if kind == "working" else 0)
+            self._last_answer = kind, time.monotonic()
             return "Done."
 
-        for number, prompt in enumerate(PROMPTS):
-            self.model.script(prompt, begin(between_steps, Write(self.scratch.root / f"{number}.txt")), answer)
-        if with_reply:
-            self.model.script(PROMPTS[0], begin(after_reply, Write(self.scratch.root / "0.txt", "more")), answer)
-        self.run(*argv)
+        return play
+
+    def _play(self, *argv: object) -> None:
+        self._run(*argv)
         assert not self.model.unplayed()
-        for number in range(STEPS):
-            (self.scratch.root / f"{number}.txt").unlink()  # Fails unless the step did its work.
-        return between_steps, after_reply
+        for number in range(len(PROMPTS)):
+            (self._scratch.root / f"{number}.txt").unlink()  # Fails unless the step did its work.
+
+    def _run(self, *argv: object) -> str:
+        return process(argv, self._scratch.root, **self._scratch.env)[1]
 
 
-def compare(agent: str, folder: Path) -> list[str]:
-    trial, acpx = Trial(agent, folder), acpx_program()
-    ours, replies, theirs = [], [], []
-    for _ in range(ROUNDS):
-        theirs += trial.gaps(acpx, "--approve-all", "--agent", COMMANDS[agent], "flow", "run", "gap.flow.ts")[0]
-        between_steps, after_reply = trial.gaps(WFC, "run", "gap.workflow.json", "--backend", agent, with_reply=True)
-        ours += between_steps
-        replies += after_reply
-    trial.model.close()
-    rival = statistics.median(theirs)
-    cells = (f"{gap:.2f} (**{gap / rival:.2f}x**)" for gap in map(statistics.median, (ours, replies)))
-    return [agent, f"{rival:.2f}", *cells]
+def compare(agent: str, work_seconds: float, rounds: int) -> None:
+    ours, theirs = defaultdict(list), defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder:
+        trial = Trial(agent, Path(folder), work_seconds)
+        for _ in range(rounds):
+            trial.time_acpx(theirs)
+            trial.time_wfc(ours)
+        trial.model.close()
+    theirs["reply"] = theirs["working"]
+    cases = {
+        "working": f"a step that works for {work_seconds:g} s",
+        "instant": "a step that ends at once",
+        "reply": "a turn with a reply queued",
+    }
+    for kind, case in cases.items():
+        wfc, acpx = statistics.median(ours[kind]), statistics.median(theirs[kind])
+        print_row([agent, case, f"{wfc:.2f} s", f"{acpx:.2f} s", f"**{wfc / acpx:.2f}x**"])
 
 
 def main() -> None:
-    rows = []
-    for agent in sys.argv[1:] or COMMANDS:
-        with tempfile.TemporaryDirectory() as folder:
-            rows.append(compare(agent, Path(folder)))
-    header = ["Agent", "acpx, between steps", "wfc, between steps", "wfc, after a reply"]
-    print_table("Seconds from a model's last reply to its next request", header, rows)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("agents", nargs="*", metavar="AGENT", default=list(COMMANDS), help=" or ".join(COMMANDS))
+    parser.add_argument("--work", type=float, default=5, help="how many seconds a working step takes")
+    parser.add_argument("--rounds", type=int, default=1)
+    options = parser.parse_args()
+    print_table("From a model's last reply to its next request", ["Agent", "After", "wfc", "acpx", "Ratio"], [])
+    for agent in options.agents:
+        compare(agent, options.work, options.rounds)
 
 
 if __name__ == "__main__":
