@@ -185,7 +185,8 @@ class Finished(Struct, frozen=True):
     streamed: bool = False  # The output was logged as it arrived.
     result: Any = None  # For a step that declares one.
     backend: str | None = None  # That of a coding agent.
-    fell_back: bool = False  # It stood in for one that was out of quota.
+    backends: tuple[str, ...] = ()  # Those that worked on a coding agent's turn, in order.
+    fell_back: bool = False  # One of them stood in for another that was out of quota.
     exit_code: int | None = None  # Of a program.
 
 
@@ -208,12 +209,14 @@ class Failed(Struct, frozen=True):
 class Suspended(Struct, frozen=True):
     """The work cannot go on until a person acts, or until `until`."""
 
-    reason: Literal["provider", "timeout", "permission"]
+    reason: Literal["provider", "timeout", "permission", "workspace"]
     message: str
     access: Access | None = None
     until: float | None = None  # Seconds since the epoch.
     usage: Usage | None = None
     out_of_quota: bool = False  # Or throttled for long, so that another back end is worth a try.
+    backends: tuple[str, ...] = ()  # These two are as in `Finished`.
+    fell_back: bool = False
 
 
 class Polled(Struct, frozen=True):

@@ -29,10 +29,10 @@ def test_the_next_back_end_takes_over_with_the_transcript_and_the_summary_says_s
     run = scratch.json("run", scratch.write("a.workflow.json", recipe(*steps)))
 
     assert [node["output"] for node in run["nodes"]] == ["Planned.", "Coded.", "Reviewed."]
-    assert run["summary"]["backends"] == {"plan": ["mine"], "code": ["other"], "review": ["other"]}
+    assert run["summary"]["backends"] == {"plan": ["mine"], "code": ["mine", "other"], "review": ["other"]}
     assert len(fake.prompts()) == 2
     assert "Now code." in other.prompts()[0] and "edit cart.py" in other.prompts()[0]
-    assert "code: other" in scratch.wfc("status", run["id"]).stdout
+    assert "code: mine, other" in scratch.wfc("status", run["id"]).stdout
     assert "going on with other" in scratch.wfc("logs", run["id"]).stdout
 
 
@@ -56,6 +56,15 @@ def test_when_all_are_spent_the_step_waits_for_the_first_to_come_back(fake, othe
 
     assert result.until == pytest.approx(time.time() + 3600, abs=60)
     assert "mine is out of quota" in result.message and "other is out of quota" in result.message
+
+
+def test_a_stand_in_that_needs_a_login_does_not_keep_the_step_from_going_on_by_itself(fake, other, steps):
+    fake.script([("say", "You've hit your limit · resets in 1 hour")])
+    other.script([error(-32000, "Sign in")])
+    result = steps.turn("Go.")
+
+    assert result.until == pytest.approx(time.time() + 3600, abs=60) and "other needs you to sign in" in result.message
+    assert not result.backends and not result.fell_back
 
 
 @pytest.mark.parametrize("trouble", [error(-32000, "Sign in"), error(429, "Try again in 30s")])
@@ -93,5 +102,8 @@ def test_opencode_finishes_what_claude_began(scratch, model):
     model.script("Write both", Write(scratch.root / "one"), spent, Write(scratch.root / "two"), "Both written.")
     run = scratch.json("run", scratch.write("a.workflow.json", recipe(step("code", "Write both.", "wf-coder"))))
 
-    assert (run["nodes"][0]["output"], run["summary"]["backends"]) == ("Both written.", {"code": ["opencode"]})
+    assert (run["nodes"][0]["output"], run["summary"]["backends"]) == (
+        "Both written.",
+        {"code": ["claude", "opencode"]},
+    )
     assert model.requests[2].model == "m1" and "Write one" in model.requests[2].text

@@ -176,6 +176,19 @@ def test_a_long_result_keeps_its_start_and_end_and_no_part_of_a_secret(fake, ste
     assert "tok-" not in repr(steps.context.logged)
 
 
+def test_a_key_in_an_edit_and_a_password_in_a_signal_are_hidden(fake, steps, scratch):
+    scratch.env |= {
+        "DEPLOY_KEY": "MIIB-first-half\nMIIB-second-half",
+        "DATABASE_URL": "postgres://app:s3cret-pw@db/shop",
+    }
+    edit = call(kind="edit", status="completed", rawInput={"diff": "--- id\n+MIIB-first-half\n+MIIB-second-half"})
+    fake.script([edit, ("tool", ("send_message", {"message": "Using s3cret-pw"})), ("say", "Done.")])
+    steps.turn("Go.")
+
+    assert steps.context.texts("edit") == ["--- id\n+[hidden]\n+[hidden]"]
+    assert steps.context.signals == [("info", "Using [hidden]")]
+
+
 def test_an_agents_chatter_is_bounded_and_fails_no_turn(fake, steps, monkeypatch):
     monkeypatch.setattr("wfc_runtime.system.pipes.KEPT_BYTES", 1000)
     fake.script([("complain", "x" * 300_000), ("say", "Done.")])

@@ -1,7 +1,7 @@
 """Goes on with another back end when one is out of quota."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -38,22 +38,31 @@ class Fallbacks:
             if spent:
                 context.log("note", f"{spent[-1].message}\ngoing on with {candidate.backend.name}")
             result = await attempt(candidate)
-            if not (isinstance(result, Suspended) and result.out_of_quota):
-                if isinstance(result, Finished):
-                    result = replace(result, fell_back=candidate.backend.name != spec.backend.name)
-                return replace(result, usage=_total(*spent, result))
+            if not (isinstance(result, Suspended) and _is_passed_over(result, is_stand_in=candidate is not spec)):
+                return _with_work_of([*spent, result], result, spec)
             self._spent_until[_key(candidate, turn.model)] = result.until or time.time() + RECHECK_SECONDS
             spent.append(result)
         soonest = min(spent, key=lambda each: each.until or float("inf"))
-        message = "\n".join(each.message for each in spent)
-        return replace(soonest, message=message, usage=_total(*spent))
+        return _with_work_of(spent, replace(soonest, message="\n".join(each.message for each in spent)), spec)
+
+
+def _is_passed_over(result: Suspended, *, is_stand_in: bool) -> bool:
+    """A stand-in that needs a login must not hold up a step that would have gone on by itself."""
+    return result.out_of_quota or (is_stand_in and result.reason == "provider" and result.until is None)
+
+
+def _with_work_of(attempts: Sequence[TurnResult], result: TurnResult, spec: AgentSpec) -> TurnResult:
+    if isinstance(result, Finished | Suspended):
+        names = tuple(name for each in attempts if isinstance(each, Finished | Suspended) for name in each.backends)
+        result = replace(result, backends=names, fell_back=any(name != spec.backend.name for name in names))
+    return replace(result, usage=_total(attempts))
 
 
 def _key(spec: AgentSpec, model: str | None) -> tuple[str, str | None]:
     return spec.backend.name, spec.model_for(model)
 
 
-def _total(*results: TurnResult) -> Usage | None:
+def _total(results: Sequence[TurnResult]) -> Usage | None:
     """A turn that was turned away before it used a token cost nothing, whether or not its back end gives prices."""
     used = [result.usage for result in results[:-1] if result.usage and result.usage.tokens]
     used += [results[-1].usage] if results[-1].usage else []

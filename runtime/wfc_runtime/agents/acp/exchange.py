@@ -21,9 +21,11 @@ from wfc_runtime.agents.acp.log import TurnLog
 from wfc_runtime.agents.acp.opening import open_session, until_quiet
 from wfc_runtime.agents.acp.setup import Setup
 from wfc_runtime.agents.acp.transcript import Transcript
+from wfc_runtime.agents.profiles.brief import STEP_SERVER
 from wfc_runtime.agents.profiles.inspector import Inspector, Update
 from wfc_runtime.agents.profiles.tool_calls import ToolCall, is_step_tool
 from wfc_runtime.agents.step_tools.base import ToolContext
+from wfc_runtime.agents.step_tools.run_command import RunCommand
 from wfc_runtime.messages import MAX_OUTPUT_BYTES, Failed, Faulted, Finished, Suspended, Turn, TurnResult
 from wfc_runtime.permissions.gate import Gate
 from wfc_runtime.ports import WorkContext
@@ -40,14 +42,16 @@ class Exchange:
     def __init__(self, agent: RunningAgent, setup: Setup, turn: Turn, context: WorkContext) -> None:
         self._agent, self._spec = agent, setup.spec
         self._log = TurnLog(context, agent.brief.environment)
-        self._transcript = Transcript(self._log, self._is_step_tool)
+        self._transcript = Transcript(self._log, self._only_reports)
         # Set when wfc stops the turn: for a request that nobody is there to answer, or for a long wait.
         self._stopped: asyncio.Future[Suspended | Trouble] = asyncio.get_running_loop().create_future()
         self._sandbox = None if setup.sandbox is None else Sandbox(lambda: gate.policy, setup.sandbox, context)
         gate: Gate = Gate(setup.policy, context, self._sandbox.confines if self._sandbox else None)
         self._commands = Commands(agent, self._sandbox, self._transcript, context)
         self._approvals = Approvals(agent, setup.spec, gate, self._commands, self._transcript, self._stop)
-        self._step = ToolContext(turn, context, gate, self._approvals.permit, self._sandbox, agent.brief.command_tool)
+        self._step = ToolContext(
+            turn, context, gate, self._approvals.permit, self._sandbox, agent.brief.command_tool, self._log.hide_secrets
+        )
         self._inspector = Inspector("")
         self._tokens = 0  # Of this turn.
         self._cost: float | None = None  # Of the whole session.
@@ -89,6 +93,8 @@ class Exchange:
             end = replace(end, throttles=throttles + (ending.cause == "throttle"))
             self._transcript.flush()  # For a back end that stands in to read.
             ending = ending.result(self._agent.backend.name, throttles)
+        if isinstance(ending, Finished) or (isinstance(ending, Suspended) and self._transcript.used_tools):
+            ending = replace(ending, backends=(self._agent.backend.name,))
         if end != start or isinstance(ending, Suspended):
             await context.keep_session(str(end))
         return replace(ending, usage=end.use_since(start))
@@ -206,7 +212,8 @@ class Exchange:
         cost = start.cost if self._cost is None else self._cost
         return replace(start, tokens=start.tokens + self._tokens, cost=cost, throttles=0)
 
-    def _is_step_tool(self, call: ToolCall) -> bool:
-        brief = self._agent.brief
+    def _only_reports(self, call: ToolCall) -> bool:
+        """Whether it calls one of the step's own tools, other than the one that stands in for a shell."""
+        brief, shell = self._agent.brief, f"{STEP_SERVER}/{RunCommand.name}"
         accesses = self._agent.backend.profile.accesses(replace(call, status="in_progress"), brief)
-        return any(is_step_tool(access, brief) for access in accesses)
+        return any(is_step_tool(access, brief) and access.subject != shell for access in accesses)

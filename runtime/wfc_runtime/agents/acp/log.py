@@ -11,6 +11,7 @@ from wfc_runtime.system.pipes import StartAndEnd
 
 _FLUSH_SECONDS = 1.0
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.I)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*+:([^/\s@]++)@")
 _MIN_SECRET_LENGTH = 8
 
 
@@ -22,11 +23,13 @@ class TurnLog:
         self._bounded_chatter = StartAndEnd(lambda data: self._chatter.add(self._decoder.decode(data)))
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self.keep_secret(value for name, value in environment.items() if _SECRET_NAME.search(name))
+        self.keep_secret(password for value in environment.values() for password in _URL_PASSWORD.findall(value))
 
     def keep_secret(self, values: Iterable[str]) -> None:
         """Hiding a short value, a path or a plain word would garble the log, and none of them is a key."""
-        for value in values:
-            key = value.removeprefix("Bearer ")
+        # Line by line, since a diff puts a mark before each line of a key.
+        for line in (line for value in values for line in value.splitlines()):
+            key = line.strip().removeprefix("Bearer ")
             is_word = key.isalpha() and key.islower() and len(key) < 2 * _MIN_SECRET_LENGTH
             if len(key) >= _MIN_SECRET_LENGTH and not key.startswith("/") and not is_word:
                 self._secrets.append(key)

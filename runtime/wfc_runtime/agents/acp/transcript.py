@@ -23,13 +23,13 @@ class _Message(Struct):
 
 
 class Transcript:
-    def __init__(self, log: TurnLog, is_step_tool: Callable[[ToolCall], bool]) -> None:
+    def __init__(self, log: TurnLog, only_reports: Callable[[ToolCall], bool]) -> None:
         self.log = log
         self.calls: dict[str, ToolCall] = {}  # Those under way.
         self.size = 0  # Of what it has said and thought since its last tool call.
-        self._is_step_tool = is_step_tool
+        self._only_reports = only_reports
         self._numbers: dict[str, int] = {}  # Of every call, counting from 1.
-        self._last_work = 0  # The number of the last call of a tool other than the step's own.
+        self._last_work = 0  # The number of the last call that did more than report.
         self._described: dict[str, str] = {}
         self._messages: list[_Message] = []
         self._speech, self._thoughts = Stream(log, "message"), Stream(log, "thought")
@@ -46,7 +46,7 @@ class Transcript:
     def final_message(self, asides: Collection[str] = (), *, or_before_signal: bool = False) -> str:
         """What it said after its last tool call. What it said on the way, such as "I'll read the file", is no answer.
 
-        Some models give their answer and then signal, so `or_before_signal` looks past the step's own tools.
+        Some models give their answer and then signal, so `or_before_signal` looks past calls that only report.
         """
         since = self._last_work if or_before_signal else len(self._numbers)
         for message in reversed(self._messages):
@@ -91,7 +91,7 @@ class Transcript:
             return
         self._described[call.id] = describe_call(call, self.log.hide_secrets)
         self.log.add("tool", self._described[call.id])
-        if not self._is_step_tool(call):
+        if not self._only_reports(call):
             self._last_work = max(self._last_work, self._numbers[call.id])
 
     def flush(self) -> None:
@@ -128,6 +128,6 @@ class Transcript:
             self.announce(call)
         if call.status in ("completed", "failed"):
             del self.calls[call.id]  # Its output can be large.
-            if call.status == "failed" or not self._is_step_tool(call):
+            if call.status == "failed" or not self._only_reports(call):
                 for kind, text in describe_result(call, self._described[call.id], self.log.hide_secrets):
                     self.log.add(kind, text)

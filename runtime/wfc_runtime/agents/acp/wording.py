@@ -33,7 +33,8 @@ Shell commands need no approval: they run in a sandbox. There you can write {wri
 tools. The home folder is a throwaway one. You can reach servers that you start on localhost, and no other host unless \
 the user has allowed it. Your processes and /tmp last until your turn ends. Git can add commits, but cannot rewrite \
 those from before this turn. If the sandbox blocks something, do without it; only if the task is impossible that way, \
-call `{request}`."""
+call `{request}`. That is also the way to run what needs the user's login, such as `git push`, unless a rule \
+allows it."""
 _NO_SANDBOX = """\
 `git status`, `git diff`, `git log` and `git show` need no approval when run singly, with relative paths and no pipes. \
 Any other command that the user has not allowed stops the run until a person answers, so read and search with your \

@@ -50,6 +50,8 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
         "experimental": config.get("experimental", {}) | {"continue_loop_on_deny": True},
         "shell": _guarded_shell(str(shell.path) if shell else real, allowed),
     }
+    if brief.sandboxed:  # These would run a step's prettier.config.js or eslint.config.js outside the sandbox.
+        config |= {"formatter": False, "lsp": False}
 
     def instruct(text: str) -> Json:
         instructions.write_text(text, encoding="utf-8")  # It reads the file again for each model call.

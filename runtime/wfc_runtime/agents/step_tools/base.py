@@ -26,6 +26,7 @@ class ToolContext(Struct):
     permit: Callable[..., Awaitable[Allowed | Refused | None]]
     sandbox: Sandbox | None = None
     serves_commands: bool = False  # The agent has no shell of its own.
+    hide_secrets: Callable[[str], str] = str  # For what goes to the log.
     signal: Severity | None = None  # The turn's last.
     message: str = ""  # Came with that signal.
     result: Json | None = None

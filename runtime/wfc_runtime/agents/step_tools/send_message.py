@@ -17,7 +17,7 @@ class SendMessage(StepTool):
     severity: Severity = "info"
 
     async def run(self, step: ToolContext) -> str:
-        await step.context.signal(self.severity, self.message)
+        await step.context.signal(self.severity, step.hide_secrets(self.message))
         if self.severity == "info":
             return "Sent."
         step.signal, step.message = self.severity, self.message
