@@ -11,6 +11,7 @@ from wfc.cli import follow, launch_form
 from wfc.cli import options as common
 from wfc.cli import run_options as flags
 from wfc.cli.changes import DryRun, From
+from wfc.cli.inputs import InputFiles
 from wfc.cli.output import at_terminal, print_json, print_note, print_result
 from wfc.presentation.rerun import rerun_lines
 from wfc_compiler.errors import Refusal
@@ -28,6 +29,7 @@ def rerun(
     start: From = None,
     dry_run: DryRun = False,
     inputs: flags.Inputs = None,
+    input_files: InputFiles = None,
     backend: flags.Backend = None,
     model: flags.Model = None,
     effort: flags.Effort = None,
@@ -65,7 +67,7 @@ def rerun(
     if "-h" in (words[0], words[-1]) and len(words) <= 2:
         print_result(ctx.get_help())
         raise typer.Exit
-    names, given = flags.split_words(words, inputs or [])
+    names, given = flags.split_words(words, inputs or [], input_files or [])
     if len(names) not in (1, 2):
         raise Refusal("name one run, and at most one recipe; put quotes round a value that has spaces", code="usage")
     choices = Choices(backend, model, effort, tuple(allow or ()), allow_all)

@@ -6,6 +6,7 @@ from pathlib import Path
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.state import Side
 from wfc_runtime.service.going_back import FilesPreview, preview_of, require_at_rest
+from wfc_runtime.service.remote.checkpoints import fetch_checkpoints
 from wfc_runtime.service.run_files import RunFiles, listed
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.workspace.checkpoints.timeline import WORKSPACE
@@ -20,6 +21,7 @@ async def apply_changes(
 ) -> FilesPreview:
     """A dry run lists any conflicts; otherwise they are refused, unless `keep` settles them."""
     files = RunFiles(require_at_rest(runs, run))
+    await fetch_checkpoints(files, runs.store, workspace)
     await asyncio.to_thread(files.close_open_spans, runs.store.database)
     return await asyncio.to_thread(_apply, files, workspace, keep, dry_run)
 
@@ -27,7 +29,7 @@ async def apply_changes(
 def _apply(files: RunFiles, workspace: Path, keep: Side | None, dry_run: bool) -> FilesPreview:
     run_id, settings = files.record.id, files.record.run.settings
     repository = require_repository(workspace, "apply")
-    source = Repository.around(files.workspace) if files.workspace.is_dir() else None
+    source = Repository.around(files.workspace) if files.workspace.is_dir() and not settings.remote else None
     if source and source.top == repository.top:
         message = f"the run worked in this folder; if its changes were undone, use: wfc undo {run_id} --redo"
         raise Refusal(message, code="wrong_state")
@@ -40,14 +42,13 @@ def _apply(files: RunFiles, workspace: Path, keep: Side | None, dry_run: bool) -
     _require_related(files, repository, heads[base].commit)
     uncovered = files.history(intervals).uncovered
     changes = {path: each for path, each in delta.files.items() if files.moved_to(None, path) and path not in uncovered}
-    started_clean = (settings.project and not settings.rerun_of) or is_all_committed(store, base)
     merge = plan_merge(
         store,
         repository,
         changes,
         Change(heads[base].commit, heads[theirs].commit),
         source=source.top if source else None,
-        with_commits=bool(started_clean),
+        with_commits=_started_clean(files, base),
         keep=keep,
     )
     notes = []
@@ -65,6 +66,15 @@ def _apply(files: RunFiles, workspace: Path, keep: Side | None, dry_run: bool) -
     if not dry_run:
         merge.restoration.carry_out(store, repository, f"wfc apply {run_id}")
     return preview
+
+
+def _started_clean(files: RunFiles, first: str) -> bool:
+    """If not, its commits may hold work that the user had not committed."""
+    settings = files.record.run.settings
+    if settings.remote:
+        return is_all_committed(files.store, settings.remote.start)
+    is_from_head = settings.project is not None and not settings.rerun_of
+    return is_from_head or is_all_committed(files.store, first)
 
 
 def _require_related(files: RunFiles, repository: Repository, base: str | None) -> None:

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
+from pathlib import Path
 
 from msgspec import Struct
 
 from wfc_runtime.core.node_ref import NodeRef
+from wfc_runtime.service.remote.checkpoints import fetch_checkpoints
 from wfc_runtime.service.run_files import RunFiles, named, ref_in
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.workspace.checkpoints.patches import ChangeKind, Detail, patches_of
@@ -32,6 +34,7 @@ async def diff(runs: Runs, run: str, node: str | None = None, *, detail: Detail 
     record, _ = runs.store.load(runs.store.find(run), outputs=False, timeline=True)
     ref = None if node is None else ref_in(record.run.plan, node)
     files, is_running = RunFiles(record), runs.headline(record.id).status == "running"
+    await fetch_checkpoints(files, runs.store, Path())
 
     def work_out() -> Diff:
         if not is_running:

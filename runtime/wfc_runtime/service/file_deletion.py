@@ -9,6 +9,7 @@ import msgspec
 from sqlmodel import col, select
 
 from wfc_runtime.core.state import Settings
+from wfc_runtime.service.remote.checkpoints import fetched_name
 from wfc_runtime.service.workspace_settings import copies_folder
 from wfc_runtime.store.deletion import RUNS_AT_ONCE
 from wfc_runtime.store.store import Store
@@ -41,6 +42,7 @@ def delete_files(projects: Mapping[str, str]) -> None:
                 remove_worktree(repository, copy)
         remove_path(copies)
         remove_store(run_id, repository)
+        remove_store(fetched_name(run_id), repository)
 
 
 def _repository_of(project: str) -> Repository | None:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wfc_compiler import ir
-from wfc_compiler.analysis.inputs import check_inputs as check_inputs
+from wfc_compiler.analysis.inputs import check_inputs
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import make_plan
 from wfc_compiler.machine.plan_file import MAX_BYTES, load_plan
@@ -32,6 +32,7 @@ from wfc_runtime.service.protection import protecting
 from wfc_runtime.service.workspace_settings import checkpointing_for, set_up_worktree, setup_note
 from wfc_runtime.settings.refusals import Refusals
 from wfc_runtime.system.files import read_plain_file
+from wfc_runtime.workspace.copies.setup import check_patterns
 from wfc_runtime.workspace.copies.worktree import add_worktree
 from wfc_runtime.workspace.discovery import find_recipe, stale_plan_note
 from wfc_runtime.workspace.project import Project
@@ -112,6 +113,8 @@ async def prepare_run(
     with refusals.gathering():
         settings = settings_for(recipe, project.roots, project.config.limits, options)
     with refusals.gathering():
+        check_patterns(project.config.worktree.copy)
+    with refusals.gathering():
         checkpoints = await checkpointing_for(target.program, project, run_id, options.checkpoints, functions)
     with refusals.gathering():
         if agents.uses_workspace and not trusted:  # What follows starts programs.
@@ -138,6 +141,7 @@ async def prepare_run(
         options.label,
         options.checkpoints,
         recipe_digest(recipe),
+        tuple(options.inputs),
     )
     settings = replace(settings, launch=launch)
     if options.worktree:

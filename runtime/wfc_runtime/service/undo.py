@@ -17,7 +17,7 @@ from wfc_runtime.service.going_back import (
     taken_back,
 )
 from wfc_runtime.service.outside import commands_outside
-from wfc_runtime.service.run_files import RunFiles, is_named, listed, ref_in
+from wfc_runtime.service.run_files import RunFiles, is_named, listed, ref_in, refuse_if_remote
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.workspace.checkpoints.rewind import plan_rewind
 from wfc_runtime.workspace.checkpoints.timeline import WORKSPACE, Interval, cut_before, owners_of
@@ -28,8 +28,10 @@ async def undo(
     runs: Runs, run: str, *, start: str | None = None, redo: bool = False, dry_run: bool = False
 ) -> FilesPreview:
     """From the node `start` on, or the whole run. A dry run lists any conflicts; otherwise they are refused."""
+    record = require_at_rest(runs, run)
+    refuse_if_remote(record, "undo")
     if dry_run:
-        return await _undo(runs, require_at_rest(runs, run), start, redo=redo, dry_run=True)
+        return await _undo(runs, record, start, redo=redo, dry_run=True)
     async with held_still(runs, run) as record:
         return await _undo(runs, record, start, redo=redo, dry_run=False)
 

@@ -94,8 +94,11 @@ class IsolatingBehaviour(ForkBehaviour[N, E], ABC):
             return None
         if not self.merging.has_conflict:
             return self.paused("workspace", f"{self.merging.obstacle}. Nothing is lost; put that right, and resume")
-        advice = "No file has changed. Keep either side of those, or mend them in the workspace and keep that"
-        return self.paused("conflict", f"{self.merging.obstacle}. {advice}")
+        due, checkpoints = self.merge_due(), self.run.settings.checkpoints
+        copy = due and self.run.recall(due.name, due.iterations).copy
+        where = f" Its copy is in {checkpoints.folder_of(copy)}." if checkpoints and copy else ""
+        advice = "Keep either side of those files, or mend them in the workspace and keep that"
+        return self.paused("conflict", f"{self.merging.obstacle}, so none of it was merged.{where} {advice}")
 
     # Guards.
 

@@ -1,8 +1,9 @@
 """Takes a live run's checkpoints, around each turn, program and merge."""
 
 import asyncio
+import contextlib
 import functools
-from collections.abc import Collection, Coroutine
+from collections.abc import Collection, Coroutine, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,12 +12,14 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.nodes.rows import Phase
 from wfc_runtime.core.copies import copies_needed, copies_to_come
 from wfc_runtime.core.events import Conflicted, Fork, Forked, Merge, Merged
+from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.values import RUN_DIRS
 from wfc_runtime.engine.journal import StoredRun
+from wfc_runtime.engine.stop_file_paths import known_stop_files
 from wfc_runtime.messages import Failed, Poll, Suspended, Turn, Work
 from wfc_runtime.ports import WorkContext
 from wfc_runtime.service.recorder.copies import Copies
-from wfc_runtime.service.recorder.merging import merge_copy, take_back
+from wfc_runtime.service.recorder.merging import CopyMerge, take_back
 from wfc_runtime.service.recorder.trackers import Trackers
 from wfc_runtime.service.run_files import RunFiles
 from wfc_runtime.store.database import Database
@@ -31,6 +34,7 @@ class LiveRecorder:
         self._trackers = Trackers(self._files, database)
         self._copies = Copies(self._files, self._trackers)
         self._open: dict[int, tuple[Span, Collection[str]]] = {}  # By serial, each with the paths that it forces.
+        self._merges: dict[int, CopyMerge | None] = {}  # By serial; None if the branch recorded nothing.
         self._merged: set[int] = set()  # Serials.
         self.summary = record.run.state.files
         self._summarised_at = self._timeline.version if self.summary else -1
@@ -44,8 +48,7 @@ class LiveRecorder:
     async def begin(self, work: Work, context: WorkContext) -> Span | None:
         folder, line = self._files.name_of(work.folder), self._record.run.state.log_size
         if isinstance(work, Merge):
-            await self.recover()  # An earlier try may have been left half done.
-            branch, forced = work.branch, self._forced(folder)
+            branch, forced = work.branch, await self._prepare_merge(work, folder)
             number, before = await self._take(folder, forced, context, may_reuse=True)
             span = Span(
                 number, "merge", branch.node, branch.iterations, work.attempt, line, folder, before, copy=branch.copy
@@ -101,10 +104,8 @@ class LiveRecorder:
             checkpoint = tracker.take(self._forced(folder), may_reuse=True)
             return checkpoint, has_uncommitted_work(tracker.scanner.store, checkpoint, tracker.scanner.repository)
 
-        try:
+        with _explained("no checkpoint could be taken to copy from"):
             checkpoint, dirty = await tracker.call(look)
-        except Refusal as refusal:
-            raise Refusal(f"no checkpoint could be taken to copy from: {refusal}", refusal.code) from None
         for node, iterations, copy in work.branches:
             number = self._timeline.next_number()
             span = Span(number, "fork", node, iterations, work.attempt, line, folder, checkpoint, checkpoint, number)
@@ -112,24 +113,34 @@ class LiveRecorder:
         return Forked(tuple(branch.copy for branch in work.branches))
 
     async def merge(self, work: Merge) -> Merged | Conflicted:
-        span, name = self._open[work.serial][0], work.branch.copy
-        fork, source = self._timeline.fork_of(name), self._copies.top_of(name)
-        result: Merged | Conflicted = Merged()
-        try:
-            if intervals := self._timeline.intervals(name):
-                copy, tracker = self._trackers[name], self._trackers[span.folder]
-                last = await copy.call(lambda: copy.take(may_reuse=True)) if source else intervals[-1].after
-                if last is None:
-                    raise Refusal("its last checkpoint is missing", code="no_checkpoint")
-                between = intervals[0].before or str(fork.before), last
-                result = await tracker.call(
-                    lambda: merge_copy(self._files, tracker.scanner, span, between, fork, source, work.keep)
-                )
-        except Refusal as refusal:
-            raise Refusal(f"{span.ref} could not be merged: {refusal}", refusal.code) from None
+        span, merge = self._open[work.serial][0], self._merges.pop(work.serial)
+        tracker = self._trackers[span.folder]
+        with _explained(f"{span.ref} could not be merged"):
+            if span.before is None:  # What it replaced could not be brought back.
+                raise Refusal("no checkpoint could be taken before it", code="no_checkpoint")
+            result = await tracker.call(
+                lambda: merge.carry_out(tracker.scanner, span, work.keep) if merge else Merged()
+            )
         if isinstance(result, Merged):
             self._merged.add(work.serial)
         return result
+
+    async def _prepare_merge(self, work: Merge, folder: str) -> Collection[str]:
+        """Returns the paths that the checkpoints around it must have."""
+        await self.recover()  # An earlier try may have been left half done.
+        name, tracker = work.branch.copy, self._trackers[folder]
+        self._merges[work.serial] = None
+        self._copies.on_disk.add(name)  # Even if someone has removed it, git has to be told that it is gone.
+        if not (intervals := self._timeline.intervals(name)):
+            return self._forced(folder)
+        with _explained(f"{NodeRef(work.branch.node, work.branch.iterations)} could not be merged"):
+            copy, source = self._trackers[name], self._copies.top_of(name)
+            last = await copy.call(lambda: copy.take(may_reuse=True)) if source else intervals[-1].after
+            if last is None:
+                raise Refusal("its last checkpoint is missing", code="no_checkpoint")
+            merge = CopyMerge(self._files, name, last, source, known_stop_files(self._record.run))
+            self._merges[work.serial] = merge
+            return self._forced(folder, *await tracker.call(lambda: merge.ignored_targets(tracker.scanner.repository)))
 
     def tidy(self) -> Coroutine[Any, Any, None] | None:
         if not self._copies.has_any:
@@ -184,3 +195,11 @@ class LiveRecorder:
                 )
             return False
         return True
+
+
+@contextlib.contextmanager
+def _explained(what_failed: str) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(f"{what_failed}: {refusal}", refusal.code) from None

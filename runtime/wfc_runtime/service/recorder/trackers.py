@@ -2,6 +2,7 @@
 
 from wfc_runtime.service.run_files import RunFiles
 from wfc_runtime.store.database import Database
+from wfc_runtime.workspace.checkpoints.timeline import WORKSPACE
 from wfc_runtime.workspace.checkpoints.tracker import Tracker
 
 
@@ -13,6 +14,7 @@ class Trackers:
     def __getitem__(self, folder: str) -> Tracker:
         if folder not in self._trackers:
             self._trackers[folder] = self._files.tracker(folder, self._database)
+            self._trackers[folder].is_copy = folder != WORKSPACE
         return self._trackers[folder]
 
     def pop(self, folder: str) -> Tracker:

@@ -16,6 +16,7 @@ from wfc_runtime.agents.resolution import resolve_agents
 from wfc_runtime.core.state import Launch
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.service.launch import Options, Target, find_target, recipe_digest
+from wfc_runtime.service.run_files import refuse_if_remote
 from wfc_runtime.workspace.project import Project
 
 
@@ -38,6 +39,7 @@ class Relaunch(NamedTuple):
 
 def relaunch_of(old: StoredRun, request: RerunRequest) -> Relaunch:
     settings, given = old.run.settings, request.options
+    refuse_if_remote(old, "rerun")
     if settings.dry:
         raise Refusal("this was a dry run, which did no work to reuse", code="wrong_state")
     workspace = request.workspace or Path(old.home)
@@ -86,11 +88,11 @@ def _changed_since_launch(record: StoredRun) -> list[str]:
 
 def _inputs_to_keep(old: StoredRun, target: Target) -> dict[str, Any]:
     """One that took its default follows the recipe as it is now."""
-    was, now = old.run.plan.recipe.input_types, target.program.recipe.input_types
+    given, types = _launch_of(old).inputs, target.program.recipe.input_types
     return {
         name: value
         for name, value in old.run.settings.inputs.items()
-        if name in now and (now[name].default is None or value != was[name].default)
+        if name in types and (given is None or name in given or types[name].default is None)
     }
 
 

@@ -250,12 +250,18 @@ class Replay:
         if not (isinstance(old, RepeatExecution) and isinstance(live, RepeatExecution)) or self._bar_on(key):
             return None
         node = str(_ref(old))
-        if old.count == live.count and old.status == "completed" and self.past.has_caveat(old, "waived"):
+        if old.count == live.count and old.status == "completed" and self._was_let_past(old, pause):
             return Resume(node, complete_loop=True)
         if pause.reason == "max_iterations":
             return Resume(node, extend=old.extra - live.extra) if old.extra > live.extra else None
         verdict = self.past.verdict_of(key, live.count)
         return Resume(node) if verdict and verdict.stale and (old.count > live.count or old.status in FINAL) else None
+
+    def _was_let_past(self, old: RepeatExecution, pause: Pause) -> bool:
+        """A loop with no condition has none to waive, and so has no caveat to show for it."""
+        loop = self.past.plan.nodes[old.node]
+        only_a_person_ends_it = isinstance(loop, ir.Repeat) and loop.until is None and loop.on_max_iterations == "pause"
+        return self.past.has_caveat(old, "waived") or (only_a_person_ends_it and pause.reason == "max_iterations")
 
     def _bar_on(self, key: Key) -> str | None:
         if not self._barred:

@@ -7,7 +7,7 @@ import contextlib
 import hashlib
 import os
 import stat
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from msgspec import Struct
 
@@ -93,11 +93,16 @@ def write_files(store: CheckpointStore, folder: Folder, changes: Mapping[str, Ch
         raise Refusal(f"cannot write {error.filename or folder.top}: {error.strerror}", code="file_error") from None
 
 
-def _remove(folder: Folder, changes: Mapping[str, Change[Version]]) -> None:
-    for parent in {path.rpartition("/")[0] for path in changes}:
+def remove_partials(folder: Folder, paths: Iterable[str]) -> None:
+    """Clear away what a crash left of writing any of these."""
+    for parent in {path.rpartition("/")[0] for path in paths}:
         if folder.is_folder(parent):
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(os.path.join(folder.top, parent, PARTIAL_NAME))
+
+
+def _remove(folder: Folder, changes: Mapping[str, Change[Version]]) -> None:
+    remove_partials(folder, changes)
     still_needed = {parent for path, (_, new) in changes.items() if new for parent in (path, *parents_of(path))}
     emptied: set[str] = set()
     for path, (_, new) in changes.items():

@@ -35,6 +35,7 @@ class Tracker:
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="wfc-checkpoints")
         self._scanner: Scanner | None = None
         self._fresh_until = 0.0
+        self.is_copy = False
 
     async def call(self, function: Callable[[], T]) -> T:
         """Run it in this folder's thread, after all that was asked for earlier, even by work since cancelled."""
@@ -81,7 +82,7 @@ class Tracker:
             if may_reuse and scanner.latest and time.monotonic() < self._fresh_until and scanner.records(wanted):
                 return scanner.latest
             self._previous = scanner.take(wanted)
-            if not has_put_by(scanner.store):
+            if not self.is_copy and not has_put_by(scanner.store):
                 put_by(scanner)
         except BaseException:
             self.drop_scanner()

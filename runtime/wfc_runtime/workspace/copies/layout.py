@@ -77,7 +77,7 @@ def reuse(scanner: Scanner, checkpoint: str, repository: Repository, top: Path) 
     store, old = scanner.store, scanner.repository
     if not _AT_REST.issuperset(os.listdir(old.git_dir)) or _is_in_use(old.top):
         return False
-    present = scanner.latest or scanner.take()
+    present = scanner.take()  # A watch, or a process that outlived its step, may have written since the last.
     if scanner.has_nested_repository:
         return False
     head, index_tree = lend_checkpoint(store, checkpoint, repository)

@@ -1,6 +1,7 @@
 """Works out how to bring what changed between two checkpoints into a working tree that has moved on."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,6 +19,7 @@ class Merge(Struct):
     restoration: Restoration
     conflicts: set[str] = set()  # If there are any, nothing may be done.
     skipped: set[str] = set()  # Too large to have been kept, and no longer on this disk.
+    replaced: set[str] = set()  # These conflicted, and gave way to the copy's.
     commits_left_out: bool = False
 
 
@@ -30,9 +32,13 @@ def plan_merge(
     source: Path | None,
     with_commits: bool,
     keep: Side | None = None,
+    gives_way: Callable[[str], bool] = lambda _: False,
 ) -> Merge:
-    """`files` and `commits` say what changed in the copy, whose top is `source`. `keep` settles each conflict."""
-    planner = _Planner(store, repository, keep)
+    """`files` and `commits` say what changed in the copy, whose top is `source`. `keep` settles each conflict.
+
+    A path that `gives_way` is never in conflict: the copy's version is taken.
+    """
+    planner = _Planner(store, repository, keep, gives_way)
     for path, change in files.items():
         planner.merge_file(path, change, source)
     planner.clear_the_way()
@@ -50,6 +56,8 @@ def taking_back(store: CheckpointStore, repository: Repository, done: Restoratio
         present = version_on_disk(folder, path, store.object_format, ())
         if unless_folder(present) == unless_folder(new) and present != old:
             back.files[path] = Change(present, old)
+        elif present is None and old is None:  # Its folder may have been made.
+            back.files[path] = Change(None, None)
     back.index = {path: Change(new, old) for path, (old, new) in done.index.items() if staged.get(path) == new}
     if done.head and repository.head() == done.head.new:
         back.head = Change(done.head.new, done.head.old)
@@ -57,8 +65,10 @@ def taking_back(store: CheckpointStore, repository: Repository, done: Restoratio
 
 
 class _Planner:
-    def __init__(self, store: CheckpointStore, repository: Repository, keep: Side | None) -> None:
-        self._store, self._repository, self._keep = store, repository, keep
+    def __init__(
+        self, store: CheckpointStore, repository: Repository, keep: Side | None, gives_way: Callable[[str], bool]
+    ) -> None:
+        self._store, self._repository, self._keep, self._gives_way = store, repository, keep, gives_way
         self._folder = Folder(repository.top)
         self.merge = Merge(Restoration())
         self._files = self.merge.restoration.files
@@ -70,8 +80,9 @@ class _Planner:
                 self.merge.skipped.add(path)
                 return
             theirs = self._stored(Folder(source), path)
-        untouched = unless_folder(self._on_disk(self._folder, path, base)) == unless_folder(base)
         ours = self._on_disk(self._folder, path)
+        like_base = self._on_disk(self._folder, path, base) if base and base.kind == "skipped" else ours
+        untouched = unless_folder(like_base) == unless_folder(base)
         if ours == theirs or (theirs and theirs.kind == "folder" and self._folder.is_folder(path)):
             return
         if untouched:
@@ -79,7 +90,11 @@ class _Planner:
         elif unless_folder(base) == unless_folder(theirs) or unless_folder(ours) == unless_folder(theirs):
             pass
         elif merged := self._merge_versions(path, base, ours, theirs):
-            self._files[path] = Change(ours, merged)
+            if merged != ours:
+                self._files[path] = Change(ours, merged)
+        elif self._gives_way(path):
+            self._files[path] = Change(ours, theirs)
+            self.merge.replaced.add(path)
         elif self._keep == "copy":
             self._files[path] = Change(ours, theirs)
         elif self._keep is None:

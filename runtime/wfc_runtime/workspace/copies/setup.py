@@ -15,14 +15,18 @@ from wfc_runtime.workspace.repository import Repository
 DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor", "Pods", "deps", ".yarn/cache")
 
 
-def bring_ignored(source: Path, target: Path, patterns: Iterable[str]) -> None:
-    """Copy what matches and is not in `target` already."""
+def check_patterns(patterns: Iterable[str]) -> None:
     for pattern in patterns:
         if os.path.isabs(pattern) or ".." in Path(pattern).parts:
             raise Refusal(f"`copy` under [worktree] must stay inside the workspace: {pattern}", code="invalid_settings")
+
+
+def bring_ignored(source: Path, target: Path, patterns: Iterable[str]) -> None:
+    """Copy what matches and is not in `target` already."""
+    for pattern in patterns:
         matches = glob.glob(pattern, root_dir=source, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE)
         for path in matches:
-            if ".git" not in Path(path).parts:
+            if not (os.path.isabs(path) or {".git", ".."}.intersection(Path(path).parts)):  # Braces can hide these.
                 _bring(source, target, Path(path))
 
 
