@@ -53,6 +53,8 @@ class StepBehaviour(TurnBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
         execution.answered = None
         if isinstance(result, TurnResult):
             self.charge(result)
+        if isinstance(result, Finished | Suspended):
+            self._credit(result)
         match result:
             case Finished():
                 self._finish(result)
@@ -212,13 +214,15 @@ class StepBehaviour(TurnBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
             top_level=run.plan.places[step.id].parent is None,
         )
 
+    def _credit(self, result: Finished | Suspended) -> None:
+        if new := [name for name in result.backends if name not in self.recall().backends]:
+            kept = self.remember()
+            kept.backends, kept.fell_back = (*kept.backends, *new), kept.fell_back or result.fell_back
+
     def _finish(self, result: Finished) -> None:
         execution = self.execution
         if result.severity:
             self.take_signal(result.severity, result.message)
-        if result.backend and result.backend not in self.recall().backends:
-            kept = self.remember()
-            kept.backends, kept.fell_back = (*kept.backends, result.backend), kept.fell_back or result.fell_back
         self.close_turn(result)
         execution.faults = 0
         execution.asked |= execution.signal == "need_input"
