@@ -6,110 +6,152 @@ import itertools
 import msgspec
 
 from wfc_compiler import ir
+from wfc_compiler.nodes.rows import Trigger
+from wfc_runtime.config import Limits
 from wfc_runtime.core.apply import apply
-from wfc_runtime.core.events import Done, FileChecked, Reply, Resume, Stopped, Tick
+from wfc_runtime.core.events import Approve, Cancel, Done, FileChecked, Reply, Resume, Stopped, Tick
 from wfc_runtime.core.pauses import pauses_of
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import RunState, Settings, Verdict
 from wfc_runtime.messages import Failed, Finished, Polled
+from wfc_runtime.testing.scenarios.outcomes import outcomes_of
 
 LIVE = ("running", "completed")  # No one reads the result of any other node.
 FILES = [FileChecked(Verdict("", None, matched), changed, 1) for matched, changed in ((True, 1), (False, 1), (True, 0))]
+KEPT = ("count", "retries", "item", "parts", "steps_status", "on", "total")
+READ = ("signal", "output", "result", "exit_code", "choice")
 
 
 class BruteForce:
-    """`shortest` has the fewest turns, polls and controls for each ending and wait."""
+    """`shortest` has the fewest turns, polls, answers and controls for each ending and wait."""
 
     def __init__(self, program):
         self.program = program
-        self.shortest, self.unresolved, self.unmet = {}, set(), set()
-        texts = ("", "OK") if b"OK" in msgspec.json.encode(program.recipe) else ("",)
-        severities = (
-            "success",
-            "error",
-            "warning",
-            *([None] if b'"signal"' in msgspec.json.encode(program.recipe) else []),
-        )
-        results = {
-            "running": [Finished(text, severity) for text in texts for severity in severities],
-            "polling": [Polled(found, None, text) for found in ("new-activity", "terminal-state") for text in texts],
-        }
-        order, seen = itertools.count(), set()
-        start = Run(program, Settings(("/w",), since=1), RunState())
-        queue = [(0, next(order), *self.after(start, frozenset(), Tick(), 0))]
+        self.shortest, self.outcomes, self.unmet, self.unapproved = {}, set(), set(), set()
+        recipe = msgspec.json.encode(program.recipe)
+        self.texts = ("", "OK") if b"OK" in recipe else ("",)
+        self.severities = ("success", "error", "warning", *([None] if b'"signal"' in recipe else []))
+        order, seen, queue = itertools.count(), set(), []
+        for inputs in all_values(ir.ValueType("object", properties=program.recipe.input_types)):
+            start = Run(program, Settings(("/w",), inputs, limits=Limits(max_parallel=99), since=1), RunState())
+            queue.append((0, next(order), *self.after(start, frozenset(), Tick())))
         while queue:
-            length, _, run, met = heapq.heappop(queue)
-            if (key := (met, _whole_state(run))) not in seen:
+            length, _, run, passed = heapq.heappop(queue)
+            if (key := (passed, _whole_state(run))) not in seen:
                 seen.add(key)
-                self.look(run, met, length)
-                for cost, event, seconds in _events(run, results):
-                    heapq.heappush(queue, (length + cost, next(order), *self.after(run, met, event, seconds)))
+                self.look(run, passed, length)
+                for cost, event in self.events(run):
+                    heapq.heappush(queue, (length + cost, next(order), *self.after(run, passed, event)))
 
-    def after(self, old, met, event, seconds):
-        run, met = old.copy(), set(met)
+    def after(self, old, passed, event):
+        """`passed` holds the loops that have met their conditions, and None once something has been approved."""
+        run, passed = old.copy(), set(passed)
 
         def observe(region, left, trigger):
-            if trigger in ("matched", "complete") and isinstance(region.current.node, ir.Repeat):
-                met.add(left.node)
-            if trigger == "failed" and region.execution.missing:
-                self.unresolved.add((left.node, region.execution.missing))
+            for outcome in outcomes_of(region, left, trigger):
+                self.outcomes.add(outcome)
+                passed.update({"met": [left.node], "waived": [left.node], "approved": [None]}.get(outcome.kind, ()))
 
         run.schedule.observer = observe
-        apply(run, event, run.state.clock + seconds)
-        return run, frozenset(met)
+        if isinstance(event, tuple):  # A node's time is up.
+            place, event = event
+            run.executions[place].started = -1e9
+        apply(run, event, 0)
+        return run, frozenset(passed)
 
-    def look(self, run, met, length):
-        program, phases = self.program, {r.at.node: r.at.phase for r in run.regions()}
-        for step in (node for node, phase in phases.items() if phase == "running"):
-            loops = (n.id for n in program.nodes.values() if isinstance(n, ir.Repeat) and n.until and n.id not in met)
-            self.unmet.update((loop, step) for loop in loops if _before(program, loop, step))
-        if {"running", "polling", "checking", "stopping"}.isdisjoint(phases.values()):
+    def look(self, run, passed, length):
+        program, regions = self.program, list(run.regions())
+        for step in (region.at.node for region in regions if region.at.phase == "running"):
+            loops = (n.id for n in program.nodes.values() if isinstance(n, ir.Repeat) and n.until)
+            self.unmet.update((loop, step) for loop in loops if loop not in passed and _before(program, loop, step))
+            self.unapproved.update([] if None in passed else [step])
+        timed = any(region.at.phase == "approving" and region.current.node.timeout for region in regions)
+        if not timed and {"running", "polling", "checking", "stopping"}.isdisjoint(each.at.phase for each in regions):
             status = run.state.status
             facts = {
                 "completed": [None],
                 "paused": [(pause.node, pause.reason) for pause in pauses_of(run)],
-                "running": [node for node, phase in phases.items() if phase == "idle"],
-            }.get(status, _culprits(run.root))
+                "running": [region.at.node for region in regions if region.at.phase == "idle"],
+            }.get(status, [] if run.state.cancelled else _culprits(run.root))
             for fact in facts:
                 self.shortest.setdefault((status, fact), length)
 
+    def events(self, run):
+        regions = [region for region in run.regions() if region.at.node]
+        for region in regions:  # These take no time.
+            if instant := {"checking": FILES, "stopping": [Stopped()]}.get(region.at.phase):
+                return [(0, Done(region.at.node, region.execution.serial, result)) for result in instant]
+        events = [event for region in regions for event in self.events_at(region)]
+        if not run.state.cancelled and any(
+            each.at.phase in ("trying", "recovering") and each.current.node.cleanup for each in regions
+        ):
+            events.append(Cancel())
+        return [(1, event) for event in events]
 
-def _events(run, results):
-    regions = [region for region in run.regions() if region.at.node]
-    for region in regions:  # These take no time.
-        if instant := {"checking": FILES, "stopping": [Stopped()]}.get(region.at.phase):
-            return [(0, Done(region.at.node, region.execution.serial, result), 0) for result in instant]
-    events = []
-    for region in regions:
-        node, phase, serial = region.at.node, region.at.phase, region.execution.serial
-        if phase in results:
-            events += [(1, Done(node, serial, result), 0) for result in (*results[phase], Failed("broken"))]
+    def events_at(self, region):
+        node, phase, execution = region.current.node, region.at.phase, region.execution
+        place, question = (node.id, execution.iterations), execution.question
+        if phase in ("running", "polling"):
+            yield from (Done(node.id, execution.serial, result) for result in (*self.results(node), Failed("broken")))
         if phase == "polling":
-            events.append((1, Done(node, serial, Polled("idle", None)), region.current.node.idle_timeout or 0))
+            idle = Done(node.id, execution.serial, Polled("idle", None))
+            yield (place, idle) if node.idle_timeout else idle
+        if phase == "approving":
+            yield from (Approve(True, choice=choice, question=question) for choice in node.choices or [None])
+            yield Approve(False, question=question)
+            yield from [(place, Approve(False, question=question))] if node.timeout else ()
         if phase == "waiting":
-            events.append((1, Reply("go on", node), 0))
-        if phase in ("capped", "stale"):
-            events.append((1, Resume(node, complete_loop=True), 0))
+            yield Reply("go on", question=question)
+        if region.takes(Trigger.COMPLETE):
+            yield Resume(complete_loop=True, question=question)
         if phase == "stale":
-            events.append((1, Resume(node), 0))
-    return events
+            yield Resume(node.id, question=question)
+
+    def results(self, node):
+        if isinstance(node, ir.Watch):
+            return [Polled(found, None, text) for found in ("new-activity", "terminal-state") for text in self.texts]
+        results = [*all_values(node.result), None] if node.result else [None]
+        if isinstance(node, ir.RunNode):
+            ways = itertools.product(self.texts, results, (0, 1, 2))
+            return [Finished(text, result=result, exit_code=code) for text, result, code in ways]
+        ways = itertools.product(self.texts, results, self.severities)
+        return [Finished(text, severity, result=result) for text, result, severity in ways]
+
+
+def all_values(wanted):
+    if wanted.choices:
+        return list(wanted.choices)
+    if wanted.kind == "array":
+        return [list(each) for size in range(4) for each in itertools.product(all_values(wanted.items), repeat=size)]
+    if wanted.kind == "object":
+        fields = wanted.properties
+        return [dict(zip(fields, each, strict=True)) for each in itertools.product(*map(all_values, fields.values()))]
+    return [-1, 0, 1, 2] if wanted.is_numeric else ["text"]
 
 
 def _whole_state(run):
     executions = sorted(
-        (e.node, e.status, getattr(e, "count", 0), e.status in LIVE and (getattr(e, "signal", None), e.output))
-        for e in run.executions.values()
+        repr((place, e.status, [getattr(e, name, 0) for name in (*KEPT, *(READ if e.status in LIVE else ()))]))
+        for place, e in run.executions.items()
     )
-    latched = sorted(kept.node for kept in run.node_states.values() if kept.latched)
-    return repr(([region.state for region in run.regions()], executions, latched, sorted(run.artifacts().items())))
+    latched = sorted(place for place, kept in run.node_states.items() if kept.latched)
+    regions = [(region.state, region.iterations) for region in run.regions()]
+    artifacts = sorted(run.artifacts().items())
+    return repr((regions, executions, latched, artifacts, run.settings.inputs, not run.state.cancelled))
 
 
 def _culprits(region):
-    if region.at.phase not in ("failed", "exhausted"):
+    """A race is to blame for all its branches, and `onFailure` for what it was to make up for."""
+    if region.at.phase not in ("failed", "exhausted", "undecided"):
         return []
-    if isinstance(region.current.node, ir.Parallel):
-        return [node for branch in region.branches for node in _culprits(branch)]
-    return [region.at.node]
+    node, failed = region.current.node, [branch for branch in region.branches if branch.standing == "failed"]
+    if isinstance(node, ir.Try) and failed:
+        is_outdone = region.at.phase == "failed" and failed[0].at.phase == "exhausted" and len(failed) > 1
+        in_body = bool(node.body) and failed[0].name == node.body[0].id
+        failed = failed[1:] if in_body and (node.on_failure is not None or is_outdone) else failed
+    if not failed or getattr(node, "join_policy", None) == "any":
+        return [node.id]
+    return [culprit for branch in failed for culprit in _culprits(branch)]
 
 
 def _before(program, first, second):

@@ -9,8 +9,8 @@ from wfc_compiler.machine.plan import make_plan
 from wfc_runtime.core.loaded_plan import LoadedPlan
 
 
-def program_of(data):
-    return LoadedPlan(make_plan(analyse_data(data).require()))
+def program_of(data, dialect="kiro"):
+    return LoadedPlan(make_plan(analyse_data(data, dialect=dialect).require()))
 
 
 def random_recipe(seed, leaves, caps=(1, 2, 3), awkward=False):

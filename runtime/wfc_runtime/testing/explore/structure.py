@@ -1,0 +1,49 @@
+"""What the shape of a recipe says about order and failure."""
+
+from collections.abc import Iterable, Iterator
+
+from wfc_compiler import ir
+from wfc_runtime.core.loaded_plan import LoadedPlan
+
+
+def is_race(node: ir.Node) -> bool:
+    return isinstance(node, ir.Parallel) and node.join_policy == "any"
+
+
+def around(program: LoadedPlan, node: str) -> Iterator[tuple[ir.Node, ir.Node]]:
+    """Each container around a node, innermost first, with its child that holds the node."""
+    chain = [program.nodes[each] for each in program.ancestors(node)]
+    return zip(chain[1:], chain, strict=False)
+
+
+def catcher_of(program: LoadedPlan, node: str) -> ir.Node | None:
+    """The nearest container that can go on past a failure of this node."""
+    for container, child in around(program, node):
+        match container:
+            case ir.Parallel(join_policy="any") | ir.ForEach(on_item_failure="continue"):
+                return container
+            case ir.Try() if container.on_failure is not None and holds(container.body, child):
+                return container
+    return None
+
+
+def holds(block: Iterable[ir.BaseNode], node: ir.BaseNode) -> bool:
+    return any(each is node for each in block)
+
+
+def commands_in(nodes: Iterable[ir.BaseNode]) -> list[str]:
+    """The steps and `run` nodes: all that changes anything."""
+    everything = (each for node in nodes for each in (node, *ir.descendants(node)))
+    return [each.id for each in everything if isinstance(each, ir.Step | ir.RunNode)]
+
+
+def nodes_after(program: LoadedPlan, node: str, within: str | None = None) -> Iterator[ir.BaseNode]:
+    """Those that the recipe puts after `node`, and not beside it or in its place; as far as the end of `within`."""
+    for inner in program.ancestors(node):
+        if inner == within:
+            return
+        parent = program.places[inner].parent
+        for block in (program.recipe if parent is None else program.nodes[parent]).blocks():
+            ids = [each.id for each in block]
+            if inner in ids:
+                yield from block[ids.index(inner) + 1 :]
