@@ -1,4 +1,4 @@
-"""Ten steps on a real agent, through `wfc run` and through a bare ACP client: `python -m benchmarks.acp_overhead`.
+"""Five steps on a real agent, through `wfc run` and through a bare ACP client: `python -m benchmarks.acp_overhead`.
 
 The model is a script that answers at once, so the time is all the agent's and its client's: the worst case for wfc.
 Both start one agent process a step, with the same settings. The bare client checks, serves and stores nothing.
@@ -11,8 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-STEPS = 10
-ROUNDS = 7
+STEPS = 5
+ROUNDS = 2
 
 
 async def bare_client(name: str) -> None:
@@ -55,7 +55,7 @@ def compare(name: str, folder: Path) -> list[str]:
 
     scratch, model = Scratch(folder), ModelServer()
     install_agent(scratch, name, model)
-    scratch.write("ten.workflow.json", recipe(*(step(f"s{n}", f"Do part {n}.", "wf-coder") for n in range(STEPS))))
+    scratch.write("five.workflow.json", recipe(*(step(f"s{n}", f"Do part {n}.", "wf-coder") for n in range(STEPS))))
 
     def trial(*argv: str) -> dict[str, float]:
         for number in range(STEPS):
@@ -67,9 +67,9 @@ def compare(name: str, folder: Path) -> list[str]:
 
     rivals = {
         "bare": functools.partial(trial, sys.executable, "-m", "benchmarks.acp_overhead", name),
-        "wfc": functools.partial(trial, WFC, "run", "ten.workflow.json"),
+        "wfc": functools.partial(trial, WFC, "run", "five.workflow.json"),
     }
-    medians(rivals, 1)  # An agent's first start sets up its home.
+    rivals["bare"]()  # An agent's first start sets up its home.
     bare, wfc = medians(rivals, ROUNDS).values()
     model.close()
     times = (f"{each['wall'] / 1000:.2f} ({each['cpu'] / 1000:.2f})" for each in (bare, wfc))
@@ -84,7 +84,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             rows.append(compare(name, Path(folder)))
     print_table(
-        "Wall (and CPU) seconds for ten steps on a real agent", ["Agent", "Bare ACP client", "wfc", "wfc adds"], rows
+        "Wall (and CPU) seconds for five steps on a real agent", ["Agent", "Bare ACP client", "wfc", "wfc adds"], rows
     )
 
 

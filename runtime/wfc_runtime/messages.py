@@ -184,7 +184,6 @@ class Finished(Struct, frozen=True):
     usage: Usage | None = None
     streamed: bool = False  # The output was logged as it arrived.
     result: Any = None  # For a step that declares one.
-    backend: str | None = None  # That of a coding agent.
     backends: tuple[str, ...] = ()  # Those that worked on a coding agent's turn, in order.
     fell_back: bool = False  # One of them stood in for another that was out of quota.
     exit_code: int | None = None  # Of a program.

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.support.confinement import add_sandbox, git, start_repository
-from tests.support.model_server import Glob, Hang, Outage, Shell, Signal, Write
+from tests.support.model_server import Hang, Outage, Read, Shell, Signal, Write
 from tests.support.real_agents import install_agent
 from tests.support.recipes import command, for_each, parallel, recipe, repeat, step, switch
 from tests.support.scratch import until
@@ -73,17 +73,18 @@ def test_a_step_on_a_spare_has_its_own_session_and_tools_and_the_files_as_they_w
     stage, seen = Stage(scratch, model, backend), []
     scratch.write(".kiro/agents/reader.json", {"tools": ["read"]})
     scratch.write(".kiro/steering/style.md", "OLD-RULE")
-    edits = Write(scratch.root / "made-late.txt"), Shell("echo NEW-RULE > .kiro/steering/style.md")
+    late = scratch.root / "late.txt"
+    edits = Write(late, "MADE-LATE"), Shell("echo NEW-RULE > .kiro/steering/style.md")
     model.script("Do first", stage.seeing(seen, 2, edits[0]), edits[1], Signal("info", "from the first"), "One.")
-    model.script("Do second", Glob("*.txt"), Signal("info", "from the second"), stage.seeing(seen, 1, "Two."))
+    model.script("Do second", Read(late), Signal("info", "from the second"), stage.seeing(seen, 1, "Two."))
     stage.start(coder("first"), coder("second", "reader"))
 
     assert stage.finish().returncode == 0 and not model.unplayed()
     assert seen[1] < seen[0] and not any(agent.is_running() for agent in seen[0])
-    opening, after_glob = model.requests[4:6]
+    opening, after_read = model.requests[4:6]
     assert "NEW-RULE" in opening.text and "OLD-RULE" not in opening.text and "Do first" not in opening.text
     assert not {"bash", "write"} & {tool.lower() for tool in opening.tools}
-    assert "made-late.txt" in after_glob.text
+    assert "MADE-LATE" in after_read.text
     logs = scratch.wfc("logs", scratch.json("list")["runs"][0]["id"], "second").stdout
     assert "from the second" in logs and "from the first" not in logs
 

@@ -111,10 +111,10 @@ class Exchange:
             ending = await self._judge(await self._converse(follow_up), needs_text=False)
             if not isinstance(ending, Finished):
                 return ending
-        name = self._agent.backend.name
         if follow_ups.lacks_result:
+            name = self._agent.backend.name
             return Failed(f"{name}: the model did not call `submit_result` properly, after {REMINDERS} reminders")
-        return replace(answer, result=self._step.result, backend=name)
+        return replace(answer, result=self._step.result)
 
     async def _converse(self, text: str) -> str:
         """Send the text, and return the reason why the agent stopped."""

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 
 from wfc_runtime.messages import LogKind
 from wfc_runtime.ports import WorkContext
+from wfc_runtime.sandbox.variables import SECRET_NAME
 from wfc_runtime.system.pipes import StartAndEnd
 
 _FLUSH_SECONDS = 1.0
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.I)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*+:([^/\s@]++)@")
 _MIN_SECRET_LENGTH = 8
 
@@ -22,7 +22,7 @@ class TurnLog:
         self._chatter = Stream(self, "debug")
         self._bounded_chatter = StartAndEnd(lambda data: self._chatter.add(self._decoder.decode(data)))
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self.keep_secret(value for name, value in environment.items() if _SECRET_NAME.search(name))
+        self.keep_secret(value for name, value in environment.items() if SECRET_NAME.search(name))
         self.keep_secret(password for value in environment.values() for password in _URL_PASSWORD.findall(value))
 
     def keep_secret(self, values: Iterable[str]) -> None:
