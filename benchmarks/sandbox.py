@@ -26,7 +26,7 @@ from wfc_runtime.system.processes import Spawner
 
 SRT = ROOT / ".tools/srt/node_modules/.bin/srt"
 SIZES = (2_000, 20_000, 100_000)
-ROUNDS = 15
+ROUNDS = 9
 LINES = {"`true`": "true", "A commit": "echo more >> notes && git add notes && git commit -qm More"}
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.confinement import start_repository
 from tests.support.recipes import command, recipe
-from wfc_runtime.sandbox import bubblewrap
+from wfc_runtime.sandbox import bubblewrap, seatbelt, trial
 from wfc_runtime.sandbox.trial import why_unavailable
 
 WRITE = command("write", "touch ran", sandbox=True)
@@ -89,3 +89,14 @@ def test_ubuntus_fix_names_the_program_that_was_found(user, monkeypatch):
     problem = why_unavailable(user.env, [str(user.root)])
 
     assert "uid map" in str(problem) and f"profile bwrap {user.bin}/bwrap flags=(unconfined) {{ userns" in problem.fix
+
+
+def test_on_macos_too_the_trial_decides(scratch, monkeypatch):
+    """Seatbelt cannot be run here, so a program that ignores its profile stands in for it."""
+    program = scratch.write(scratch.home / "sandbox-exec", '#!/bin/sh\nshift 2; exec "$@"\n')
+    program.chmod(0o755)
+    monkeypatch.setattr(seatbelt, "_PROGRAM", str(program))
+    monkeypatch.setattr(seatbelt, "_listening_ports", list)
+    monkeypatch.setattr(trial, "Bubblewrap", seatbelt.Seatbelt)
+
+    assert "it does not hold: a command could write a protected file" in str(why_unavailable(scratch.env, []))

@@ -132,8 +132,19 @@ def test_a_rule_hides_files_in_what_settings_open(turns, project):
 
 def test_a_link_that_a_step_plants_opens_nothing_to_the_next(turns, project):
     project.env["PATH"] += f":{project.root}/.venv/bin"
+    project.env["PLAYWRIGHT_BROWSERS_PATH"] = f"{project.root}/data"
     turns.outputs("mkdir -p .venv/bin; ln -s ~/.ssh/id_test .venv/bin/python; ln -s ~/.ssh data")
     check_wall(turns, "cat data/id_test .venv/bin/python > loot", LEAKED, settings={"read": ["data"]})
+
+
+def test_a_worktree_has_the_originals_tools_but_not_what_a_planted_link_leads_to(turns, project):
+    tree = project.home / "tree"
+    git(project, "worktree", "add", "-q", "--detach", tree)
+    project.env["PATH"] += f":{project.root}/.venv/bin:{project.root}/planted"
+    turns.outputs("mkdir -p .venv/bin; echo 'echo linted' > .venv/bin/lint; chmod +x .venv/bin/*; ln -s ~/.ssh planted")
+
+    assert turns.outputs("lint", cwd=tree) == ["linted"]
+    check_wall(turns, "cat ~/.ssh/id_test > loot", LEAKED, cwd=tree)
 
 
 def test_an_agent_with_no_write_tool_writes_only_its_deliverables(turns, project):

@@ -129,7 +129,7 @@ class Enclosure:
 
     @cached_property
     def _walls(self) -> Walls:
-        return layout.lay_out(self._state.policy, self._state.settings, self._env, self._repositories.paths_needed())
+        return layout.lay_out(self._state.policy, self._state.settings, self._env, self._repositories)
 
     def _standing_jail(self) -> Jail:
         if self.jail and self.jail.is_standing():

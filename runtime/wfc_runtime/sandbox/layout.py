@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import platformdirs
 
@@ -11,6 +11,7 @@ from wfc_runtime.config import SandboxTable
 from wfc_runtime.messages import Access, Capability
 from wfc_runtime.permissions.path_patterns import is_inside, leading_folder
 from wfc_runtime.permissions.policy import Policy
+from wfc_runtime.sandbox.git.repositories import Repositories
 from wfc_runtime.sandbox.toolchains import SYSTEM, SYSTEM_SECRETS, cache_paths, program_paths, tool_paths
 from wfc_runtime.sandbox.walls import Walls
 from wfc_runtime.system.private_files import private_files
@@ -18,7 +19,7 @@ from wfc_runtime.system.private_files import private_files
 _SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "DOCKER_HOST", "CONTAINER_HOST")
 
 
-def lay_out(policy: Policy, settings: SandboxTable, env: Mapping[str, str], of_git: Iterable[str]) -> Walls:
+def lay_out(policy: Policy, settings: SandboxTable, env: Mapping[str, str], repositories: Repositories) -> Walls:
     home, walls = os.path.realpath(env["HOME"]), bare_walls(env["HOME"])
     for root in policy.roots:
         if os.path.realpath(root) == root:  # Or a step has put a link in its place.
@@ -28,7 +29,8 @@ def lay_out(policy: Policy, settings: SandboxTable, env: Mapping[str, str], of_g
     for path in cache_paths(env, home):
         if not is_inside(path, policy.roots) and not _is_closed(policy, path):
             walls.open(path, "cache")
-    for path in (*opened(policy, settings, env, "fs_read"), *tool_paths(env, home, policy.roots)):
+    tools = tool_paths(env, home, policy.roots, repositories.originals())
+    for path in (*opened(policy, settings, env, "fs_read"), *tools):
         walls.open(path, "read")
     for path in (*SYSTEM_SECRETS, *_own_state(), *_sockets(env)):
         if walls.shows(real := os.path.realpath(path)) and os.path.exists(real) and real not in walls.modes:
@@ -36,7 +38,7 @@ def lay_out(policy: Policy, settings: SandboxTable, env: Mapping[str, str], of_g
     for path, mode in walls.modes.items():
         if mode == "read" and policy.hides(path):
             walls.modes[path] = "hidden"
-    for path in of_git:
+    for path in repositories.paths_needed():
         walls.open(path, "read")
     return walls
 

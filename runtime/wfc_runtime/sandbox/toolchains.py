@@ -1,6 +1,7 @@
 """Finds what the programs on `PATH` need, without opening the folders in which they keep their users' keys."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -46,15 +47,23 @@ _DOWNLOADED = (
     ("GRADLE_USER_HOME", ".gradle", "wrapper"),
     ("NUGET_PACKAGES", ".nuget/packages", ""),
 )
+# These name what a program needs, wherever it is.
+_NAMING = ("JAVA_HOME", "GOROOT", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 # A folder with one of these holds a toolchain and nothing else: a virtual environment, conda, Go or Java.
 _TOOLCHAIN_MARKS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/modules")
 _PACKAGED = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")  # Their thousands of programs need only the system.
 _PROJECT_ENVIRONMENTS = (".venv", "venv")
 
 
-def tool_paths(env: Mapping[str, str], home: str, roots: Sequence[str]) -> Iterator[str]:
-    yield from _places(_INSTALLED, env, home)
-    for folder in trusted_folders(env, roots):
+def tool_paths(env: Mapping[str, str], home: str, roots: Sequence[str], originals: Sequence[str]) -> Iterator[str]:
+    """`originals` are the checkouts that the roots are worktrees of. Other steps of the run can write in those."""
+
+    def is_planted(path: str) -> bool:
+        return is_inside(path, (*roots, *originals)) and not is_inside(os.path.realpath(path), (*roots, *originals))
+
+    named = filter(os.path.isabs, (env.get(name, "") for name in _NAMING))
+    yield from itertools.filterfalse(is_planted, (*_places(_INSTALLED, env, home), *named))
+    for folder in itertools.filterfalse(is_planted, trusted_folders(env, roots)):
         if folder not in _PACKAGED and not Path(home).is_relative_to(os.path.realpath(folder)):
             yield from _with_libraries(folder, home)
             with contextlib.suppress(OSError):

@@ -36,6 +36,10 @@ class Repositories:
         for repository in self._by_root.values():
             yield from map(str, paths_needed(repository))
 
+    def originals(self) -> list[str]:
+        """The main checkouts of those that are worktrees."""
+        return [str(each.common_dir.parent) for each in self._by_root.values() if each.common_dir != each.git_dir]
+
     def write_personal_settings(self, workspace: str, home: Path) -> None:
         with contextlib.suppress(GitError):
             write_personal_settings(Git(Path(workspace)), self._env["HOME"], home)
