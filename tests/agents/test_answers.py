@@ -19,7 +19,7 @@ def close(ticket):
 
 
 def edit(text):
-    return ask(text, kind="edit", content=[{"type": "diff", "path": "wfc.toml", "oldText": "old", "newText": text}])
+    return ask(text, kind="edit", content=[{"type": "diff", "path": "wfc.toml", "oldText": "old\n", "newText": text}])
 
 
 def verdicts(fake):
@@ -44,7 +44,7 @@ def launch(fake, steps, scratch):
 def test_a_yes_covers_the_arguments_and_the_edit_that_were_shown(fake, steps):
     steps.define(tools="*", mcpServers=SERVER)
     steps.context.answers = [True, False, True, False]
-    fake.script([close(1), close(1), close(2), edit("new"), edit("new"), edit("worse"), ("say", "Done.")])
+    fake.script([close(1), close(1), close(2), edit("new\n"), edit("new\n"), edit("new"), ("say", "Done.")])
     steps.turn("Go.")
 
     assert verdicts(fake) == ["yes", "yes", "no", "yes", "yes", "no"]

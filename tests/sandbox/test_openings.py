@@ -91,7 +91,7 @@ def test_a_blocked_command_is_told_why_and_the_rule_is_recorded(turns, user):
 
     *blocked, failed, again, fine = turns.play(*lines, "false", "false", "ls /tmp ~ /usr > /tmp/x; cat /tmp/x")
 
-    paths = [user.home / ".npmrc", user.root / "wfc.toml", user.home / ".bashrc", user.root / "opencode.json"]
+    paths = [user.home / ".npmrc", "wfc.toml", user.home / ".bashrc", "opencode.json"]
     assert [rule for rule, _ in turns.blocks] == [f"fs_read:{paths[0]}", *(f"fs_write:{path}" for path in paths[1:])]
     assert all(f"wfc: {reason}\n" in result.err for result, (_, reason) in zip(blocked, turns.blocks, strict=True))
     assert "request_access" in failed.err and again.err == fine.err == ""
@@ -114,7 +114,7 @@ def test_what_a_background_process_plants_is_gone_before_an_allowed_command_runs
 
     turns.outputs(plant, wait, ("outside", "test ! -e wfc.toml"))
 
-    assert [rule for rule, _ in turns.blocks] == [f"fs_write:{user.root}/wfc.toml"]
+    assert [rule for rule, _ in turns.blocks] == ["fs_write:wfc.toml"]
 
 
 def test_dependencies_may_ship_settings_and_stay_usable_under_an_ignore_file(turns, user):

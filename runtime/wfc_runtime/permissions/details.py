@@ -20,8 +20,13 @@ def shown_diff(edits: list[tuple[str, str, str]]) -> str:
     for path, old, new in edits:
         name = os.path.basename(path)
         lines += [f"--- {name}", f"+++ {name}"]
-        lines += list(difflib.unified_diff(old.split("\n") if old else [], new.split("\n"), lineterm=""))[2:]
+        lines += list(difflib.unified_diff(_lines(old), _lines(new), lineterm=""))[2:]
     return _shown("\n".join(lines))
+
+
+def _lines(text: str) -> list[str]:
+    *whole, rest = text.split("\n")
+    return [*whole, f"{rest}\n\\ No newline at end of file"] if rest else whole
 
 
 def _shown(text: str) -> str:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from wfc_runtime.messages import Access
 from wfc_runtime.permissions import shell
-from wfc_runtime.permissions.path_patterns import escape_path
+from wfc_runtime.permissions.prefixes import exact_pattern
 from wfc_runtime.sandbox.walls import Walls, ancestors
 
 
@@ -15,11 +15,12 @@ class Block(Struct, frozen=True):
     access: Access | None  # What would have to be allowed, if a rule can open it.
     reason: str
 
-    @property
-    def rule(self) -> str | None:
+    def rule_in(self, workspace: str) -> str | None:
+        """A path is given from the workspace, since the next run's worktree or copy will be elsewhere."""
         if self.access is None:
             return None
-        return f"{self.access.capability}:{escape_path(self.access.subject)}"
+        subject = self.access.subject.removeprefix(f"{workspace}/")
+        return f"{self.access.capability}:{exact_pattern(Access(self.access.capability, subject))}"
 
 
 def walls_met(line: str, cwd: str, walls: Walls, home: str, *, failed: bool) -> Iterator[Block]:

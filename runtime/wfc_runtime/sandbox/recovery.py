@@ -24,7 +24,7 @@ async def settle_sandboxes(context: WorkContext) -> None:
         if sandbox.context.site.run_id == context.site.run_id:
             await sandbox.settle()
     for block in await recover_sandboxes(context.site.run_id):
-        context.note_block(block.reason, block.rule)
+        context.note_block(block.reason, block.rule_in(context.site.workspace))
 
 
 async def recover_sandboxes(run_id: str) -> list[Block]:

@@ -155,7 +155,7 @@ class Sandbox:
         for block in blocks:
             if block not in self._reported and len(self._reported) < _MAX_REPORTED:
                 self._reported.add(block)
-                self.context.note_block(block.reason, block.rule)
+                self.context.note_block(block.reason, block.rule_in(self.context.site.workspace))
 
     def _admit(self, host: str, port: int, is_this_machine: bool) -> None:
         if needed := access_lacking(self._policy(), host, port, is_this_machine):
