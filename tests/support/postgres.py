@@ -23,6 +23,7 @@ class Server:
         self._user = "nobody" if os.geteuid() == 0 else None
         if self._user:
             shutil.chown(self.folder, self._user)
+            self.folder.chmod(0o711)  # In a user namespace, root has no power over another's folder.
         (self.folder / "password").write_text(PASSWORD)
         self._run("initdb", "-U", "wfc", "-A", "password", "--pwfile=password", "-E", "UTF8", "--no-locale", "-N")
         with (self.folder / "data/postgresql.conf").open("a") as file:
