@@ -126,4 +126,4 @@ class RemoteRecorder(LiveRecorder):
     async def _suspension(self, trouble: str) -> Suspended:
         await asyncio.sleep(0.1)  # If the trouble is that this worker is being cut off, the run must not pause for it.
         await confirm_claim(self._store)
-        return Suspended("provider", f"the worker on {socket.gethostname()} {trouble}")
+        return Suspended("workspace", f"the worker on {socket.gethostname()} {trouble}")

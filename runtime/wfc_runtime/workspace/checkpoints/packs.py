@@ -25,7 +25,7 @@ def export_pack(
     # A checkpoint is not the parent of the next, so git has to be told of its tree too.
     lines = (checkpoint, *(f"^{name}" for name in known), *(f"^{name}^{{tree}}" for name in known), "")
     revisions = "".join(f"{line}\n" for line in lines).encode()
-    size = f"{limit / 2**20:g} MB (`max_transfer_mb` under [checkpoints] in wfc.toml)"
+    size = f"{limit / 2**20:.4g} MB (`max_transfer_mb` under [checkpoints] in wfc.toml)"
     others = store.versions(checkpoint, outside_files=True)
     if skipped := sorted(path for path, version in others.items() if version.kind == "skipped"):
         raise Refusal(f"{_named(skipped)} cannot be read, or is larger than {size}", code="too_large")
