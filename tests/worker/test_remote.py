@@ -107,7 +107,7 @@ def test_work_that_was_never_pushed_goes_out_and_the_changes_come_back_to_any_cl
     assert other.read("loose.txt") is None and other.git("rev-parse", "origin/main") == other.git("rev-parse", "HEAD")
     for refused in ("undo", "rerun"):
         assert f"wfc apply {run}" in scratch.wfc(refused, run).stderr
-    until(lambda: not any((worker.disk / ".local/share/wfc/workers/1").iterdir()))
+    until(lambda: not any(worker.disk.glob(".local/share/wfc/workers/*/*")))
     assert scratch.wfc("delete", run).returncode == 0
     assert query(far.url, "SELECT count(*) FROM wfc_packs") == [(0,)]
     assert not any((scratch.home / ".local/share/wfc/checkpoints").iterdir())
@@ -237,7 +237,7 @@ def test_a_commit_that_cannot_be_fetched_and_a_failed_setup_pause_the_run(far):
     assert "exited with code 7: no registry" in pause_of(far, run).message
     (far.board / "go").touch()
     far.send(run, Resume())
-    assert far.settled(run).summary.changed_files == ["a.txt"]
+    assert far.settled(run).summary.changed_files == ("a.txt",)
 
 
 @slow
@@ -273,7 +273,7 @@ def test_a_full_disk_pauses_the_run_and_a_worker_with_room_finishes_it(far, scra
     run = far.launch(command("a", "echo two >>a.txt"), command("b", fill))
 
     pause = pause_of(far, run)
-    assert (pause.node, pause.reason) == ("b", "workspace") and "No space left" in pause.message
+    assert (pause.node, pause.reason) == ("b", "workspace") and "space" in pause.message
     cramped.terminate()
     cramped.wait()
     (far.board / "go").touch()

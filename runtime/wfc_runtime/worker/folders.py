@@ -53,7 +53,8 @@ class RunFolder:
 
     def reserve_room_to_leave(self) -> None:
         """The note matters most when the disk has filled."""
-        (self.path / _NOTE).write_bytes(bytes(4096))
+        with contextlib.suppress(OSError):
+            (self.path / _NOTE).write_bytes(bytes(4096))
 
     def has_unsent_changes(self) -> bool:
         return bool((state := self.left_state()) and state.unsent)
@@ -67,11 +68,13 @@ class RunFolder:
 class WorkerFolder:
     """Each worker on a machine has its own, so that one that wakes from a freeze cannot write into another's."""
 
-    def __init__(self) -> None:
+    def __init__(self, database: str) -> None:
+        """Each database has its own too, since a folder whose run is not found is removed."""
+        digest = hashlib.sha256(database.encode()).hexdigest()[:8]
         workers = platformdirs.user_data_path("wfc").resolve() / "workers"
         try:
             for number in itertools.count(1):
-                self.path = workers / str(number)
+                self.path = workers / f"{digest}-{number}"
                 self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._lock = filelock.FileLock(f"{self.path}.lock", timeout=0)
                 with contextlib.suppress(filelock.Timeout):

@@ -20,6 +20,7 @@ from wfc_runtime.engine.journal import NewerDatabase, StoreError
 from wfc_runtime.service.owner import Owner
 from wfc_runtime.store import queue
 from wfc_runtime.store.database import Release
+from wfc_runtime.store.locations import open_database
 from wfc_runtime.store.postgres import Postgres
 from wfc_runtime.store.store import Store
 from wfc_runtime.system.signals import first_of
@@ -48,7 +49,7 @@ class Worker(Struct, frozen=True, kw_only=True):
 
     async def serve(self, stop: asyncio.Event) -> None:
         """Until `stop` is set and the runs are handed over. Setting it again cuts their turns short."""
-        folder = WorkerFolder() if self.post.clones else None
+        folder = WorkerFolder(open_database(self.db, "wfc").name) if self.post.clones else None
         shift = _Shift(self, folder, None)  # A database that is out of reach from the start is more likely a mistake.
         while not await shift.work(stop):
             self.report("lost the database, and stopped its agents; connecting again")
