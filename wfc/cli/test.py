@@ -16,8 +16,9 @@ from wfc.cli.output import print_json, print_note, print_result
 from wfc.presentation.wording import counted
 from wfc_compiler.diagnostics.report import json_document
 from wfc_compiler.text import inert, one_line
+from wfc_runtime.testing.explore.coverage import Coverage, coverage_of
 from wfc_runtime.testing.scenarios.scenario_format import json_schema
-from wfc_runtime.testing.scenarios.suite import Coverage, Result, Suite
+from wfc_runtime.testing.scenarios.suite import Result, Suite
 from wfc_runtime.workspace.project import Project
 
 
@@ -51,7 +52,8 @@ def test(
         results.append(result)
         if format == "text":
             _print_result(result)
-    covered = list(suite.coverage()) if coverage or fail_under is not None else []
+    tested = suite.reached.items() if coverage or fail_under is not None else ()
+    covered = [coverage_of(program, reached) for program, reached in tested]
     short = [each for each in covered if each.percent < (fail_under or 0)]
     counts = Counter(result.status for result in results)
     if format == "json":

@@ -2,14 +2,14 @@
 
 import asyncio
 import selectors
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
 class Stalled(RuntimeError):
-    """Every task is waiting, and no timer is set. Threads and sockets cannot wake a virtual loop."""
+    """Every task is waiting, and no timer is set. A socket cannot wake a virtual loop."""
 
 
 class _Skipper(selectors.SelectSelector):
@@ -34,6 +34,15 @@ class _VirtualLoop(asyncio.SelectorEventLoop):
     def time(self) -> float:
         return self._skipper.now
 
+    def run_in_executor(self, executor: Any, func: Callable[..., T], *args: Any) -> "asyncio.Future[T]":  # type: ignore[override]
+        """At once, since the clock would not wait for a thread."""
+        future: asyncio.Future[T] = self.create_future()
+        try:
+            future.set_result(func(*args))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
 
 def run_virtually(main: Coroutine[Any, Any, T], start: float = 0) -> T:
     """Like `asyncio.run`, on a clock that stands at `start` and moves only when every task waits."""
@@ -42,5 +51,5 @@ def run_virtually(main: Coroutine[Any, Any, T], start: float = 0) -> T:
 
 
 def virtual_time() -> float:
-    """The clock for an `Engine` within `run_virtually`."""
+    """The clock for a `Host` within `run_virtually`."""
     return asyncio.get_running_loop().time()

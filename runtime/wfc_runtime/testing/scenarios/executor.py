@@ -13,7 +13,7 @@ from wfc_compiler.diagnostics.rule import quote
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import CheckFile, FileChecked, Revised
 from wfc_runtime.core.nodes.step import SIGNALS
-from wfc_runtime.core.state import Iterations
+from wfc_runtime.core.state import Iterations, Stamp
 from wfc_runtime.core.values import RUN_DIRS
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import Request, Revise
@@ -46,7 +46,7 @@ from wfc_runtime.testing.scenarios.scenario import (
 )
 from wfc_runtime.testing.scenarios.scripts import Scripts
 from wfc_runtime.workspace.roots import confine
-from wfc_runtime.workspace.stop_files import check_file
+from wfc_runtime.workspace.stop_files import check_file, stamp_files
 
 SEVERITIES = {signal: severity for severity, signal in SIGNALS.items()}
 
@@ -126,6 +126,9 @@ class ScriptedExecutor:
 
     async def check_file(self, check: CheckFile, site: Site) -> FileChecked | Failed:
         return check_file(check, site.roots)
+
+    async def stamp_files(self, paths: Collection[str], site: Site) -> dict[str, Stamp]:
+        return stamp_files(paths, site.roots)
 
     async def _perform(self, scripted: ScriptedTurn | ScriptedPoll, context: WorkContext) -> None:
         if scripted.duration:

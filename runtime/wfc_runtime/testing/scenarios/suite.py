@@ -55,20 +55,12 @@ class Result(Struct):
         return self.error or "\n".join([*lines, "trace", *(f"  {line}" for line in self.trace)])
 
 
-class Coverage(Struct):
-    recipe: str
-    percent: float
-    reached: int
-    total: int
-    missed: list[str]
-
-
 class Suite:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._named: dict[str, LoadedPlan] = {}
         self._programs: dict[str, LoadedPlan] = {}  # By digest, so that two names for one recipe share its coverage.
-        self._reached: defaultdict[LoadedPlan, set[Outcome]] = defaultdict(set)
+        self.reached: defaultdict[LoadedPlan, set[Outcome]] = defaultdict(set)  # By the scenarios that pass.
 
     def load(self, path: Path) -> list[Case]:
         """Raises `Refusal` if the file or its recipe is not valid."""
@@ -91,7 +83,7 @@ class Suite:
         except Refusal as refusal:
             return Result(case.file, case.name, "invalid", error=str(refusal))
         wrong = list(mismatches(case.scenario.expect, played))
-        self._reached[case.program] |= set() if wrong else played.outcomes
+        self.reached[case.program] |= set() if wrong else played.outcomes
         seconds = time.perf_counter() - began
         return Result(
             case.file, case.name, "failed" if wrong else "passed", seconds, wrong, trace(played) if wrong else []
@@ -108,17 +100,6 @@ class Suite:
                 continue
             require_case(path, wanted, [case.name for case in cases])
             yield from (self.run(case) for case in cases if wanted in ("", case.name))
-
-    def coverage(self) -> Iterator[Coverage]:
-        """For each recipe, the outcomes that can happen against those that passing scenarios reached."""
-        from wfc_runtime.testing.explore.explorer import Explorer
-
-        for program, reached in self._reached.items():
-            possible = Explorer(program).outcomes()
-            missed = [outcome.words(program) for outcome in possible if outcome not in reached]
-            count = len(possible) - len(missed)
-            percent = 1000 * count // len(possible) / 10 if possible else 100.0  # Never rounded up to 100.
-            yield Coverage(program.recipe.name, percent, count, len(possible), missed)
 
 
 def is_scenario(name: str) -> bool:

@@ -1,0 +1,25 @@
+"""The outcomes that can happen, against those that scenarios have reached."""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from wfc_runtime.core.loaded_plan import LoadedPlan
+from wfc_runtime.testing.explore.explorer import Explorer
+from wfc_runtime.testing.scenarios.outcomes import Outcome
+
+
+class Coverage(Struct):
+    recipe: str
+    percent: float
+    reached: int
+    total: int
+    missed: list[str]
+
+
+def coverage_of(program: LoadedPlan, reached: Collection[Outcome]) -> Coverage:
+    possible = Explorer(program).outcomes()
+    missed = [outcome.words(program) for outcome in possible if outcome not in reached]
+    count = len(possible) - len(missed)
+    percent = 1000 * count // len(possible) / 10 if possible else 100.0  # Never rounded up to 100.
+    return Coverage(program.recipe.name, percent, count, len(possible), missed)
