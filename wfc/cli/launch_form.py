@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import signal
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from typing import Any
 
 import typer
@@ -57,10 +57,14 @@ def _ask_input(recipe: ir.Recipe, name: str) -> str:
 def prepare_with_questions(target: Target, project: Project, options: Options) -> StoredRun:
     """Without a terminal, what would have been a question is a refusal or a note."""
     choose = _choose_backend if at_terminal() else None
+    return asking_for_trust(
+        project, lambda: prepare_run(target, project, options, choose_backend=choose, rules_for_shell=_rules_for_shell)
+    )
+
+
+def asking_for_trust(project: Project, prepare: Callable[[], Coroutine[Any, Any, StoredRun]]) -> StoredRun:
     try:
-        return asyncio.run(
-            prepare_run(target, project, options, choose_backend=choose, rules_for_shell=_rules_for_shell)
-        )
+        return asyncio.run(prepare())
     except Untrusted:
         if not at_terminal():
             raise
@@ -70,7 +74,7 @@ def prepare_with_questions(target: Target, project: Project, options: Options) -
         if not agreed:
             raise
     set_trusted(project.workspace, True)
-    return prepare_with_questions(target, project, options)
+    return asyncio.run(prepare())
 
 
 def _rules_for_shell(warning: str) -> list[str]:

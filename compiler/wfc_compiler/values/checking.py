@@ -28,6 +28,8 @@ def check_value(wanted: ValueType, value: Any, name: str = "result") -> Any:
         try:
             # Also makes plain data of whatever a Python function gave for a part that has no type.
             return msgspec.json.decode(msgspec.json.encode(checked))
+        except UnicodeEncodeError:
+            reasons.append(f"{quote(name)} is not UTF-8 text")
         except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
             reasons.append(f"{quote(name)} cannot be stored as JSON: {error}")
     raise Mismatch(reasons)
@@ -38,8 +40,8 @@ def parse_value(wanted: ValueType, text: str, name: str) -> Any:
     if wanted.kind == "string":
         return check_value(wanted, text.strip() if wanted.enum and text not in wanted.enum else text, name)
     try:
-        value = msgspec.json.decode(text.encode(errors="replace"))
-    except (msgspec.DecodeError, RecursionError) as error:
+        value = msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         if wanted.kind in ("array", "object"):
             example = '["a", "b"]' if wanted.kind == "array" else '{"key": "value"}'
             raise Mismatch([f"{quote(name)} must be {wanted.phrase} in JSON, such as {example}: {error}"]) from None
