@@ -1,4 +1,4 @@
-"""A shopping basket with three misspelt attributes, for the demo to find and fix."""
+"""A shopping basket, with three misspelt attributes for the demo to fix."""
 
 
 class Basket:

@@ -1,16 +1,16 @@
-"""An agent: runs the tests, and corrects the first misspelt attribute in the file that its prompt names."""
+"""An agent: runs the examples in the file that its prompt names, and corrects the first misspelt attribute."""
 
 import difflib
+import doctest
+import runpy
 import sys
-import unittest
 from pathlib import Path
 
-sys.dont_write_bytecode = True
-sys.path.insert(0, ".")
-
 source = Path(sys.stdin.read().strip())
+names = runpy.run_path(str(source))
 try:
-    unittest.defaultTestLoader.loadTestsFromName("shop.checks").debug()
+    for example in doctest.DocTestParser().get_examples(source.read_text().replace('"""', "")):
+        exec(example.source, names)
 except AttributeError as error:
     (meant,) = difflib.get_close_matches(error.name, dir(error.obj), n=1)
     source.write_text(source.read_text().replace(f".{error.name}", f".{meant}"))
