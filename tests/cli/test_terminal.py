@@ -11,7 +11,7 @@ import time
 
 import msgspec
 
-from tests.support.recipes import parallel, repeat, step
+from tests.support.recipes import parallel, recipe, repeat, step
 from tests.support.scratch import until
 from wfc.cli import launch_form
 from wfc_compiler import ir
@@ -89,6 +89,29 @@ def test_ctrl_c_at_the_form_is_a_refusal(stage):
     screen.process.send_signal(signal.SIGINT)
     screen.shows("\nerror: interrupted; no run was started")
     assert screen.process.wait(30) == 2
+
+
+def test_the_coding_agent_can_be_chosen_by_number_or_name(monkeypatch):
+    answers = iter(["3", "2", " OpenCode "])
+    monkeypatch.setattr("typer.prompt", lambda *question, **settings: next(answers))
+    assert [launch_form._choose_backend(["opencode", "gemini"]) for _ in range(2)] == ["gemini", "opencode"]
+
+
+def test_the_form_skips_a_default_and_asks_again_for_a_wrong_value(stage):
+    inputs = {"size": {"type": "integer"}, "unit": {"type": "string", "default": "kg"}}
+    screen = Screen(stage, "run", stage.write("r.wfc.json", recipe(step("a", "say {{size}}{{unit}}"), inputs=inputs)))
+    screen.answer(r"size \(integer\):", "many")
+    screen.answer(r"must be an? [^$]*size \(integer\):", "7")
+    screen.shows("7kg")
+    assert screen.process.wait(30) == 0
+
+
+def test_a_recipes_help_lists_its_inputs(stage):
+    inputs = {"files": {"type": "array", "description": "What to read"}, "model": {"type": "string", "default": "m"}}
+    shown = stage.wfc("run", stage.write("r.wfc.json", recipe(step("a"), inputs=inputs)), "--help").stdout
+    assert re.search(
+        r"--files JSON +What to read \[array; required]\s+--input model=VALUE +\[string; default: m]", shown
+    )
 
 
 def test_the_form_stays_out_of_the_result(stage):
