@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 
 import psutil
@@ -59,17 +60,17 @@ def call(scratch, monkeypatch):
 
 def test_copy_needs_no_agent_and_is_exact(scratch):
     done = scratch.wfc("new", "--from", "goal")
-    assert (done.returncode, done.stdout) == (0, ".kiro/workflows/goal.workflow.yaml\n")
+    assert (done.returncode, done.stdout) == (0, ".kiro/workflows/goal.wfc.yaml\n")
     assert "wfc run goal --input goal=VALUE" in done.stderr
-    assert saved(scratch) == {"goal.workflow.yaml": (BUNDLED_RECIPES / "goal.workflow.yaml").read_text()}
+    assert saved(scratch) == {"goal.wfc.yaml": (BUNDLED_RECIPES / "goal.wfc.yaml").read_text()}
 
 
 @pytest.mark.parametrize("name", ["ours", "123", "true", "révision"])
 def test_copy_under_another_name_changes_only_that(scratch, call, capsys, name):
     call(bundled="goal", name=name, as_json=True)
-    path = scratch.root / f".kiro/workflows/{name}.workflow.yaml"
+    path = scratch.root / f".kiro/workflows/{name}.wfc.yaml"
     assert json.loads(capsys.readouterr().out) == {"name": name, "path": str(path), "diagnostics": []}
-    assert path.read_text().splitlines()[1:] == (BUNDLED_RECIPES / "goal.workflow.yaml").read_text().splitlines()[1:]
+    assert path.read_text().splitlines()[1:] == (BUNDLED_RECIPES / "goal.wfc.yaml").read_text().splitlines()[1:]
 
 
 @pytest.mark.parametrize(
@@ -79,6 +80,7 @@ def test_copy_under_another_name_changes_only_that(scratch, call, capsys, name):
         ({"description": " "}, "give either"),
         ({"description": "x", "bundled": "goal"}, "give either"),
         ({"bundled": "ralf"}, "ralph"),
+        ({"bundled": "ralph", "dialect": "kiro"}, "describe the job"),
         ({"bundled": "goal"}, "already exists"),
         ({"description": "x", "name": "goal"}, "already exists"),
         ({"bundled": "goal", "name": "../up"}, "cannot name"),
@@ -100,7 +102,7 @@ def test_diagnostics_go_back_until_the_draft_is_clean(scratch, call):
     first, second, third = heard()
     assert "Fix {{lint}}" in first and "- linter: Knows our lint rules" in first
     assert "stpe" in second and "wf-codr" in third
-    assert saved(scratch) == {"fix-lint.workflow.yaml": CLEAN}
+    assert saved(scratch) == {"fix-lint.wfc.yaml": CLEAN}
     assert not (scratch.home / "runs.db").exists()
 
 
@@ -114,7 +116,7 @@ def test_drafting_is_bounded_and_shows_the_last_draft(scratch, call):
 def test_a_valid_draft_with_warnings_is_kept_if_none_is_clean(scratch, call, capsys):
     creator_says(scratch, DOUBTFUL, BROKEN)
     call("Fix lint")
-    assert saved(scratch) == {"fix-lint.workflow.yaml": DOUBTFUL}
+    assert saved(scratch) == {"fix-lint.wfc.yaml": DOUBTFUL}
     assert "warning[unknown-agent]" in capsys.readouterr().err
 
 
@@ -128,15 +130,33 @@ def test_a_draft_neither_replaces_nor_hides_a_recipe_nor_leaves_the_folder(scrat
     call("Fix lint")
     assert saved(scratch) == {
         "fix-lint.workflow.yml": "mine",
-        f"{name}.workflow.yaml": CLEAN.replace("fix-lint", f'"{name}"'),
+        f"{name}.wfc.yaml": CLEAN.replace("fix-lint", f'"{name}"'),
     }
 
 
 def test_a_drafted_command_is_pointed_out(scratch, call, capsys):
     watch = "  - {type: watch, id: w, handler: command, config: {command: ./poll}, idleTimeoutSec: 60}\n"
-    creator_says(scratch, CLEAN + watch)
+    runs = "  - {type: run, id: a, command: ./push}\n  - {type: run, id: b, command: ./test, sandbox: true}\n"
+    creator_says(scratch, CLEAN + watch + runs)
     call("Fix lint")
-    assert "without asking: ./poll" in capsys.readouterr().err
+    assert re.findall("without asking: (.*)", capsys.readouterr().err) == ["./poll", "./push"]
+
+
+def test_a_draft_for_kiro_is_held_to_kiros_format(scratch, call):
+    heard = creator_says(scratch, CLEAN + "    result: {clean: boolean}\n", CLEAN)
+    call("Fix lint", dialect="kiro")
+    first, second = heard()
+    assert "Kiro itself" in first and "result" in second
+    assert saved(scratch) == {"fix-lint.workflow.yaml": CLEAN}
+
+
+def test_a_draft_cannot_read_a_file_through_the_diagnostics(scratch, call):
+    scratch.write("notes.md", "Our password is {{fix.output}} swordfish")
+    heard = creator_says(
+        scratch, "name: a\nsteps: [{type: step, id: fix, agent: wf-coder, promptFile: notes.md}]", CLEAN
+    )
+    call("Fix lint")
+    assert "single file" in heard()[1] and "swordfish" not in heard()[1]
 
 
 def test_an_agent_that_gives_up_is_quoted(scratch, call):
@@ -161,5 +181,5 @@ def test_real_opencode_drafts_and_corrects_in_one_session(scratch, model):  # no
     model.script("Keep lint clean", Read(scratch.root / "Makefile"), Signal("success"), fenced(BROKEN), fenced(CLEAN))
     done = scratch.wfc("new", "Keep lint clean")
     assert done.returncode == 0, done.stderr
-    assert saved(scratch) == {"fix-lint.workflow.yaml": CLEAN}
+    assert saved(scratch) == {"fix-lint.wfc.yaml": CLEAN}
     assert all(text in model.requests[-1].text for text in ("ruff check", "The compiler reports", "## The format"))

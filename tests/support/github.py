@@ -16,6 +16,16 @@ from tests.support.scratch import TOOLS, need
 
 URL = "https://github.com/acme/shop/pull/42"
 TOKEN = "dummy"
+MUTATIONS = ("createPullRequest", "addComment", "addPullRequestReviewThreadReply", "resolveReviewThread")
+REPOSITORY = {
+    "id": "Repository_1",
+    "name": "shop",
+    "owner": {"__typename": "Organization", "id": "Organization_1", "login": "acme"},
+    "defaultBranchRef": {"name": "main"},
+    "viewerPermission": "WRITE",
+} | dict.fromkeys(
+    ("hasIssuesEnabled", "hasWikiEnabled", "mergeCommitAllowed", "rebaseMergeAllowed", "squashMergeAllowed"), True
+)
 
 
 @functools.cache
@@ -147,6 +157,8 @@ class GitHub:
         self.pulls = {42: PullRequest()}
         self.pull = self.pulls[42]
         self.permissions = {"alice": "WRITE", "bob": "ADMIN"}  # None if the viewer may not see them.
+        self.branch_pulls = []  # What a search by branch finds.
+        self.mutations = []  # The name and the input of each.
         self.requests = []  # The host and the credentials of each.
         self.answers = []  # For the next requests: (status, headers, body), or None to answer normally.
         self.lock = threading.RLock()  # Hold it to stall the server.
@@ -186,6 +198,7 @@ class GitHub:
         if errors:
             return {"errors": [error.formatted for error in errors]}
         root = {"viewer": {"login": "me"}, "repository": self._repository, "node": lambda info, id: self.pull.nodes[id]}
+        root |= dict.fromkeys(MUTATIONS, self._mutate)
         result = graphql.execute_sync(schema(), document, root, variable_values=variables)
         reply = result.formatted
         for error, formatted in zip(result.errors or (), reply.get("errors", ()), strict=True):
@@ -196,7 +209,12 @@ class GitHub:
     def _repository(self, info, owner, name, **defaults):
         if f"{owner}/{name}".lower() != "acme/shop":
             raise ApiError("NOT_FOUND", f"Could not resolve to a Repository with the name '{owner}/{name}'.")
-        return {"pullRequest": self._pull_request, "collaborators": self._collaborators}
+        pulls = {"pullRequest": self._pull_request, "pullRequests": {"nodes": self.branch_pulls}}
+        return REPOSITORY | pulls | {"collaborators": self._collaborators}
+
+    def _mutate(self, info, input):
+        self.mutations.append((info.field_name, input))
+        return {"pullRequest": self.pull.fields, "commentEdge": {"node": {"url": f"{URL}#new"}}}
 
     def _collaborators(self, info, login, last):
         if self.permissions is None:

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wfc_compiler import ir
 from wfc_compiler.analysis.pipeline import analyse
 from wfc_compiler.diagnostics.report import render_text
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import make_plan
+from wfc_compiler.schema.shapes import Dialect
 from wfc_compiler.syntax.source import Source
 from wfc_runtime.agents.agent_file import read_agent_file
 from wfc_runtime.agents.catalog import load_catalog
@@ -31,6 +33,7 @@ FIX_REQUEST = (
     "The compiler reports what follows. Fix all of it, and send the whole recipe again. "
     "Nobody is here to answer questions, so choose for yourself."
 )
+KIRO_ONLY = "\n\nKiro itself must be able to run it, so use nothing from the section on what `.wfc` adds."
 # At the margin, so that a fence inside one of the recipe's prompts does not end it.
 _FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?)^\1[ \t\r]*$", re.MULTILINE | re.DOTALL)
 
@@ -40,16 +43,16 @@ class Draft(Struct, frozen=True):
     recipe: ir.Recipe
 
 
-def drafting_target(project: Project) -> Target:
+def drafting_target(project: Project, dialect: Dialect) -> Target:
     """A recipe of one step, whose input is `description`."""
     roster = f"\n\nThe agents that its steps can name:\n{_roster(project)}"
-    prompt = "Write a recipe for this job:\n\n", ir.Input("description"), roster
+    prompt = "Write a recipe for this job:\n\n", ir.Input("description"), KIRO_ONLY * (dialect == "kiro") + roster
     # Only an error ends this step, so after each turn it waits for a reply in the same agent session.
     step = ir.Step("draft", CREATOR, prompt, completion=ir.Condition(signal="error"))
     return Target(LoadedPlan(make_plan(ir.Recipe("new", (step,), inputs={"description": "prompt"}))))
 
 
-async def draft_recipe(record: StoredRun, project: Project, report: Callable[[str], None]) -> Draft:
+async def draft_recipe(record: StoredRun, project: Project, file_name: str, report: Callable[[str], None]) -> Draft:
     """Drive a run of `drafting_target` to the first clean draft or, failing that, the last one with no errors."""
     # The run means nothing without this process, so it stays out of the user's database.
     with tempfile.TemporaryDirectory() as scratch:
@@ -57,15 +60,17 @@ async def draft_recipe(record: StoredRun, project: Project, report: Callable[[st
             interrupted = stop_requested()  # Before the agent starts.
             run = await runs.start(record)
             try:
-                return await _converse(runs, run, project, report, interrupted)
+                return await _converse(runs, run, project, file_name, report, interrupted)
             finally:
                 if runs.headline(run).status not in FINAL:
                     await runs.cancel(run, "with `wfc new`")
 
 
 async def _converse(
-    runs: Runs, run: str, project: Project, report: Callable[[str], None], interrupted: asyncio.Event
+    runs: Runs, run: str, project: Project, file_name: str, report: Callable[[str], None], interrupted: asyncio.Event
 ) -> Draft:
+    # Diagnostics go back to the model, and would show it the text of any file that it named.
+    context = replace(project.context, refuse_read=lambda path: "a draft must be a single file")
     best, last_invalid = None, ""
     cause = f"it gave no valid draft in {MAX_TURNS} turns"
     report("Drafting…")
@@ -80,7 +85,7 @@ async def _converse(
             answer: Permit | Reply = Permit("deny")
         elif pause and pause.reason == "need_input":
             text = _recipe_text(step.output or "")
-            analysis = analyse(Source.of("draft.workflow.yaml", text), project.context)
+            analysis = analyse(Source.of(file_name, text), context)
             problems = [each for each in analysis.diagnostics if each.severity != "note"]
             if analysis.recipe:
                 best = Draft(text, analysis.recipe)

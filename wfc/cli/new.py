@@ -18,6 +18,7 @@ from wfc_compiler.analysis.pipeline import analyse
 from wfc_compiler.diagnostics.report import json_document, render_text
 from wfc_compiler.diagnostics.rule import did_you_mean, quote
 from wfc_compiler.errors import Refusal
+from wfc_compiler.schema.shapes import Dialect
 from wfc_compiler.syntax.documents import read_document
 from wfc_compiler.syntax.source import Source
 from wfc_compiler.text import one_line
@@ -27,6 +28,7 @@ from wfc_runtime.workspace.project import Project
 from wfc_runtime.workspace.recipe_files import BUNDLED_RECIPES, RECIPES_FOLDER, SUFFIXES, recipes_in
 
 MAX_NAME = 50
+SUFFIX = {"wfc": ".wfc.yaml", "kiro": ".workflow.yaml"}
 
 
 def new(
@@ -37,6 +39,7 @@ def new(
         str | None, typer.Option("--from", metavar="NAME", help="Copy this bundled recipe; needs no agent.")
     ] = None,
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="What to call the new recipe.")] = None,
+    dialect: Annotated[Dialect, typer.Option(help="`kiro` drafts a .workflow file, which Kiro can run too.")] = "wfc",
     backend: Annotated[str | None, typer.Option(metavar="NAME", help="The coding agent that drafts it.")] = None,
     model: Annotated[str | None, typer.Option(metavar="ID", help="The model that drafts it.")] = None,
     workspace: common.Workspace = Path(),
@@ -53,12 +56,14 @@ def new(
     project = Project(workspace)
     folder = project.workspace / RECIPES_FOLDER
     if bundled is not None and description is None:
+        if dialect == "kiro":
+            raise Refusal("the bundled recipes are .wfc files; for Kiro, describe the job instead", code="usage")
         text, name = _bundled_text(bundled), bundled if name is None else name
         _check_free(folder, name)
     elif bundled is None and description and description.strip():
         if name is not None:
             _check_free(folder, name)
-        text, drafted_name = _draft(description, project, backend, model, trust)
+        text, drafted_name = _draft(description, dialect, project, backend, model, trust)
         # A name that the model chose must not hide a recipe of the user's, or a bundled one.
         taken = {found.name for found in list_recipes(project)} if name is None else set()
         stem = name or "-".join(re.findall(r"\w+", drafted_name.lower()))[:MAX_NAME] or "recipe"
@@ -68,7 +73,7 @@ def new(
         raise Refusal(
             'give either a description, as in `wfc new "Fix lint until clean"`, or `--from NAME`', code="usage"
         )
-    path, text = folder / f"{name}.workflow.yaml", _renamed(text, name)
+    path, text = folder / f"{name}{SUFFIX[dialect]}", _renamed(text, name)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
@@ -76,7 +81,7 @@ def new(
     except OSError as error:
         kept = "" if bundled else f". The draft was:\n\n{text}"
         raise Refusal(f"cannot write {shown(path)}: {error.strerror}{kept}", code="file_error") from None
-    _report(project, path, text, as_json)
+    _report(project, path, text, is_drafted=bundled is None, as_json=as_json)
 
 
 def _bundled_text(name: str) -> str:
@@ -87,7 +92,9 @@ def _bundled_text(name: str) -> str:
     return recipes[name][0].read_text(encoding="utf-8")
 
 
-def _draft(description: str, project: Project, backend: str | None, model: str | None, trust: bool) -> tuple[str, str]:
+def _draft(
+    description: str, dialect: Dialect, project: Project, backend: str | None, model: str | None, trust: bool
+) -> tuple[str, str]:
     """The draft's text and name."""
     require_posix("drafting, unlike `wfc new --from NAME`,")
     # Copying a recipe should not wait for the engine to load.
@@ -99,8 +106,8 @@ def _draft(description: str, project: Project, backend: str | None, model: str |
     from wfc_runtime.service.launch import Options
 
     options = Options({"description": description}, Choices(backend, model), trust=trust)
-    record = prepare_with_questions(drafting_target(project), project, options)
-    draft = asyncio.run(draft_recipe(record, project, print_note))
+    record = prepare_with_questions(drafting_target(project, dialect), project, options)
+    draft = asyncio.run(draft_recipe(record, project, f"draft{SUFFIX[dialect]}", print_note))
     return draft.text, draft.recipe.name
 
 
@@ -130,7 +137,7 @@ def _renamed(text: str, name: str) -> str:
     return source.text[: old.start] + json.dumps(name, ensure_ascii=False) + source.text[end:]
 
 
-def _report(project: Project, path: Path, text: str, as_json: bool) -> None:
+def _report(project: Project, path: Path, text: str, *, is_drafted: bool, as_json: bool) -> None:
     analysis = analyse(Source.of(shown(path), text), project.context)
     recipe = analysis.require()
     if as_json:
@@ -142,6 +149,9 @@ def _report(project: Project, path: Path, text: str, as_json: bool) -> None:
     for node in ir.descendants(recipe):
         if isinstance(node, ir.Watch) and node.handler == "command":
             print_note(f"Its watch {quote(node.id)} runs, without asking: {one_line(spell(node.templates['command']))}")
+        elif isinstance(node, ir.RunNode) and is_drafted and not node.sandbox:
+            print_note(f"Its node {quote(node.id)} runs outside the sandbox, without asking: {one_line(node.command)}")
     elsewhere = [] if project.workspace == Path.cwd() else ["--workspace", str(project.workspace)]
-    inputs = [word for key in recipe.inputs for word in ("--input", f"{key}=VALUE")]
+    required = [key for key, wanted in recipe.input_types.items() if wanted.default is None]
+    inputs = [word for key in required for word in ("--input", f"{key}=VALUE")]
     print_note(f"Read it, then run it with: {shlex.join(['wfc', 'run', recipe.name, *elsewhere, *inputs])}")

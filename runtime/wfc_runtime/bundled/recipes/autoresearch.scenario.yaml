@@ -1,23 +1,26 @@
-recipe: autoresearch.workflow.yaml
+recipe: autoresearch.wfc.yaml
 inputs: {objective: Start faster, measure: make bench}
 steps:
   experiment:
-    - &more {signal: success, writes: {.kiro/workflow-output/autoresearch/status.json: {finished: false}}}
-    - {signal: success, writes: {.kiro/workflow-output/autoresearch/status.json: {finished: true}}}
+    - &more {result: {targetMet: false, missesInARow: 0}}
+    - {result: {targetMet: true}}
 cases:
   the target is met:
     expect:
       status: completed
       order: [baseline, experiment, experiment, summary]
-      prompts: {experiment: [Start faster, make bench], summary: autoresearch/log.md}
+      prompts: {experiment: [Start faster, make bench], summary: /log.md}
+  five misses in a row end it:
+    steps:
+      experiment: [{result: {targetMet: false, missesInARow: 4}}, {result: {targetMet: false, missesInARow: 5}}]
+    expect:
+      status: completed
+      count: {experiment: 2}
+      prompts:
+        experiment: {turn: 2, contains: "before yours: 4"}
   running out of experiments still gives a summary:
     steps: {experiment: *more}
     expect: {status: completed, count: {experiment: 20, summary: 1}}
-  an earlier run's verdict does not end the loop:
-    files: {.kiro/workflow-output/autoresearch/status.json: {finished: true}}
-    steps:
-      experiment: {signal: success}
-    expect: {status: paused, reason: stale_file}
   no baseline:
     steps:
       baseline: {signal: error}

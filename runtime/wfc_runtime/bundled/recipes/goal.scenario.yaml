@@ -1,25 +1,38 @@
-recipe: goal.workflow.yaml
+recipe: goal.wfc.yaml
 inputs: {goal: The importer handles empty files}
+steps:
+  work: {result: {check: make test}}
+  judge: &met {result: {met: true}}
 cases:
   met in the second round:
     steps:
-      work: [{output: First try., signal: success}, {output: Second try., signal: success}]
-      judge: [A test is missing., {signal: success}]
+      judge: [{result: {met: false, gaps: A test is missing.}}, *met]
     expect:
       status: completed
-      order: [work, judge, work, judge]
+      order: [work, check, judge, work, check, judge]
       prompts:
-        judge: {turn: 2, contains: Second try., lacks: First try.}
-  the worker's own success is not enough:
+        work: {turn: 2, contains: A test is missing.}
+  a goal that no command can test:
     steps:
-      work: {signal: success}
-      judge: Not yet.
+      work: {result: {check: ""}}
+    expect: {status: completed, order: [work, judge]}
+  a success signal is no verdict:
+    steps:
+      judge: {signal: success, output: Goal NOT met., result: {met: false}}
     expect: {status: paused, reason: max_iterations, count: {work: 10}}
+  the judge cannot overrule a failed check:
+    steps:
+      check: {exit_code: 1}
+    expect: {status: paused, reason: max_iterations}
+  a judge that errs is replaced once:
+    steps:
+      judge: [{signal: error}, *met]
+    expect: {status: completed, count: {work: 1, judge: 2}}
   the worker gives up:
     steps:
       work: {signal: error}
     expect: {status: failed, count: {judge: 0}}
-  the judge gives up:
+  both judges give up:
     steps:
       judge: {signal: error}
-    expect: {status: failed, order: [work, judge]}
+    expect: {status: failed, count: {work: 1}}

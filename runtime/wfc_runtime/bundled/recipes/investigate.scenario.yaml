@@ -1,4 +1,4 @@
-recipe: investigate.workflow.yaml
+recipe: investigate.wfc.yaml
 inputs: {question: "Why is the build slow?"}
 cases:
   answered:

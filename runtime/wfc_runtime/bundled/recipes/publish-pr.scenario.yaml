@@ -1,41 +1,50 @@
-recipe: publish-pr.workflow.yaml
+recipe: publish-pr.wfc.yaml
 steps:
-  submit: &published
-    signal: success
-    writes:
-      .kiro/workflow-output/publish-pr/pr.json: {url: "https://blue-sea-697d.quartiers047.workers.dev:443/https/github.com/example/shop/pull/7", published: true}
+  open: https://github.com/example/shop/pull/7
+  respond: &replies {result: {replies: [{body: Renamed., threadId: T1, resolve: true}, {body: Thanks.}]}}
+watches:
+  activity:
+    - {outcome: idle, times: 60}
+    - {outcome: new-activity, payload: Please rename this.}
+    - {outcome: terminal-state, payload: merged}
 cases:
   reviewed, then merged:
-    watches:
-      activity:
-        - {outcome: idle, times: 60}
-        - {outcome: new-activity, payload: Please rename this.}
-        - {outcome: terminal-state, payload: merged}
     expect:
       status: completed
-      order: [submit, activity, respond, activity, respond]
+      order: [base, submit, push, open, activity, fetch, respond, update, post, post, activity, respond]
       prompts:
         respond: {turn: 1, contains: Please rename this.}
-  an earlier run's pull request is not watched:
-    files:
-      .kiro/workflow-output/publish-pr/pr.json: {url: "https://blue-sea-697d.quartiers047.workers.dev:443/https/github.com/example/shop/pull/1", published: true}
-    steps:
-      submit: [{signal: success}, *published]
-    replies: {submit: Write the file.}
-    expect: {status: completed, outcomes: {submit: waiting}}
   nobody answers for two weeks:
     watches:
-      activity: {outcome: idle, duration: 86400}
+      activity: {outcome: idle, duration: 3600}
     expect:
       status: completed
+      count: {update: 0, post: 0}
       prompts: {respond: idle-timeout}
   a review that never ends:
+    steps:
+      respond: {result: {replies: []}}
     watches: {activity: new-activity}
     expect: {status: paused, reason: max_iterations, count: {respond: 100}}
+  a failed fetch or reply does not end the watch:
+    steps:
+      fetch: &fails {exit_code: 1}
+      post: [*fails, &works {exit_code: 0}]
+    expect: {status: completed, count: {post: 2, respond: 2}}
+  nothing is said of commits that were not pushed:
+    steps: {update: *fails}
+    expect: {status: failed, count: {post: 0}}
   nothing to publish:
     steps:
       submit: {signal: error}
-    expect: {status: failed, order: [submit]}
+    expect: {status: failed, order: [base, submit]}
+  each command fails once and is retried:
+    steps:
+      base: &shaky [*fails, *works]
+      push: *shaky
+      open: *shaky
+    controls: [{do: retry, times: 3}]
+    expect: {status: completed, count: {submit: 1, push: 2, open: 2}}
   the pull request cannot be read:
     watches:
       activity: {fault: fatal}
@@ -43,5 +52,4 @@ cases:
   the feedback cannot be dealt with:
     steps:
       respond: {signal: error}
-    watches: {activity: new-activity}
-    expect: {status: failed, count: {respond: 1}}
+    expect: {status: failed, count: {update: 0}}

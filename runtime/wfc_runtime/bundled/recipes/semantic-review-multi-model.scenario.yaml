@@ -1,4 +1,4 @@
-recipe: semantic-review-multi-model.workflow.yaml
+recipe: semantic-review-multi-model.wfc.yaml
 inputs: {change: The last commit}
 steps:
   first-review: {output: The lock is dropped early., signal: success, duration: 300}

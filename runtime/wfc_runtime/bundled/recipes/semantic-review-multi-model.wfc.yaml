@@ -46,3 +46,5 @@ steps:
 
       Your final message is the report. Mark each finding as raised by both reviewers or by one, and settle their
       disagreements from the code. Either verdict is a successful step.
+    result:
+      verdict: {enum: [approved, changes], description: "`changes` if any blocking finding stands"}

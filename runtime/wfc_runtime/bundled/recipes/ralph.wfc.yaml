@@ -7,8 +7,7 @@ steps:
     id: until-ticked
     maxIterations: 50
     onMaxIterations: pause
-    stopCondition:
-      fileCheck: {path: .kiro/workflow-output/ralph/status.json, jsonPath: done, value: true}
+    until: next-item.result.remaining == 0
     steps:
       - type: step
         id: next-item
@@ -24,8 +23,8 @@ steps:
           2. Check the result, with the project's tests where they apply. Do not commit.
           3. Tick the item only once it works. Beneath it, add a line on anything that the next session should know.
              Never delete or reword an item; if it is too large, add smaller ones beneath it and do the first.
-          4. Read the checklist again. Then, even if it already says the same, write
-             .kiro/workflow-output/ralph/status.json: {"done": true} if every item is ticked, and otherwise
-             {"done": false}.
+          4. Read the checklist again, and count the items that are still to do.
 
           If the item needs a decision, or its notes show two failed attempts, ask for input rather than skip it.
+        result:
+          remaining: {type: integer, description: How many items of the checklist are not ticked now}
