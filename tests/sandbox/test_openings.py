@@ -76,6 +76,14 @@ def test_settings_and_rules_open_paths_and_variables(turns, user):
     assert said[0] == "seen seen passed" and (user.home / "out/b").exists() and (user.home / "ruled-out/b").exists()
 
 
+def test_an_added_folder_is_written_and_guarded_as_the_workspace_is(turns, user):
+    other = user.write(user.home / "other/wfc.toml", "").parent
+
+    turns.outputs("touch ~/other/new && ! rm ~/other/wfc.toml", add_dirs=[other])
+
+    assert sorted(path.name for path in other.iterdir()) == ["new", "wfc.toml"]
+
+
 def test_a_cache_shows_what_was_downloaded_and_takes_writes_for_the_turn(turns, user):
     user.write(user.home / ".cargo/registry/crate", "old\n")
     show = "cat ~/.cargo/registry/crate"

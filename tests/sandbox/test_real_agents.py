@@ -44,6 +44,9 @@ def strings_in(value):
 def test_a_round_of_coding_needs_no_rule_and_no_pause(agent, user, model):
     user.write("a.workflow.json", recipe(step("code", "Do the round.", "wf-coder")))
     command_lines.set_up(user)
+    if agent == "gemini":  # After 30 calls it asks another model whether it is looping, which no script can answer.
+        settings = json.loads((file := user.home / ".gemini/settings.json").read_text())
+        user.write(file, settings | {"model": settings["model"] | {"disableLoopDetection": True}})
     model.script("Do the round", *(run_line(line) for line, _ in command_lines.LINES), Signal("success"), "Done.")
 
     done = user.collect(user.start("run", "a.workflow.json", "--json"), 900)
