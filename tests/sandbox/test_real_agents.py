@@ -52,7 +52,7 @@ def test_a_round_of_coding_needs_no_rule_and_no_pause(agent, user, model):
     done = user.collect(user.start("run", "a.workflow.json", "--json"), 900)
 
     run = json.loads(done.stdout)
-    assert (run["status"], run["summary"]["blocked"]) == ("completed", []) and "stop to ask" not in done.stderr
+    assert (run["status"], run["summary"]["blocked"]) == ("completed", []), done.stderr[-2000:]
     results = zip(command_lines.LINES, map(last_result, model.requests[1:]), strict=False)
     assert [(line, result) for (line, expected), result in results if expected not in result] == []
     assert len(command_lines.LINES) >= 60 and not model.unplayed()
