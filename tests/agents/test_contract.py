@@ -72,7 +72,7 @@ def test_a_read_only_step_asks_a_question_and_takes_the_reply(profile, steps, mo
 
     asked = steps.turn(f"Survey it, and @{scratch.home}/private.txt too.", crew=crew)
 
-    assert asked == Finished("Say.", usage=asked.usage, streamed=True)
+    assert asked == Finished("Say.", usage=asked.usage, streamed=True, backends=(profile.name,))
     assert asked.usage.tokens == 6 * 110
     assert (asked.usage.cost > 0, asked.usage.unpriced) == ((True, 0) if profile.name in PRICED else (False, 1))
     assert steps.context.signals == [("warning", "Which?")]

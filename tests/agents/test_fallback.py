@@ -32,7 +32,7 @@ def test_the_next_back_end_takes_over_with_the_transcript_and_the_summary_says_s
     assert run["summary"]["backends"] == {"plan": ["mine"], "code": ["mine", "other"], "review": ["other"]}
     assert len(fake.prompts()) == 2
     assert "Now code." in other.prompts()[0] and "edit cart.py" in other.prompts()[0]
-    assert "code: mine, other" in scratch.wfc("status", run["id"]).stdout
+    assert "mine: plan, code\n  other: code, review" in scratch.wfc("status", run["id"]).stdout
     assert "going on with other" in scratch.wfc("logs", run["id"]).stdout
 
 
@@ -107,3 +107,4 @@ def test_opencode_finishes_what_claude_began(scratch, model):
         {"code": ["claude", "opencode"]},
     )
     assert model.requests[2].model == "m1" and "Write one" in model.requests[2].text
+    assert "redit balance" not in model.requests[2].text  # Claude gave that notice in the model's voice.

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from tests.support.confinement import add_sandbox, git, start_repository
+from tests.support.fake_backend import error
 from tests.support.model_server import Hang, Outage, Read, Shell, Signal, Write
 from tests.support.real_agents import install_agent
 from tests.support.recipes import command, for_each, parallel, recipe, repeat, step, switch
@@ -90,11 +91,14 @@ def test_a_step_on_a_spare_has_its_own_session_and_tools_and_the_files_as_they_w
 
 
 @pytest.mark.slow
-@MOSTLY_CLAUDE
+@pytest.mark.parametrize(
+    "backend", ["claude", *(pytest.param(name, marks=pytest.mark.sweep) for name in ("opencode", "gemini", "codex"))]
+)
 def test_the_model_is_sent_the_same_request_with_a_spare_and_without(backend, scratch, model):
     stage = Stage(scratch, model, backend)
     add_sandbox(scratch)
-    scratch.write("CLAUDE.md", "@style.md")
+    for name in ("CLAUDE.md", "GEMINI.md"):
+        scratch.write(name, "@./style.md")
     scratch.write("style.md", "OLD-RULE")
     scratch.write(".kiro/steering/style.md", "#[[file:style.md]]")
     start_repository(scratch)
@@ -195,6 +199,19 @@ def test_no_spare_outlives(backend, ending, scratch, model):
     until(lambda: not any(map(is_alive, seen[0])), 60)
     assert (stage.wfc.poll() is None) if ending == "wait" else stage.finish().returncode != 0
     assert not any("Do second" in request.text for request in model.requests)
+
+
+@pytest.mark.slow
+def test_after_a_fallback_the_spare_is_of_the_back_end_that_stands_in(fake, scratch, model):
+    stage = Stage(scratch, model, "claude")
+    fake.configure("mine", 'fallback = "claude"')
+    fake.script([error(-32003, "Quota exceeded")])
+    model.script("Do first", stage.after_start(2, "One."))
+    model.script("Do second", "Two.")
+    stage.start(coder("first", "worker"), coder("second", "worker"), options=("--backend", "mine"))
+
+    assert stage.finish().returncode == 0 and not model.unplayed()
+    assert len(stage.starts()) == 2
 
 
 @pytest.mark.slow

@@ -98,7 +98,7 @@ def trouble_of(error: AgentError, said: str = "") -> Trouble:
     for extra in (error.data.get("details"), error.data.get("message"), said if is_notice(said) else None):
         if isinstance(extra, str) and not any(extra in each for each in words):
             words.append(extra)
-    text = ": ".join(words)[:4000]
+    text = ": ".join(words).removeprefix("Internal error: ")[:4000]  # JSON-RPC's name for any error.
     cause = _cause(error, text)
     return Trouble(cause, one_line(text, 600), reset_time(error.data, text, time.time()))
 

@@ -51,11 +51,11 @@ class AgentPool:
     @contextlib.contextmanager
     def working(self, context: WorkContext, next_up: NextUp) -> Iterator[Callable[[], None]]:
         """Around each turn or program. Once it calls what this yields, spares are held for what may follow it."""
-        holding: list[asyncio.Task[None]] = []
+        holding = contextlib.ExitStack()
 
         def look_ahead() -> None:
-            if not holding:
-                holding.append(asyncio.create_task(self._hold_spares(context, next_up)))
+            holding.close()  # If the turn has moved to another back end, so will those after it.
+            holding.callback(asyncio.create_task(self._hold_spares(context, next_up)).cancel)
 
         context.before_leaving(self.close)
         self._in_flight += 1
@@ -63,8 +63,7 @@ class AgentPool:
             yield look_ahead
         finally:
             self._in_flight -= 1
-            for task in holding:
-                task.cancel()
+            holding.close()
 
     async def take(self, backend: Backend, brief: Brief, context: WorkContext, session: str | None) -> RunningAgent:
         """The agent that still has `session` open, or else a spare, or else one that has yet to be started."""

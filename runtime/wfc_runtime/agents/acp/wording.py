@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
+from wfc_runtime.agents.acp.faults import is_notice
 from wfc_runtime.agents.agent_spec import AgentSpec
 from wfc_runtime.agents.documents import documents_for
 from wfc_runtime.agents.profiles.brief import STEP_SERVER
@@ -40,7 +41,13 @@ _NO_SANDBOX = """\
 Any other command that the user has not allowed stops the run until a person answers, so read and search with your \
 file tools."""
 _GO_ON = "Go on from where you were, without repeating finished work. Then give your final message, in full."
-_SPEAKERS: dict[LogKind, str] = {"prompt": "task", "reply": "person", "message": "you", "tool": "your tool call"}
+_SPEAKERS: dict[LogKind, str] = {
+    "prompt": "task",
+    "reply": "person",
+    "message": "you",
+    "tool": "your tool call",
+    "result": "its result",
+}
 
 
 def instructions(spec: AgentSpec, turn: Turn, policy: Policy, run_id: str, *, sandboxed: bool = False) -> str:
@@ -84,13 +91,15 @@ def mending(mistakes: Sequence[tuple[StopFile, str]]) -> str:
 
 def recap(transcript: Sequence[tuple[LogKind, str]], turn: Turn) -> str:
     """The turn, for a new session that stands in for one that could not be loaded, or is out of quota."""
-    entries = [f"[{_SPEAKERS[kind]}]\n{text}" for kind, text in transcript if kind in _SPEAKERS]
+    said = [(kind, text) for kind, text in transcript if not (kind == "message" and is_notice(text))]
+    entries = [f"[{_SPEAKERS[kind]}]\n{text}" for kind, text in said if kind in _SPEAKERS]
     first, later = entries[:1], "\n\n".join(entries[1:])
     if len(later) > MAX_RECAP_CHARACTERS:
         later = f"[…]{later[-MAX_RECAP_CHARACTERS:]}"
     record = "\n\n".join((*first, later))
     opening = f"You began this step in a session that cannot go on. Its record:\n\n<record>\n{record}\n</record>"
-    return "\n\n".join((opening, f"The message to act on:\n\n{turn.text}", *([continuation(turn)] * turn.again)))
+    task = f"The message to act on, without repeating finished work:\n\n{turn.text}"
+    return "\n\n".join((opening, task, *([continuation(turn)] * turn.again)))
 
 
 def _ways_to_end(ending: Ending) -> Iterator[str]:
