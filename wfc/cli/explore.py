@@ -19,7 +19,7 @@ from wfc_compiler.text import one_line
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.testing.explore.explorer import Explorer
 from wfc_runtime.testing.explore.findings import Finding, Topic, listed
-from wfc_runtime.testing.scenarios.writing import dump_scenario, scenario_data
+from wfc_runtime.testing.scenarios.writing import dump_scenario, reference_to, scenario_data
 from wfc_runtime.workspace.discovery import Found, find_recipe, shown
 from wfc_runtime.workspace.project import Project
 
@@ -61,7 +61,7 @@ def explore(
     found = find_recipe(Project(workspace, add_dirs), recipe, fall_back=False)
     program = LoadedPlan(make_plan(found.analysis.require()))
     explorer = Explorer(program)
-    findings, reference = explorer.findings, _reference(found, Path())
+    findings, reference = explorer.findings, reference_to(found, Path())
     if witness and witness > len(findings):
         raise Refusal(f"there is no finding {witness}; the last is {len(findings)}", code="not_found")
     written = _write_suite(explorer, found, write_scenarios) if write_scenarios else []
@@ -114,13 +114,6 @@ def _describe(explorer: Explorer, number: int, finding: Finding, reference: str)
     }
 
 
-def _reference(found: Found, folder: Path) -> str:
-    """How a scenario in `folder` names the recipe. A path to a bundled or personal one would suit only this machine."""
-    if found.origin in ("file", "project"):
-        return Path(os.path.relpath(found.path.resolve(), folder.resolve())).as_posix()
-    return found.name
-
-
 def _write_suite(explorer: Explorer, found: Found, folder: Path) -> list[str]:
     files: dict[Path, str] = {}
     for outcome, scenario in explorer.suite():
@@ -132,7 +125,7 @@ def _write_suite(explorer: Explorer, found: Found, folder: Path) -> list[str]:
         stem = f"{found.name}-{re.sub(r'[^a-z0-9]+', '-', words.lower()).strip('-')}"
         names = (folder / f"{stem}{f'-{n}' if n > 1 else ''}.scenario.yaml" for n in range(1, len(files) + 2))
         files[next(name for name in names if name not in files)] = dump_scenario(
-            scenario_data(_reference(found, folder), scenario)
+            scenario_data(reference_to(found, folder), scenario)
         )
     try:
         for path, text in files.items():

@@ -40,7 +40,8 @@ class Finding(NamedTuple):
 
 def findings_of(paths: Paths) -> Iterator[Finding]:
     endings = list(_endings(paths))
-    yield from _unapproved(paths)
+    if paths.program.recipe.dialect != "kiro":  # Which can have no approval.
+        yield from unapproved(paths)
     yield from _skipped_cleanup(paths)
     yield from _skipped_items(paths)
     yield from _skipped_last(paths.program, endings)
@@ -58,11 +59,9 @@ def listed(nodes: Sequence[str]) -> str:
     return ", ".join(map(quote, nodes[:LISTED])) + (f" and {len(nodes) - LISTED} more" if len(nodes) > LISTED else "")
 
 
-def _unapproved(paths: Paths) -> Iterator[Finding]:
-    """A step that comes before every approval is no surprise, and a Kiro recipe can have none."""
+def unapproved(paths: Paths) -> Iterator[Finding]:
+    """A step that comes before every approval is no surprise, so those are grouped."""
     program = paths.program
-    if program.recipe.dialect == "kiro":
-        return
     approvals = [node.id for node in program.nodes.values() if isinstance(node, ir.Approval)]
     behind = {node: each for each in approvals for node in commands_in(nodes_after(program, each))}
     for node, way in paths.unapproved.items():

@@ -1,12 +1,15 @@
 """Writes a scenario as a person would."""
 
+import os
 import re
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import yaml
 
 from wfc_runtime.testing.scenarios.scenario import Scenario
+from wfc_runtime.workspace.discovery import Found
 
 
 class _OneLine(dict[str, Any]):
@@ -21,6 +24,13 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(_OneLine, lambda dumper, data: dumper.represent_mapping("tag:yaml.org,2002:map", data, True))
 # PyYAML would leave `1e3` and `0o7` bare, and YAML 1.2 reads those as numbers.
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\.?\d"), list("-+.0123456789"))
+
+
+def reference_to(found: Found, folder: Path) -> str:
+    """How a scenario in `folder` names the recipe. A path to a bundled or personal one would suit only this machine."""
+    if found.origin in ("file", "project"):
+        return Path(os.path.relpath(found.path.resolve(), folder.resolve())).as_posix()
+    return found.name
 
 
 def scenario_data(recipe: str, scenario: Scenario) -> dict[str, Any]:
