@@ -11,7 +11,8 @@ import time
 
 import msgspec
 
-from tests.support.recipes import parallel, recipe, repeat, step
+from tests.support.recipes import approval, command, parallel, recipe, repeat, step
+from tests.support.repositories import Repo
 from tests.support.scratch import until
 from wfc.cli import launch_form
 from wfc_compiler import ir
@@ -79,6 +80,14 @@ def test_permission_is_asked_for_in_place_and_can_cover_the_run(stage):
     screen.answer(r"a asks for permission:\s+│ shell:[^>]*> ", "a")
     screen.shows("completed  2 steps")
     assert screen.process.wait(30) == 0
+
+
+def test_an_approval_shows_the_files_that_changed(stage):
+    Repo(stage.root, {})
+    nodes = command("edit", command="echo hi > notes.txt"), approval("ok")
+    screen = Screen(stage, "run", stage.write("r.wfc.json", recipe(*nodes)))
+    screen.answer(r"ok needs your approval:[^>]*added +notes.txt[^>]*wfc diff[^>]*> ", "y")
+    assert screen.shows(r"completed  \d") and screen.process.wait(30) == 0
 
 
 def test_ctrl_c_at_the_form_is_a_refusal(stage):

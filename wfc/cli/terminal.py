@@ -16,14 +16,16 @@ from rich.text import Text
 from wfc.cli.answer_keys import choices_for
 from wfc.cli.output import print_note
 from wfc.presentation import run_text, wording
+from wfc.presentation.changes import LISTED_AT_MOST, stat_lines
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.agents.user_settings import save_rule
 from wfc_runtime.core.events import Approve, Permit, Reply
 from wfc_runtime.engine.subscriptions import Update
 from wfc_runtime.messages import Access, Answer
+from wfc_runtime.service.diff import diff
 from wfc_runtime.service.runs import Runs
-from wfc_runtime.service.view import PauseView, RunView
+from wfc_runtime.service.view import PauseDiff, PauseView, RunView
 from wfc_runtime.system.signals import first_of
 
 FRAME_SECONDS = 0.1
@@ -100,13 +102,13 @@ class Terminal:
                 if given := await self._ask_access(str(pause.node), pause.access):
                     answer, always = given
                     verdict: Literal["allow", "deny"] = "allow" if answer.allowed else "deny"
-                    permit = Permit(verdict, pause.node, always, question=pause.question, scope=answer.scope)
+                    permit = Permit(verdict, str(pause.ref), always, question=pause.question, scope=answer.scope)
                     return controls.append(permit)
             elif pause.reason == "approval":
                 if approval := await self._ask_approval(pause):
                     return controls.append(approval)
-            elif text := await self._ask(f"{pause.node} asks:", pause.message, "Your reply (Enter to leave it paused)"):
-                return controls.append(Reply(text, pause.node, question=pause.question))
+            elif text := await self._ask(f"{pause.ref} asks:", pause.message, "Your reply (Enter to leave it paused)"):
+                return controls.append(Reply(text, str(pause.ref), question=pause.question))
             return self._passed_over.append(pause)
 
         async def answered_elsewhere() -> None:
@@ -124,10 +126,23 @@ class Terminal:
         choices = {str(number): choice for number, choice in enumerate(pause.choices, 1)}
         ways = [f"{key}: {one_line(choice)}" for key, choice in choices.items()] or ["y: approve"]
         hint = "   ".join([*ways, "n: reject", "Enter: decide later"])
-        while answer := (await self._ask(f"{pause.node} needs your approval:", pause.message, hint)).lower():
+        question = pause.message
+        if pause.diff:
+            question += f"\n\n{await self._changed_files(pause.diff)}"
+        while answer := (await self._ask(f"{pause.ref} needs your approval:", question, hint)).lower():
             if answer in (*(choices or ("y", "yes")), "n", "no"):
-                return Approve(answer not in ("n", "no"), pause.node, choices.get(answer), question=pause.question)
+                return Approve(answer not in ("n", "no"), str(pause.ref), choices.get(answer), question=pause.question)
         return None
+
+    async def _changed_files(self, about: PauseDiff) -> str:
+        try:
+            found = await diff(self._runs, self._run_id, about.node, detail="lines")
+        except Refusal as refusal:
+            return str(refusal)
+        if not found.files:
+            return "No file changed."
+        *files, total = stat_lines(found)
+        return "\n".join([*files[:LISTED_AT_MOST], total, f"To see the changes: {about.command}"])
 
     async def _ask_access(self, node: str, access: Access) -> tuple[Answer, bool] | None:
         choices = choices_for(access)
