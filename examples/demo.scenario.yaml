@@ -14,3 +14,9 @@ cases:
     steps:
       fix: {signal: error}
     expect: {status: completed, order: [fix]}
+  no modules:
+    inputs: {modules: []}
+    expect: {status: completed, count: {fix: 0}}
+  too many modules:
+    inputs: {modules: [a, b, c, d, e, f, g, h, i, j, k]}
+    expect: {status: failed, count: {fix: 0}}

@@ -22,6 +22,7 @@ REPOSITORY = {
     "name": "shop",
     "owner": {"__typename": "Organization", "id": "Organization_1", "login": "acme"},
     "defaultBranchRef": {"name": "main"},
+    "sshUrl": "git@github.com:acme/shop.git",
     "viewerPermission": "WRITE",
 } | dict.fromkeys(
     ("hasIssuesEnabled", "hasWikiEnabled", "mergeCommitAllowed", "rebaseMergeAllowed", "squashMergeAllowed"), True
@@ -209,8 +210,11 @@ class GitHub:
     def _repository(self, info, owner, name, **defaults):
         if f"{owner}/{name}".lower() != "acme/shop":
             raise ApiError("NOT_FOUND", f"Could not resolve to a Repository with the name '{owner}/{name}'.")
-        pulls = {"pullRequest": self._pull_request, "pullRequests": {"nodes": self.branch_pulls}}
+        pulls = {"pullRequest": self._pull_request, "pullRequests": self._branch_pulls}
         return REPOSITORY | pulls | {"collaborators": self._collaborators}
+
+    def _branch_pulls(self, info, states=None, **search):
+        return {"nodes": [pull for pull in self.branch_pulls if not states or pull["state"] in states]}
 
     def _mutate(self, info, input):
         self.mutations.append((info.field_name, input))

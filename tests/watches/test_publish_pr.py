@@ -48,12 +48,16 @@ def test_the_default_branch_is_never_pushed(scratch, github, remote):
 
 
 @pytest.mark.slow
-def test_an_open_pull_request_is_reused(scratch, github, pull, remote):
+@pytest.mark.parametrize(("state", "mutations"), [("OPEN", []), ("CLOSED", ["createPullRequest"])])
+def test_only_an_open_pull_request_is_reused(scratch, github, pull, remote, state, mutations):
     with_programs(scratch, "git switch -qc cart")
-    github.branch_pulls.append(dict(pull.fields))
+    github.branch_pulls.append(pull.fields | {"state": state})
     pull.fields.update(state="MERGED")
 
-    assert scratch.json("run", "publish-pr")["status"] == "completed" and not github.mutations
+    done = scratch.wfc("run", "publish-pr")
+
+    assert done.returncode == 0, done.stderr
+    assert [name for name, _ in github.mutations] == mutations
 
 
 @pytest.mark.slow

@@ -53,3 +53,11 @@ cases:
     steps:
       respond: {signal: error}
     expect: {status: failed, count: {update: 0}}
+  a flood of replies is not posted:
+    steps:
+      respond:
+        result:
+          replies: [&r {body: Hi},
+            *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r,
+            *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r, *r]
+    expect: {status: failed, count: {post: 0}}

@@ -67,6 +67,7 @@ steps:
         result:
           replies:
             type: array
+            description: At most 50
             default: []
             items:
               type: object
@@ -90,7 +91,7 @@ steps:
             id: replies
             items: respond.result.replies
             as: reply
-            maxItems: 100
+            maxItems: 50
             onItemFailure: continue
             steps:
               - type: run

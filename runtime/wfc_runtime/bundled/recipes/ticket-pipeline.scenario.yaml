@@ -47,3 +47,12 @@ cases:
   uncommitted work stops it before any agent starts:
     steps: {branch: *fails}
     expect: {status: failed, order: [branch]}
+  no tickets:
+    inputs: {tickets: []}
+    expect: {status: completed, order: [branch]}
+  too many tickets:
+    inputs:
+      tickets: [A,
+        A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A,
+        A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A]
+    expect: {status: failed, order: [branch]}
