@@ -141,7 +141,7 @@ class Gemini:
             case "Read":
                 return "read_file", {"file_path": str(move.path)}
             case "Shell":
-                return "run_shell_command", {"command": move.command}
+                return "run_shell_command", {"command": move.command} | move.more
             case "Fetch":
                 return "web_fetch", {"prompt": f"Sum up {move.url}"}
             case "Delegate":
