@@ -89,3 +89,15 @@ def test_a_conflict_is_settled_beside_the_copys_diff(stage, page):
     button(page, "Keep the copy's").click()
     expect(status(page)).to_have_text("Completed")
     assert notes(stage) == ["right"]
+
+
+def test_a_worktrees_changes_are_applied(stage, page):
+    run = run_recipe(stage, THREE_STEPS, "--worktree")
+    assert f"wfc apply {run}" in stage.scratch.wfc("status", run).stdout
+    page.goto(f"runs/{run}/files")
+    link(page, "Apply…").click()
+    expect(page.locator(".output")).to_contain_text(f"Into {stage.root}")
+    assert notes(stage) == ["first"]
+    button(page, "Apply").click()
+    expect(page.locator("#toast")).to_have_text("The changes are applied.")
+    assert notes(stage) == ["first", "one", "two", "three"]

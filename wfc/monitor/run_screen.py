@@ -20,7 +20,7 @@ from wfc.monitor.node_tree import NodeTree
 from wfc.monitor.notices import Notices
 from wfc.monitor.transcript import LINES_FETCHED, Transcript
 from wfc.presentation import highlights, run_text, tree, wording
-from wfc.presentation.going_back import GoingBack, Way
+from wfc.presentation.going_back import GoingBack, Way, ways_for
 from wfc.presentation.offers import Acceptance, Offer, accept, offers_for
 from wfc.presentation.transcript import as_text
 from wfc_compiler.errors import Refusal
@@ -63,6 +63,7 @@ class RunScreen(Screen[None]):
         Binding("D", "diff", "Diff"),
         Binding("u", "go_back('undo')", "Undo"),
         Binding("R", "go_back('rerun')", "Rerun"),
+        Binding("b", "go_back('apply')", "Apply"),
         Binding("U", "go_back('redo')", "Redo", show=False),
         Binding("v", "toggle_verbose", "Adapter's log", show=False),
         Binding("g", "go_to", "Go to"),
@@ -108,8 +109,8 @@ class RunScreen(Screen[None]):
                 return self._for_selection("retry") is not None
             case "write", _:
                 return self._composer.offer is not None
-            case "go_back", _:
-                return self._view.status != "running"
+            case "go_back", (way,):
+                return way in ways_for(self._view)
             case "follow", _:
                 return not self._following
             case "neighbour", (bool(later),):
@@ -163,7 +164,7 @@ class RunScreen(Screen[None]):
     @work
     async def action_go_back(self, way: Way) -> None:
         ref = self._tree.focused_ref
-        node = str(NodeRef(ref.id, ref.iterations)) if ref else ""
+        node = str(NodeRef(ref.id, ref.iterations)) if ref and way != "apply" else ""
         try:
             done = await offer_going_back(self.app, self._runs, self._view.id, GoingBack(way, node))
         except Refusal as refusal:

@@ -1,7 +1,8 @@
-"""Undo, redo and rerun as the page and the monitor offer them: a preview, and then exactly what it showed."""
+"""Undo, redo, rerun and apply as the page and the monitor offer them: a preview, and then exactly what it showed."""
 
 import hashlib
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -10,14 +11,17 @@ from msgspec import Struct
 from wfc.presentation.changes import files_lines
 from wfc.presentation.rerun import rerun_lines
 from wfc_compiler.errors import Refusal
-from wfc_runtime.service.going_back import require_at_rest
+from wfc_compiler.text import one_line
+from wfc_runtime.service.apply import apply_changes
+from wfc_runtime.service.going_back import FilesPreview, require_at_rest
 from wfc_runtime.service.launch import Options, prepare_run
 from wfc_runtime.service.rerun.relaunch import RerunRequest, relaunch_of
 from wfc_runtime.service.rerun.service import plan_rerun
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.undo import undo
+from wfc_runtime.service.view import RunView
 
-Way = Literal["undo", "redo", "rerun"]
+Way = Literal["undo", "redo", "rerun", "apply"]
 
 NEW_RUN = "NEW-RUN"  # Stands for its id in the names of a branch and a folder, since it has none until it starts.
 
@@ -52,6 +56,13 @@ class Outcome(NamedTuple):
 Planned = tuple[Preview, Callable[[], Awaitable[Outcome]]]
 
 
+def ways_for(view: RunView) -> list[Way]:
+    if view.status == "running":
+        return []
+    ways: list[Way] = [] if view.remote else ["undo", "redo", "rerun"]
+    return [*ways, "apply"] if view.apply else ways
+
+
 async def preview(runs: Runs, run: str, asked: GoingBack, *, trust: bool = False) -> Preview:
     try:
         return (await _plan(runs, run, asked, trust))[0]
@@ -67,7 +78,13 @@ async def go_back(runs: Runs, run: str, asked: GoingBack, *, trust: bool = False
 
 
 async def _plan(runs: Runs, run: str, asked: GoingBack, trust: bool) -> Planned:
-    return await (_plan_rerun(runs, run, asked, trust) if asked.way == "rerun" else _plan_undo(runs, run, asked))
+    match asked.way:
+        case "undo" | "redo":
+            return await _plan_undo(runs, run, asked)
+        case "rerun":
+            return await _plan_rerun(runs, run, asked, trust)
+        case "apply":
+            return await _plan_apply(runs, run)
 
 
 async def _plan_undo(runs: Runs, run: str, asked: GoingBack) -> Planned:
@@ -78,7 +95,22 @@ async def _plan_undo(runs: Runs, run: str, asked: GoingBack) -> Planned:
         await undo(runs, run, start=start, redo=redo)
         return Outcome("The changes are put back." if redo else "The changes are undone.", run)
 
-    return Preview(files_lines(files), can_go=not files.conflicts and bool(files.files or files.commit)), carry_out
+    return Preview(files_lines(files), _can_go(files)), carry_out
+
+
+async def _plan_apply(runs: Runs, run: str) -> Planned:
+    home = Path(require_at_rest(runs, run).home)
+    files = await apply_changes(runs, run, home, dry_run=True)
+
+    async def carry_out() -> Outcome:
+        await apply_changes(runs, run, home)
+        return Outcome("The changes are applied.", run)
+
+    return Preview([f"Into {one_line(str(home), 500)}", *files_lines(files)], _can_go(files)), carry_out
+
+
+def _can_go(files: FilesPreview) -> bool:
+    return not files.conflicts and bool(files.files or files.commit)
 
 
 async def _plan_rerun(runs: Runs, run: str, asked: GoingBack, trust: bool) -> Planned:

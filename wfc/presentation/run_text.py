@@ -122,6 +122,8 @@ def closing(view: RunView) -> Iterator[Text]:
     if len(files) > FILES_SHOWN:
         files[FILES_SHOWN:] = [f"… and more: wfc diff {view.id} --stat"]
     yield from _section(f"Files changed in {view.workspace}", [*files, *summary.file_notes])
+    if view.apply and files and view.status != "running":
+        yield Text(inert(f"  To bring them into your own folder: {view.apply}"), "dim")
     yield from _section("Blocked by the sandbox", [*map(wording.blocked, summary.blocked)])
     yield from _section("Caveats", summary.caveats, "yellow")
     yield from _section("Revisions", summary.revisions, "yellow")

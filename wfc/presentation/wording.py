@@ -73,13 +73,14 @@ def about(node: NodeView) -> str:
     """Who does the node's work or how it is arranged, and what came of it."""
     if node.when and node.status in ("pending", "skipped"):
         return one_line(f"only when {node.when}", 60)
-    parts = [_role(node), *_findings(node)]
+    # A narrow column cuts the end off, so the news comes before a command, which can be long.
+    parts = [*_findings(node), _role(node)] if node.type == "run" else [_role(node), *_findings(node)]
     if node.isolate:
         parts.append("isolated")
     if node.is_leaf and node.attempt > 1:
         parts.append(f"attempt {node.attempt}")
     if node.is_leaf and node.reused:
-        parts.append("reused")
+        parts.insert(0, "reused")
     return ", ".join(filter(None, parts))
 
 

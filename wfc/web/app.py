@@ -133,7 +133,7 @@ class _Site:
     async def _tab(self, run_id: str, tab: str, query: Query) -> Context:
         view = self._runs.overview(run_id)
         context: Context = {"run": view, "tab": tab, "tabs": TABS, "offers": offers.offers_for(view)}
-        context["pause_changes"] = await changes.of_pauses(self._diffs, view)
+        context |= {"ways": going_back.ways_for(view), "pause_changes": await changes.of_pauses(self._diffs, view)}
         match tab:
             case "workflow":
                 context |= workflow.context(self._runs, view, query)

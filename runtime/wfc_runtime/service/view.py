@@ -69,6 +69,8 @@ class RunView(Struct):
     retryable: list[str] = []  # The nodes that a retry can name.
     owes_cleanup: bool = False  # A cancel would leave a `finally` to run.
     rerun_of: str | None = None
+    remote: str | None = None  # The repository whose workers run it, if it was launched with `--remote`.
+    apply: str | None = None  # For a run that works in another folder, the command that brings its changes here.
 
 
 def describe(record: StoredRun, history: Iterable[Execution] | None = None, flags: str = "") -> RunView:
@@ -79,7 +81,9 @@ def describe(record: StoredRun, history: Iterable[Execution] | None = None, flag
     for pause in () if can_go_on else pauses:
         pause.commands = []
     now = max(time.time(), state.clock) if state.status == "running" else state.clock
-    tree = NodeViews(run, history, now)
+    tree, remote = NodeViews(run, history, now), run.settings.remote
+    ways_again = ("retry",) if remote else ("retry", "rerun")
+    works_elsewhere = run.settings.checkpoints and (remote or run.settings.project)
     return RunView(
         id=record.id,
         recipe=run.plan.recipe.name,
@@ -94,7 +98,7 @@ def describe(record: StoredRun, history: Iterable[Execution] | None = None, flag
         lines=state.log_size,
         inputs=run.settings.inputs,
         pauses=pauses,
-        next=[f"wfc {again} {record.id}{flags}" for again in ("retry", "rerun")]
+        next=[f"wfc {again} {record.id}{flags}" for again in ways_again]
         if state.status in ("failed", "aborted") and can_go_on
         else [],
         artifacts=run.artifacts(),
@@ -104,6 +108,8 @@ def describe(record: StoredRun, history: Iterable[Execution] | None = None, flag
         retryable=[str(ref) for ref in retryable(run)],
         owes_cleanup=state.status not in FINAL and run.owes_cleanup(),
         rerun_of=run.settings.rerun_of,
+        remote=remote.repository if remote else None,
+        apply=f"wfc apply {record.id}{flags}" if works_elsewhere else None,
     )
 
 
