@@ -24,7 +24,7 @@ import wfc
 from benchmarks.measure import WFC, print_row, print_table
 from wfc.web.app import TABS
 
-SAMPLES = 5
+SAMPLES = 3
 SMALL_RUNS = 1000
 ITERATIONS, STEPS_IN_EACH = 1000, 10
 OUTPUT = "A line of what the step has to say.\n" * 30

@@ -35,7 +35,7 @@ def test_a_command_an_edit_and_an_mcp_call_are_seen_and_allowed(stage, page, mod
     notice = page.locator("#notices")
     expect(notice.locator(".subject")).to_have_text("shell ls no-such-file")
     button(page, "Allow once").click()
-    expect(notice.locator(".patch .added")).to_contain_text("+Ship it.", timeout=90_000)
+    expect(notice.locator(".patch .added").first).to_contain_text("+Ship it.", timeout=90_000)
     assert not (scratch.root / "plan.md").exists()
     button(page, "Allow").click()
     expect(notice).to_contain_text("notes/keep", timeout=90_000)
