@@ -16,8 +16,8 @@ from tests.support.model_server import Mcp
 from tests.support.real_agents import install_agent, model  # noqa: F401
 from tests.support.scratch import until
 from wfc.mcp import results
+from wfc.mcp.scope import Scope
 from wfc.mcp.server import make_server
-from wfc.mcp.tools import Tools
 from wfc_runtime.service.launch import Options
 from wfc_runtime.workspace.project import Project
 
@@ -48,7 +48,7 @@ class Chat:
 
 @contextlib.asynccontextmanager
 async def chat_with(stage, trust=True):
-    async with Client(make_server(Tools(stage.runs, Project(stage.root), Options(trust=trust)))) as client:
+    async with Client(make_server(Scope(stage.runs, Project(stage.root), Options(trust=trust)))) as client:
         yield Chat(client)
 
 
@@ -126,7 +126,7 @@ async def test_items_and_results_are_told_and_an_approval_is_the_users(stage):
     run = run_recipe(stage, TICKETS)
     async with chat_with(stage) as chat:
         standing = await chat.call("inspect_workflow", run=run)
-        assert [item["item"] for item in standing["items"]["each"]] == ["SHOP-2", "SHOP-1", "SHOP-3"]
+        assert [item["item"] for item in standing["items"]["each"] if item["status"] == "failed"] == ["SHOP-2"]
         assert json.loads((await chat.call("inspect_workflow", run=run, node="review"))["result"])["verdict"] == "fine"
         [pause] = standing["pauses"]
         assert pause["choices"] == ["main", "staging"] and pause["next"].startswith("Only the user")

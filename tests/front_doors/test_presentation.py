@@ -6,6 +6,7 @@ from tests.front_doors.stage import loop, step
 from wfc.presentation import highlights, offers, patches, transcript, wording
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.state import Line, PauseReason
+from wfc_runtime.service.node_view import IterationView
 
 pytestmark = pytest.mark.anyio
 
@@ -71,3 +72,9 @@ def test_a_patch_is_numbered_and_its_headers_are_told_from_its_lines():
         ("note", None, None),
         ("header", None, None),
     ]
+
+
+def test_of_very_many_items_those_that_failed_are_shown():
+    statuses = ["completed"] * 5 + ["failed"] + ["pending"] * 5
+    items = [IterationView(number, status) for number, status in enumerate(statuses, 1)]
+    assert [each.number for each in highlights.notable(items, 3)] == [1, 2, 6]

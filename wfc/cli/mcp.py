@@ -8,8 +8,8 @@ import typer
 
 from wfc.cli import options as common
 from wfc.cli import run_options as flags
+from wfc.mcp.scope import Scope
 from wfc.mcp.server import make_server
-from wfc.mcp.tools import Tools
 from wfc_runtime.agents.agent_set import AgentSet, Choices
 from wfc_runtime.service.launch import Options
 from wfc_runtime.service.runs import Runs
@@ -41,4 +41,4 @@ def mcp(
     with Runs(db) as runs:
         project = Project(workspace, add_dirs)
         os.chdir(project.workspace)  # A client starts its servers anywhere, and a model's paths are the workspace's.
-        make_server(Tools(runs, project, options)).run()
+        make_server(Scope(runs, project, options)).run()

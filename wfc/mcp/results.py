@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from wfc.presentation import highlights, listing, wording
+from wfc.presentation import highlights, listing, node_wording, wording
 from wfc_compiler.values.types import as_text
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.service.node_view import NodeView
@@ -84,6 +84,11 @@ def standing(view: RunView) -> dict[str, object]:
     }
 
 
+def whole_run(view: RunView) -> str:
+    items = {str(loop.ref): iterations(loop) for loop in highlights.item_lists(view)}
+    return dump(**standing(view), nodes=tree(highlights.overview(view)), items=items)
+
+
 def tree(nodes: Sequence[NodeView]) -> list[object]:
     return first(map(_node, nodes), NODES)
 
@@ -94,7 +99,7 @@ def _node(node: NodeView) -> dict[str, Any]:
         depth=node.depth or None,
         iterations=list(node.iterations),
         status=node.status,
-        about=wording.in_a_row(node) or node.type,
+        about=node_wording.in_a_row(node) or node.type,
         time=wording.elapsed(node) or None,
         spent=wording.spent(node.usage) or None,
         result=None if node.result is None else clip(as_text(node.result), EXCERPT),
@@ -103,8 +108,8 @@ def _node(node: NodeView) -> dict[str, Any]:
 
 
 def iterations(loop: NodeView) -> list[object]:
-    """Those that did not complete come first."""
-    return first(
+    shown = highlights.notable(loop.by_iteration, ITEMS)
+    rows: list[object] = [
         _filled(
             node=str(NodeRef(loop.id, (*loop.iterations, each.number))),
             item=clip(each.item, EXCERPT),
@@ -113,8 +118,9 @@ def iterations(loop: NodeView) -> list[object]:
             spent=wording.spent(each.usage) or None,
             error=clip(each.error, EXCERPT),
         )
-        for each in sorted(loop.by_iteration, key=lambda each: each.status == "completed")
-    )
+        for each in shown
+    ]
+    return [*rows, f"… and {more:,} more"] if (more := len(loop.by_iteration) - len(shown)) else rows
 
 
 def attempts(nodes: Sequence[NodeView]) -> list[object]:

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from wfc.monitor.rows import Rows, columns
-from wfc.presentation import tree, wording
+from wfc.presentation import node_wording, tree, wording
 from wfc_compiler.text import one_line
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.service.node_view import NodeView
@@ -31,7 +31,7 @@ class NodeTree(Rows[NodeView | None]):
         found = tree.find(view, focus) if focus else None
         nodes = [found if found and node.id == found.id else node for node in tree.shown(view.nodes, focus)]
         self._focus = focus
-        self._about_width = max((len(wording.in_a_row(node)) + 1 for node in nodes), default=1)
+        self._about_width = max((len(node_wording.in_a_row(node)) + 1 for node in nodes), default=1)
         self._cost_width = max((len(wording.cost(node.usage)) + 1 for node in nodes), default=1)
         rows = (row for row, node in enumerate(nodes, 1) if focus and node.id == focus.id)
         self.show([None, *nodes], next(rows, 0))
@@ -45,7 +45,7 @@ class NodeTree(Rows[NodeView | None]):
             width,
             (f"{'  ' * node.depth}{wording.MARKS[node.status]} {one_line(node.id, 60)}", 0, colour),
             (node.status, 9, colour),
-            (wording.in_a_row(node), min(self._about_width, width * 35 // 100), "dim"),
+            (node_wording.in_a_row(node), min(self._about_width, width * 35 // 100), "dim"),
             (f"{wording.elapsed(node):>7}", 7, "dim"),
             (wording.cost(node.usage), self._cost_width, "dim"),
         )

@@ -1,7 +1,9 @@
 """The nodes of a run that a person looks at first."""
 
+from collections.abc import Sequence
+
 from wfc.presentation import tree
-from wfc_runtime.service.node_view import NodeView
+from wfc_runtime.service.node_view import IterationView, NodeView
 from wfc_runtime.service.view import RunView
 
 
@@ -33,6 +35,12 @@ def item_lists(view: RunView) -> list[NodeView]:
     """Each forEach that has items, in the iterations where the run is."""
     has_any = any(node.type == "forEach" for node in view.nodes)
     return [node for node in overview(view) if node.type == "forEach" and node.by_iteration] if has_any else []
+
+
+def notable(iterations: Sequence[IterationView], most: int) -> list[IterationView]:
+    """In order. Where there are too many, those that went wrong or are under way are the ones kept."""
+    ranked = sorted(iterations, key=lambda each: each.status in ("completed", "pending", "skipped"))
+    return sorted(ranked[:most], key=lambda each: each.number)
 
 
 def failures(view: RunView) -> list[NodeView]:

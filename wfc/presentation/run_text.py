@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from wfc.presentation import highlights, wording
+from wfc.presentation import highlights, node_wording, wording
 from wfc.presentation.tree import attempts
 from wfc.presentation.wording import COLOURS, MARKS
 from wfc_compiler.text import inert, one_line
@@ -29,13 +29,13 @@ def heading(view: RunView) -> Text:
 
 def tree(nodes: Sequence[NodeView]) -> Iterator[Text]:
     top = min((node.depth for node in nodes), default=0)
-    return _table([("  " * (node.depth - top), one_line(node.id, 48), wording.in_a_row(node), node) for node in nodes])
+    return _table(
+        [("  " * (node.depth - top), one_line(node.id, 48), node_wording.in_a_row(node), node) for node in nodes]
+    )
 
 
 def iterations(loop: NodeView, wanted: Sequence[IterationView]) -> Iterator[Text]:
-    """A row for each. Of very many, those that did not complete come first."""
-    shown = sorted(wanted, key=lambda each: each.status == "completed")[:ITERATIONS_SHOWN]
-    shown.sort(key=lambda each: each.number)
+    shown = highlights.notable(wanted, ITERATIONS_SHOWN)
     names = (wording.place(loop.id, (*loop.iterations, each.number)) for each in shown)
     rows = _table([("", name, one_line(each.item or "", 40), each) for name, each in zip(names, shown, strict=True)])
     for row, each in zip(rows, shown, strict=True):
@@ -55,7 +55,7 @@ def details(view: RunView, node: NodeView, ref: NodeRef) -> Iterator[Text]:
     for title, text in (("Only when", node.when), ("Command", node.command), ("Asked", node.message)):
         yield from _section(title, [text] if text else [])
     yield from _section("Comment", [node.comment] if node.comment else [])
-    yield from _section("Result", wording.excerpt(wording.result(node), 20_000).splitlines())
+    yield from _section("Result", wording.excerpt(node_wording.result(node), 20_000).splitlines())
     yield from _section("Error", [node.error] if node.error else [], "red")
     yield from _output(view, node, "Output")
 

@@ -11,7 +11,7 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from wfc.presentation import highlights, listing, statistics, wording
+from wfc.presentation import highlights, listing, node_wording, statistics, wording
 from wfc.presentation.patches import patch_lines
 from wfc.web.pages import Context
 from wfc_compiler.text import inert, one_line
@@ -33,6 +33,7 @@ class Renderer:
         )
         self._templates.globals |= {
             "wording": wording,
+            "node_wording": node_wording,
             "highlights": highlights,
             "listing": listing,
             "statistics": statistics,
