@@ -104,7 +104,7 @@ def test_status_tells_of_every_kind_of_node(stage):
     run = run_recipe(stage, TICKETS)
     said = " ".join(stage.scratch.wfc("status", run).stdout.split())
     for words in (
-        "each completed 3 items, 1 failed",
+        "! each completed 3 items, 1 failed",
         "land completed SHOP-3: $ echo $T >> notes.txt",
         "celebrate skipped only when each.failed == 0",
         "review completed echo, verdict=fine",

@@ -116,7 +116,9 @@ async def test_a_request_is_allowed_once(stage):
 async def test_a_diff_is_read_and_undone_after_its_preview(stage):
     run = stage.edit_files()
     async with monitor(stage, run) as pilot:
-        await pilot.press("D")
+        await pilot.press("question_mark")
+        await shows(pilot, "u Undo", "U Redo")
+        await pilot.press("escape", "D")
         await shows(pilot, "renamed old.txt → new.txt", "3 files changed")
         await pilot.press("escape", "end", "u")
         await shows(pilot, "Undo from tidy?", "gone.txt")

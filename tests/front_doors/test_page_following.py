@@ -40,6 +40,18 @@ def test_what_runs_in_a_large_run_is_named_and_in_view(stage, page):
     expect(page.locator(".canvas .leaf")).to_have_count(30)
 
 
+def test_nothing_spills_out_of_its_box_in_the_diagram(stage, page):
+    def branch(name):
+        return loop(f"the-service-called-{name}", step(f"build-the-{name}", "priced"), at_cap="continue")
+
+    run = run_priced(stage, parallel("two", branch("a"), branch("b")), parallel("three", *map(branch, "cde")))
+    for width in (390, 1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto(f"runs/{run}")
+        boxes = page.locator(".canvas li > div > a")
+        assert boxes.evaluate_all("all => all.map((box) => box.scrollWidth - box.clientWidth)") == [0] * 12
+
+
 def test_a_live_log_shows_its_end_and_the_time_moves(stage, page):
     run = stage.start(step("work", "chatty"))
     page.goto(f"runs/{run}")

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from tests.front_doors.recipes import TICKETS, run_recipe
 from tests.front_doors.stage import loop, recipe, step
 
 
@@ -72,6 +73,15 @@ def test_two_processes_add_to_one_trace_that_holds_no_words_of_the_run(stage, co
     assert all(span.start_time_unix_nano < span.end_time_unix_nano for span in spans)
     sent = b"".join(collector.bodies)
     assert run_id.encode() in sent and b"confidential" not in sent
+
+
+def test_each_item_has_a_span_between_its_loop_and_its_nodes(stage, collector):
+    stage.scratch.wfc("approve", run_recipe(stage, TICKETS), "--choice", "main")
+    found = paths(collector.spans())
+    item = "run tickets > try night > forEach each > item each"
+    assert (found.count(item), found.count(f"{item} > run land")) == (3, 2)
+    assert "run tickets > try night > switch where > include release > run release/push" in found
+    assert b"SHOP" not in b"".join(collector.bodies)
 
 
 def test_content_is_sent_when_asked_for_and_a_retry_starts_another_trace(stage, collector):

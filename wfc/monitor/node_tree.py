@@ -40,10 +40,11 @@ class NodeTree(Rows[NodeView | None]):
     def _draw_row(self, node: NodeView | None, width: int) -> Text:
         if node is None:
             return columns(width, ("≡ Summary", 0, ""))
-        colour = wording.COLOURS[node.status]
+        outcome = node_wording.outcome(node)
+        colour = wording.COLOURS[outcome]
         return columns(
             width,
-            (f"{'  ' * node.depth}{wording.MARKS[node.status]} {one_line(node.id, 60)}", 0, colour),
+            (f"{'  ' * node.depth}{wording.MARKS[outcome]} {one_line(node.id, 60)}", 0, colour),
             (node.status, 9, colour),
             (node_wording.in_a_row(node), min(self._about_width, width * 35 // 100), "dim"),
             (f"{wording.elapsed(node):>7}", 7, "dim"),

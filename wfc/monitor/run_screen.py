@@ -44,7 +44,7 @@ class RunScreen(Screen[None]):
         # With priority it acts before the next key is read, so a fast typist's first letters are not taken as controls.
         Binding("enter", "write", "Message", priority=True),
         Binding("a", "offer('allow')", "Allow"),
-        Binding("A", "offer('always')", "Always", show=False),
+        Binding("A", "offer('always')", "Allow for this run", show=False),
         Binding("d", "offer('deny')", "Deny"),
         Binding("a", "offer('approve')", "Approve"),
         Binding("d", "offer('reject')", "Reject"),
@@ -52,21 +52,22 @@ class RunScreen(Screen[None]):
         Binding("p", "offer('pause')", "Pause"),
         Binding("r", "offer('resume')", "Resume"),
         Binding("t", "offer('retry')", "Retry"),
-        Binding("T", "retry_node", "Retry this node"),
+        Binding("T", "retry_node", "Retry this node", show=False),
         Binding("e", "offer('extend')", "Extend"),
         Binding("c", "offer('complete')", "Complete loop"),
         Binding("ctrl+x", "offer('cancel')", "Cancel", priority=True),
         Binding("f", "follow", "Follow"),
-        Binding("[", "neighbour(False)", "Earlier"),
-        Binding("]", "neighbour(True)", "Later"),
+        Binding("[", "neighbour(False)", "Earlier iteration or attempt", show=False),
+        Binding("]", "neighbour(True)", "Later iteration or attempt", show=False),
         Binding("l", "log", "Log"),
         Binding("D", "diff", "Diff"),
-        Binding("u", "go_back('undo')", "Undo"),
+        Binding("u", "go_back('undo')", "Undo", show=False),
         Binding("R", "go_back('rerun')", "Rerun"),
         Binding("b", "go_back('apply')", "Apply"),
         Binding("U", "go_back('redo')", "Redo", show=False),
         Binding("v", "toggle_verbose", "Adapter's log", show=False),
-        Binding("g", "go_to", "Go to"),
+        Binding("g", "go_to", "Go to a node", show=False),
+        Binding("question_mark", "list_keys", "Keys"),
         Binding("escape", "back", "Back"),
     ]
 
@@ -146,6 +147,13 @@ class RunScreen(Screen[None]):
                 self._select(tree.select(self._view, text)[0])
             except Refusal as refusal:
                 self._refuse(str(refusal))
+
+    def action_list_keys(self) -> None:
+        """The footer has no room for them all."""
+        bindings = (each.binding for each in self.active_bindings.values() if each.node is self)
+        self.app.push_screen(
+            Pager([(f"{self.app.get_key_display(each):4} {each.description}", "") for each in bindings])
+        )
 
     def action_log(self) -> None:
         lines = as_text(self._log()).splitlines()

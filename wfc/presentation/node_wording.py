@@ -5,12 +5,12 @@ import json
 from wfc.presentation.wording import counted
 from wfc_compiler.text import one_line
 from wfc_compiler.values.types import as_text
-from wfc_runtime.service.node_view import NodeView
+from wfc_runtime.service.node_view import IterationView, NodeView
 
 
 def about(node: NodeView) -> str:
     """Who does the node's work or how it is arranged, and what came of it."""
-    if node.when and node.status in ("pending", "skipped"):
+    if node.when and (node.status == "pending" or (node.status == "skipped" and node.started is not None)):
         return one_line(f"only when {node.when}", 60)
     # A narrow column cuts the end off, so the news comes before a command, which can be long.
     parts = [*_findings(node), _role(node)] if node.type == "run" else [_role(node), *_findings(node)]
@@ -21,6 +21,12 @@ def about(node: NodeView) -> str:
     if node.is_leaf and node.reused:
         parts.insert(0, "reused")
     return ", ".join(filter(None, parts))
+
+
+def outcome(part: NodeView | IterationView) -> str:
+    """The key of its mark and colour. A forEach that went on past failures has no clean tick."""
+    has_caveats = part.status == "completed" and isinstance(part, NodeView) and _failed_items(part)
+    return "completed with caveats" if has_caveats else part.status
 
 
 def part_of_parent(node: NodeView) -> str:
@@ -51,9 +57,13 @@ def _findings(node: NodeView) -> list[str]:
     found = [f"exit {node.exit_code}"] if node.exit_code else []
     if (chosen := node.choice if node.case is None else node.case) is not None:
         found.append(f"chose {one_line(chosen, 30)}")
-    if failed := sum(each.item is not None and each.status in ("failed", "aborted") for each in node.by_iteration):
+    if failed := _failed_items(node):
         found.append(f"{failed:,} failed")
     return found + _verdicts(node)[:2]
+
+
+def _failed_items(node: NodeView) -> int:
+    return sum(each.item is not None and each.status in ("failed", "aborted") for each in node.by_iteration)
 
 
 def _verdicts(node: NodeView) -> list[str]:

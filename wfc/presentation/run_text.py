@@ -62,14 +62,13 @@ def details(view: RunView, node: NodeView, ref: NodeRef) -> Iterator[Text]:
 
 def _table(rows: Sequence[tuple[str, str, str, NodeView | IterationView]]) -> Iterator[Text]:
     """Each row has an indent, a name, a few words, and what has the status and the figures."""
-    names = [f"{indent}{MARKS[part.status]} {name}" for indent, name, _, part in rows]
+    names = [f"{indent}{MARKS[node_wording.outcome(part)]} {name}" for indent, name, _, part in rows]
     name_width = max(map(cell_len, names), default=0)
     words_width = max((cell_len(words) for _, _, words, _ in rows), default=0)
     for name, (_, _, words, part) in zip(names, rows, strict=True):
         figures = f"{set_cell_size(words, words_width)}  {wording.elapsed(part):>7}  {wording.spent(part.usage)}"
-        line = Text.assemble(
-            (f"  {set_cell_size(name, name_width)}  {part.status:9}  ", COLOURS[part.status]), (figures, "dim")
-        )
+        colour = COLOURS[node_wording.outcome(part)]
+        line = Text.assemble((f"  {set_cell_size(name, name_width)}  {part.status:9}  ", colour), (figures, "dim"))
         line.rstrip()
         yield line
 

@@ -8,6 +8,7 @@ from wfc_compiler import ir
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.core.log import StatusChanged, TurnEnded, TurnStarted
 from wfc_runtime.core.node_ref import NodeRef
+from wfc_runtime.core.nodes.for_each import ItemExecution
 from wfc_runtime.core.nodes.step import model_and_effort
 from wfc_runtime.core.state import FINAL, Execution, Line
 from wfc_runtime.engine.journal import StoredRun
@@ -89,10 +90,11 @@ class SpanMaker:
         self, record: StoredRun, line: Line, execution: Execution, changed: dict[NodeRef, Execution]
     ) -> Span:
         node = record.run.plan.nodes[execution.node]
+        kind = "item" if isinstance(execution, ItemExecution) else ir.kind_of(node)
         attributes = _of_run(record) | _of_usage(execution.usage)
         attributes |= {
             "wfc.node.id": inert(node.id),
-            "wfc.node.type": ir.kind_of(node),
+            "wfc.node.type": kind,
             "wfc.node.iterations": ".".join(map(str, execution.iterations)),
             "wfc.node.attempt": execution.attempt,
             "wfc.node.reused": execution.reused,
@@ -105,7 +107,7 @@ class SpanMaker:
         error = None
         if execution.status != "completed":
             error = one_line(execution.error, 1000) if self._with_content and execution.error else execution.status
-        name, parent = f"{ir.kind_of(node)} {one_line(node.id)}", _parent_key(record, execution, changed)
+        name, parent = f"{kind} {one_line(node.id)}", _parent_key(record, execution, changed)
         return Span(_trace(record), str(_ref(execution)), parent, name, execution.started, line.time, attributes, error)
 
 
@@ -123,10 +125,15 @@ def _trace(record: StoredRun) -> str:
 
 
 def _parent_key(record: StoredRun, execution: Execution, changed: dict[NodeRef, Execution]) -> str:
+    """A forEach's items stand between it and its nodes."""
     run = record.run
-    if (parent := run.plan.places[execution.node].parent) is None:
+    if isinstance(execution, ItemExecution):
+        parent, iterations = execution.node, execution.iterations[:-1]
+    elif (container := run.plan.places[execution.node].parent) is None:
         return RUN_KEY
-    iterations = execution.iterations[: len(run.plan.places[parent].loops)]
+    else:
+        depth = len(run.plan.places[container].loops) + isinstance(run.plan.nodes[container], ir.ForEach)
+        parent, iterations = container, execution.iterations[:depth]
     around = run.executions.get((parent, iterations))
     if around is None:  # It ended in this commit too, and the next iteration has begun.
         around = next(each for each in changed.values() if (each.node, each.iterations) == (parent, iterations))

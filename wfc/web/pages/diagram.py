@@ -8,7 +8,7 @@ from wfc.presentation.tree import Branch, walk
 from wfc_runtime.service.node_view import NodeView
 
 MOST_LEAVES_UNFOLDED = 12
-COLUMNS = 3
+COLUMNS = 2  # With more, the pane cuts every name short.
 
 
 class Box(Struct):
