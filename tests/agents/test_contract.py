@@ -217,7 +217,7 @@ def test_parallel_steps_stay_apart_and_a_cancelled_one_leaves_nothing(profile, s
     slow, quick = asyncio.run(race())
 
     assert slow.cancelled() and not sleepers()
-    assert quick == Finished("Quick.", usage=quick.usage, streamed=True)
+    assert quick == Finished("Quick.", usage=quick.usage, streamed=True, backends=(profile.name,))
     assert (steps.context.signals, other.signals) == (
         [("info", "from the slow one")],
         [("success", "from the quick one")],
