@@ -12,9 +12,10 @@ class Ending(NamedTuple):
 class Fate:
     def __init__(self, seed):
         self.seed = seed
+        self.edited = set()  # Nodes that now go another way.
 
     def _dice(self, *key):
-        return random.Random(repr((self.seed, *key)))
+        return random.Random(repr((self.seed, *key, *self.edited.intersection(key[:2]))))
 
     def turn(self, node, iterations, answers, retries=0):
         """How a step's turn ends, once it has had so many answers, in the attempt after so many `retries`."""
@@ -40,8 +41,12 @@ class Fate:
         """The person's choice, or None for a rejection."""
         return self._dice("approval", node, iterations).choice(["left", "right"] * 3 + [None])
 
+    def gives_verdicts(self, node):
+        """Some steps never write the stop file that they are asked for."""
+        return random.Random(repr((self.seed, "writes", node))).random() < 0.7
+
     def verdict(self, node, iterations):
-        return self._dice("verdict", node, iterations).random() < 0.4
+        return self.gives_verdicts(node) and self._dice("verdict", node, iterations).random() < 0.4
 
     def watch(self, node, iterations, can_time_out):
         """How a watch's entry ends: with an outcome, by failing, or by staying idle."""

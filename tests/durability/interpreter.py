@@ -6,7 +6,7 @@ Which branches a join cuts short depends on timing, so that alone is taken from 
 import json
 import re
 
-REFERENCE = r'([\w.]+)(?: \?\? ("\w*"|\w+))?'
+REFERENCE = r'([\w./]+)(?: \?\? ("\w*"|\w+))?'
 OUTCOMES = {"failed": "failed", "exhausted": "aborted", "cut": "aborted"}
 
 
@@ -26,6 +26,9 @@ class Interpreter:
         self.values = {}  # By id: what can be read of each node in the iteration under way.
         self.last = {}  # The same, for the iteration before, of the innermost repeat.
         self.latched = set()
+        self.writers = set()  # The steps and commands that completed.
+        self.discarded = set()  # What ran in a copy that is thrown away,
+        self.undecided = set()  # or in one that a race may have kept from being merged.
 
     def outcome(self):
         how = self.ending(self.recipe["steps"], (), False)
@@ -119,6 +122,8 @@ class Interpreter:
     def complete(self, node, at, values):
         self.values[node["id"]] = values
         self.finished[node["id"], at] = values["output"]
+        if node["type"] != "watch":
+            self.writers.add((node["id"], at))
 
     # Containers.
 
@@ -126,6 +131,23 @@ class Interpreter:
         self.chain(node["steps"], at, cuttable)
         if cut:
             raise Stopped("cut")
+
+    def do_include(self, node, at, cuttable, cut):
+        self.values |= {name: self.render(text) for name, text in node["inputs"].items()}
+        self.do_sequence(node["_recipe"], at, cuttable, cut)
+
+    def branch(self, nodes, at, cuttable):
+        """How it ends, and all that ran in it."""
+        before = set(self.statuses)
+        return self.ending(nodes, at, cuttable), set(self.statuses) - before
+
+    def merge(self, node, branches, cut):
+        if not node.get("isolate"):
+            return
+        completed = [ran for end, ran in branches if end == "completed" and ran]
+        self.discarded.update(*(ran for end, ran in branches if end != "completed"))
+        if cut or (node.get("joinPolicy") == "any" and len(completed) > 1):
+            self.undecided.update(*completed)
 
     def do_repeat(self, node, at, cuttable, cut):
         body, outer_last = inside(node), self.last
@@ -160,8 +182,9 @@ class Interpreter:
         return "completionSignal" in condition and signals[-1:] == ["success"]
 
     def do_parallel(self, node, at, cuttable, cut):
-        ends = [self.ending([branch], at, True) for branch in node["branches"]]
-        ends = ["failed" if end == "exhausted" else end for end in ends]
+        branches = [self.branch([branch], at, True) for branch in node["branches"]]
+        self.merge(node, branches, cut)
+        ends = ["failed" if end == "exhausted" else end for end, _ in branches]
         if cut:
             raise Stopped("cut")
         skipped = [self.statuses.get((branch["id"], at)) == "skipped" for branch in node["branches"]]
@@ -185,9 +208,10 @@ class Interpreter:
                 continue
             assert ends.count("cut") < node["concurrency"], f"too many items of {name} ran at once"
             self.values = outer | {name: {"iteration": number}, node["as"]: item}
-            end = self.ending(node["steps"], key[1], cuttable or stops_at_failure)
+            end, ran = self.branch(node["steps"], key[1], cuttable or stops_at_failure)
             end = "cut" if self.actual[key].status == "aborted" else "failed" if end == "exhausted" else end
             self.statuses[key] = OUTCOMES.get(end, end)
+            self.merge(node, [(end, ran)], cut)
             ends.append(end)
         self.values = outer
         has_failed = stops_at_failure and "failed" in ends
@@ -214,7 +238,7 @@ class Interpreter:
     # Values.
 
     def read(self, reference, default=None):
-        names = reference.split(".")
+        names = reference.rpartition("/")[2].split(".")
         value = self.last if names[0] == "last" else self.values
         for name in names[names[0] == "last" :]:
             if name not in value:
@@ -239,5 +263,6 @@ class Interpreter:
 
 def inside(node):
     lists = [node.get(key) for key in ("steps", "branches", "onFailure", "finally", "default")]
+    lists.append(node.get("_recipe", {}).get("steps"))
     blocks = [*node.get("cases", {}).values(), *(each for each in lists if isinstance(each, list))]
     return [name for block in blocks for child in block for name in (child["id"], *inside(child))]

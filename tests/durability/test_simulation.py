@@ -24,9 +24,9 @@ def simulate_batch(batch, runs, folder, dialect):
 @pytest.mark.parametrize("batch", range(2))
 def test_random_runs_agree_with_the_interpreter(batch, dialect, runs, tmp_path):
     seen = simulate_batch(batch, runs, tmp_path, dialect)
-    controls = {"PauseRun", "Resume", "Reply", "Permit", "Cancel", "Retry"}
-    assert set(seen) - {"Approve"} == controls | {"crash", "completed", "failed", "aborted"}
-    assert bool(seen["Approve"]) == (dialect == "wfc")
+    controls = {"PauseRun", "Resume", "Reply", "Permit", "Cancel", "Retry", "Revised"}
+    own = {"Approve", "copying", "merging", "blocked", "cleaning"} if dialect == "wfc" else {"stale", "capped"}
+    assert {*controls, *own, "crash", "run completed", "run failed", "run aborted"} <= set(seen)
 
 
 @pytest.mark.sweep
@@ -34,4 +34,4 @@ def test_random_runs_agree_with_the_interpreter(batch, dialect, runs, tmp_path):
 @pytest.mark.parametrize("batch", range(500))
 def test_a_hundred_thousand_seeds(batch, dialect, runs, tmp_path):
     seen = simulate_batch(batch, runs, tmp_path, dialect)
-    assert seen["completed"] + seen["failed"] + seen["aborted"] == BATCH
+    assert seen["run completed"] + seen["run failed"] + seen["run aborted"] == BATCH

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from pathlib import Path
 
 from tests.support.recipes import (
     approval,
@@ -23,18 +24,36 @@ LEAVES = ["step"] * 4 + ["run", "run", "watch", "approval"]
 CONTAINERS = ["sequence", "repeat", "parallel", "switch", "for_each", "for_each", "try_", "try_"]
 
 
-def random_wfc_recipe(rng):
-    """Each text starts with its node's id. What may be absent is read with a default, which is everything."""
+def random_wfc_recipe(rng, folder=None, isolate=False):
+    """Each text starts with its node's id. What may be absent is read with a default, which is everything.
+
+    Given a `folder` to write them in, it includes other recipes, and has each one's data under `_recipe`.
+    """
     while True:
-        generator = Generator(rng)
+        generator = Generator(rng, itertools.count(), folder, isolate)
         nodes = generator.chain(0, [])
         if next(generator.numbers) <= 24:
+            write_includes(nodes)
             return recipe(*nodes)
 
 
 def blocks(node):
     named = [node[key] for key in ("steps", "onFailure", "finally", "default") if isinstance(node.get(key), list)]
-    return [*node.get("cases", {}).values(), *named, *([branch] for branch in node.get("branches", ()))]
+    included = [node["_recipe"]["steps"]] if "_recipe" in node else []
+    return [*node.get("cases", {}).values(), *named, *included, *([branch] for branch in node.get("branches", ()))]
+
+
+def nodes_in(block):
+    for node in block:
+        yield node
+        for inner in blocks(node):
+            yield from nodes_in(inner)
+
+
+def write_includes(nodes):
+    for node in nodes_in(nodes):
+        if "_recipe" in node:
+            Path(node["path"]).write_text(json.dumps(node["_recipe"]))
 
 
 def values(nodes):
@@ -52,14 +71,17 @@ def values(nodes):
             found.append((f"{name}.choice", "left"))
         if kind == "forEach":
             found += [(f"{name}.completed", 2), (f"{name}.failed", 0)]
+        elif kind == "include":
+            found += [(f"{name}/{reference}", value) for reference, value in values(node["_recipe"]["steps"])]
         else:
             found += [value for block in blocks(node) for value in values(block)]
     return found
 
 
 class Generator:
-    def __init__(self, rng):
-        self.rng, self.numbers = rng, itertools.count()
+    def __init__(self, rng, numbers, folder=None, isolate=False):
+        self.rng, self.numbers, self.folder, self.isolate = rng, numbers, folder, isolate
+        self.containers = CONTAINERS + ["include"] * bool(folder) + ["parallel"] * isolate
 
     def chain(self, depth, readable):
         nodes = []
@@ -68,7 +90,7 @@ class Generator:
         return nodes
 
     def node(self, depth, readable):
-        kind = self.rng.choice(LEAVES * (1 + depth) + CONTAINERS * (3 - depth))
+        kind = self.rng.choice(LEAVES * (1 + depth) + self.containers * (3 - depth))
         node = getattr(self, kind)(f"n{next(self.numbers)}", depth + 1, readable)
         return node | self.maybe(0.2 if readable else 0, when=self.condition(readable))
 
@@ -104,6 +126,15 @@ class Generator:
     def sequence(self, name, depth, readable):
         return sequence(name, *self.chain(depth, readable))
 
+    def include(self, name, depth, readable):
+        given = f"{name}_given"
+        included = recipe(*self.chain(depth, [(given, "x")]), inputs={given: {"type": "string"}})
+        fields = {"path": f"{self.folder}/{name}.wfc.json", "inputs": {given: self.text(name, readable)}}
+        return {"type": "include", "id": name, **fields, "_recipe": included}
+
+    def isolation(self):
+        return self.maybe(0.5, isolate=True) if self.isolate else {}
+
     def repeat(self, name, depth, readable):
         body = self.chain(depth, [*readable, (f"{name}.iteration", 1)])
         for node in body:
@@ -115,7 +146,7 @@ class Generator:
 
     def parallel(self, name, depth, readable):
         branches = [self.node(depth, readable) for _ in range(self.rng.randint(1, 3))]
-        return parallel(name, self.rng.choice(["all", "allSettled", "any"]), *branches)
+        return parallel(name, self.rng.choice(["all", "allSettled", "any"]), *branches) | self.isolation()
 
     def switch(self, name, depth, readable):
         ways = [reference for reference, _ in readable if reference.endswith((".way", ".choice"))]
@@ -128,7 +159,7 @@ class Generator:
         items = ["x", "y", "z"][: self.rng.choice([1, 2, 3, 3])]
         body = self.chain(depth, [*readable, (f"{name}_item", "x"), (f"{name}.iteration", 1)])
         fields = {"concurrency": self.rng.randint(1, 3), "onItemFailure": self.rng.choice(["fail", "continue"])}
-        return for_each(name, items, *body, name=f"{name}_item", **fields)
+        return for_each(name, items, *body, name=f"{name}_item", **fields, **self.isolation())
 
     def try_(self, name, depth, readable):
         body = self.chain(depth, readable)

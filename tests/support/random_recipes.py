@@ -31,7 +31,10 @@ def random_recipe(rng, latches=True):
         if kind == "sequence":
             return sequence(name, *body)
         at_cap = rng.choice(["abort", "continue", "continue", "pause", "pause"])
-        return repeat(name, *body, times=rng.randint(1, 3), at_cap=at_cap, **rng.choice(conditions(name, body)))
+        loop = repeat(name, *body, times=rng.randint(1, 3), at_cap=at_cap, **rng.choice(conditions(name, body)))
+        if check := loop.get("stopCondition", {}).get("fileCheck"):
+            body[0]["prompt"] += f" Write {check['path']}."
+        return loop
 
     def conditions(name, body):
         found = [{}, {"stopCondition": {"containsText": "YES"}}, {"stopCondition": {"completionSignal": "success"}}]

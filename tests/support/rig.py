@@ -12,12 +12,15 @@ from wfc_runtime.config import Limits
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.events import Control, Retry, Revised
 from wfc_runtime.core.loaded_plan import LoadedPlan
-from wfc_runtime.core.state import FINAL, Settings
+from wfc_runtime.core.state import FINAL, Checkpointing, Settings
 from wfc_runtime.engine.host import Host
-from wfc_runtime.engine.journal import StoreError
+from wfc_runtime.engine.journal import StoreError, new_run_id
 from wfc_runtime.service.launch import new_record
 from wfc_runtime.service.owner import Owner
+from wfc_runtime.service.rerun.relaunch import RerunRequest
+from wfc_runtime.service.rerun.service import plan_rerun
 from wfc_runtime.service.revision import compile_revision
+from wfc_runtime.service.workspace_settings import copies_folder
 from wfc_runtime.workspace.stop_files import check_file, stamp_files
 
 
@@ -28,19 +31,23 @@ class Crash(StoreError):
 class Rig:
     """Stands between the driver and the store, and in for the world, so it sees every commit and every effect.
 
-    `actor` has `turn(turn, link)` and `poll(poll)`. `crashes` maps a commit's number to "before" or "after".
+    `actor` has `turn(turn, context)` and `poll(poll)`. `crashes` maps a commit's number to "before" or "after".
+    With `recorder`, the class to take them with, the run has checkpoints.
     """
 
-    def __init__(self, runs, folder, actor, crashes=()):
+    def __init__(self, runs, folder, actor, crashes=(), recorder=None):
         self.runs, self.folder, self.actor, self.crashes = runs, Path(folder), actor, dict(crashes)
+        self.recorder = recorder
         self.commits = 0
+        self.phases = set()  # That a commit has found some region in.
+        self.turns_taken = 0  # As committed.
         self.statuses = {}  # As committed, by node, iterations and attempt.
         self.held = None  # Whether a pause was requested, as committed.
         self.cursors = {}
         self.processes = {}  # By serial.
         self.handed_over = False
         self.dead = False
-        self.turns = []
+        self.turns, self.polls = [], []
         self.accepted = []  # Controls whose effect was committed.
         self.refusals = []
         runs.store.database.hand_over = lambda *_: None
@@ -48,12 +55,13 @@ class Rig:
         self._boot()
 
     def __enter__(self):
-        self._patch = mock.patch("wfc_runtime.engine.driver.apply", self._apply)
-        self._patch.start()
+        self._patches = contextlib.ExitStack()
+        self._patches.enter_context(mock.patch("wfc_runtime.engine.driver.apply", self._apply))
+        self._patches.enter_context(mock.patch("wfc_runtime.service.owner.LiveRecorder", self.recorder))
         return self
 
     def __exit__(self, *error):
-        self._patch.stop()
+        self._patches.close()
 
     def _boot(self):
         self.dead, self._uncommitted = False, []
@@ -64,13 +72,29 @@ class Rig:
     # What a user does.
 
     async def start(self, recipe, inputs=None, dialect=None, **limits):
-        program = self.program = LoadedPlan(make_plan(analyse_data(recipe, dialect=dialect).require()))
-        settings = Settings((str(self.folder),), inputs or {}, limits=Limits(**limits))
+        self._compile(recipe, dialect)
         while self.held is None:
-            record = new_record(program, settings, asyncio.get_running_loop().time())
-            self.id, self.limits = record.id, settings.limits
             async with self._surviving():
-                await self.runs.start(record)
+                await self.runs.start(self._new_record(inputs, limits))
+
+    async def rerun(self, old, recipe, dialect=None, start=None, **limits):
+        """Start a rerun of the run `old`, and return its preview."""
+        self._compile(recipe, dialect)
+        while self.held is None:
+            async with self._surviving():
+                fresh, request = self._new_record(None, limits), RerunRequest(start=start)
+                rerun = await plan_rerun(self.runs, self.runs.store.load(old)[0], fresh, request)
+                await rerun.start()
+        return rerun.preview
+
+    def _compile(self, recipe, dialect):
+        self.recipe, self.program = recipe, LoadedPlan(make_plan(analyse_data(recipe, dialect=dialect).require()))
+
+    def _new_record(self, inputs, limits):
+        self.id, self.limits = new_run_id(), Limits(**limits)
+        checkpoints = self.recorder and Checkpointing("", 2**20, copies_folder(self.id))
+        settings = Settings((str(self.folder),), inputs or {}, limits=self.limits, checkpoints=checkpoints)
+        return new_record(self.program, settings, asyncio.get_running_loop().time(), run_id=self.id)
 
     async def send(self, control, detach=False):
         """Whether it was accepted. A crash loses the answer, but the commit tells."""
@@ -136,6 +160,8 @@ class Rig:
         changes, state = commit.changes, commit.record.run.state
         self.accepted += self._uncommitted
         self._uncommitted = []
+        self.program = commit.record.run.plan
+        self.phases.update(region.at.phase for region in commit.record.run.regions())
         for key, execution in changes.executions.items():
             was = self.statuses.get(key)
             assert was not in FINAL or was == execution.status, f"{key} was {was}, and is {execution.status}"
@@ -148,6 +174,9 @@ class Rig:
         self.held = state.pause_requested
         self.handed_over = commit.hand_over is not None
         self.limits = commit.record.run.settings.limits
+        if state.turns > self.turns_taken and self.limits.max_turns and not state.cancelled:
+            assert state.turns <= self.limits.max_turns, "a turn began past the budget"
+        self.turns_taken = state.turns
 
     def _has_retries(self, node):
         return getattr(self.program.nodes.get(node), "retries", 0)
@@ -171,6 +200,7 @@ class Rig:
             assert poll.cursor == self.cursors.get(
                 (poll.node, poll.iterations[: self.program.item_depths.get(poll.node, 0)])
             )
+            self.polls.append(poll)
             return await self.actor.poll(poll)
 
     async def check_file(self, check, site):

@@ -116,7 +116,7 @@ def _resume(run: Run, resume: Resume) -> None:
         assert isinstance(region.behaviour, IsolatingBehaviour)
         region.behaviour.set_merging(Merging(keep=resume.keep))
         region.post(Trigger.RESUME)
-    elif resume.node is not None:
+    elif resume.node is not None or resume.question is not None:
         waiting = _taking(run, Trigger.RESUME) + _taking(run, Trigger.EXTEND)
         _the_one(run, waiting, resume, "waiting to be resumed").post(Trigger.RESUME)
     else:

@@ -23,8 +23,10 @@ from wfc_runtime.core.events import (
     Result,
     SessionOpened,
     Signalled,
+    Stamped,
     Tick,
 )
+from wfc_runtime.core.freshness import stop_files_near
 from wfc_runtime.core.log import RanOutside
 from wfc_runtime.core.lookahead import steps_after
 from wfc_runtime.engine.executor import Executor
@@ -83,6 +85,7 @@ class DriverContext:
         self._timeout: asyncio.Timeout | None = None  # While it applies.
         self._time_left = 0.0
         self._open_questions = 0
+        self._stop_files: Collection[str] = ()
 
     async def perform(self) -> Done:
         result: Result
@@ -98,6 +101,8 @@ class DriverContext:
                 self._spawner.close()
         if self._went_wrong(result):
             await self._driver.executor.kill(self._record.id, {self._work.serial})
+        if self._stop_files:
+            await self._stamp(has_ended=True)
         if recorder:
             await recorder.end([self._work.serial], self)
         return Done(self._work.node, self._work.serial, made_storable(result))
@@ -119,6 +124,10 @@ class DriverContext:
             )
         if isinstance(work, CheckFile):
             return await executor.check_file(work, self.site)
+        run = self._record.run
+        if run.plan.stop_files and (region := run.schedule.working.get(work.serial)):
+            self._stop_files = stop_files_near(run, region.execution)
+            await self._stamp(has_ended=False)
         if isinstance(work, Poll):
             async with self._driver.host.poll_slots:
                 return await self._in_time("poll", executor.poll(work, self))
@@ -126,6 +135,10 @@ class DriverContext:
         if isinstance(result, Finished) and len(result.output) > MAX_OUTPUT_BYTES:
             return Failed(f"the output is larger than {MAX_OUTPUT_BYTES // 2**20} MB")
         return result
+
+    async def _stamp(self, *, has_ended: bool) -> None:
+        stamps = await self._driver.executor.stamp_files(self._stop_files, self.site)
+        self._driver.post(Stamped(self._work.node, self._work.serial, stamps, has_ended), urgent=False)
 
     async def _in_time(self, kind: str, work: Awaitable[T]) -> T | Suspended:
         own_timeout = self._work.timeout if isinstance(self._work, Turn) else None

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Protocol
 
 from wfc_runtime.core.events import CheckFile, FileChecked, Revised
+from wfc_runtime.core.state import Stamp
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import Request
 from wfc_runtime.messages import Failed, Poll, PollResult, Suspended, Turn, TurnResult, Work
@@ -16,6 +17,8 @@ class Executor(Protocol):
     async def poll(self, poll: Poll, context: WorkContext) -> PollResult: ...
 
     async def check_file(self, check: CheckFile, site: Site) -> FileChecked | Failed: ...
+
+    async def stamp_files(self, paths: Collection[str], site: Site) -> dict[str, Stamp]: ...
 
     async def admit(self, command: str, work: Work, context: WorkContext) -> Failed | Suspended | None: ...
 
