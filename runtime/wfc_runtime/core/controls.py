@@ -11,7 +11,7 @@ from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.config import with_limits
 from wfc_runtime.core.events import Approve, Cancel, Control, KillAll, PauseRun, Permit, Reply, Resume, Retry, Revised
 from wfc_runtime.core.loaded_plan import LoadedPlan
-from wfc_runtime.core.log import PlanRevised
+from wfc_runtime.core.log import ControlTaken, PlanRevised
 from wfc_runtime.core.node_ref import NodeRef, parse_ref
 from wfc_runtime.core.nodes.approval import ApprovalBehaviour
 from wfc_runtime.core.nodes.isolation import IsolatingBehaviour, Merging
@@ -36,8 +36,10 @@ def take_control(run: Run, control: Control) -> None:
             return
         case Cancel():
             _cancel(run, control)
+            run.log(None, "echo", "", ControlTaken("cancel", now=control.now))
         case Resume():
             _resume(run, control)
+            run.log(None, "echo", "", ControlTaken("resume", control.node, control.extend, control.complete_loop))
         case Reply():
             _reply(run, control)
         case Permit():
@@ -46,6 +48,7 @@ def take_control(run: Run, control: Control) -> None:
             _approve(run, control)
         case Retry():
             _retry(run, control.node)
+            run.log(None, "echo", "", ControlTaken("retry", control.node))
     run.state.interrupted = False
 
 

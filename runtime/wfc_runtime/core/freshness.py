@@ -42,10 +42,17 @@ def note_start(run: RunData, writer: Execution, stamps: Mapping[str, Stamp]) -> 
 def note_end(run: RunData, writer: Execution, stamps: Mapping[str, Stamp]) -> None:
     before, run.touch(writer).stamps = writer.stamps, {}
     for path, stamp in stamps.items():
-        if stamp != before.get(_name(run, path), stamp):
-            history = _history(run, writer, path, stamp)
-            write = FileWrite(run.next_serial(), stamp.digest)
-            _keep(run, path, replace(history, writes=history.writes | {writer.node: write}))
+        if stamp != before.get(name := _name(run, path), stamp):
+            note_writes(run, writer, {name: stamp.digest})
+
+
+def note_writes(run: RunData, writer: Execution, digests: dict[str, str]) -> None:
+    """A rerun gives it the `wrote` of the execution that it reuses."""
+    writer.wrote = writer.wrote | digests
+    for name, digest in digests.items():
+        history = _history(run, writer, name, None)
+        write = FileWrite(run.next_serial(), digest)
+        _keep(run, name, replace(history, writes=history.writes | {writer.node: write}))
 
 
 def note_use(run: RunData, loop: Execution, path: str, clock: int, digest: str | None) -> None:
@@ -71,8 +78,7 @@ def is_fresh(run: RunData, reader: Execution, check: FileChecked) -> bool:
     # The same bytes again are a new verdict, or a `git stash pop`. Only who wrote them tells which.
     writes = history.writes.items()
     writers = {node for node, write in writes if write.serial > last.serial and write.digest == stamp.digest}
-    candidates = run.plan.places[reader.node].body or (reader.node,)
-    if asked := {node for node in candidates if _is_asked(run, node, reader, path)}:
+    if asked := asked_for(run, reader, path):
         return bool(writers & asked)
     return bool(writers) or (path == _in_workspace(run, reader, path) and stamp.written >= since)
 
@@ -84,10 +90,11 @@ def _spends(run: RunData, use: FileUse, reader: Execution) -> bool:
     return use.loop in (None, reader.node) or not (asserts or use.loop in run.plan.places[reader.node].body)
 
 
-def _is_asked(run: RunData, node: str, reader: Execution, path: str) -> bool:
-    """Whether the recipe's own words to `node` name the file."""
+def asked_for(run: RunData, reader: Execution, path: str) -> set[str]:
+    """Of the nodes in the loop that reads the file, those to which the recipe's own words name it."""
     names = os.path.basename(path), os.path.basename(spell(run.plan.stop_files[reader.node].path))
-    return any(name in text for text in _words_to(run, run.plan.nodes[node]) for name in names)
+    nodes = (run.plan.nodes[node] for node in run.plan.places[reader.node].body or (reader.node,))
+    return {node.id for node in nodes if any(name in text for text in _words_to(run, node) for name in names)}
 
 
 def _words_to(run: RunData, node: ir.Node) -> Iterator[str]:
@@ -114,7 +121,7 @@ def _history(run: RunData, viewer: Execution, path: str, stamp: Stamp | None) ->
         return replace(history, is_stamped=True)
     # A loop that a rerun took over was ended by the file as it now stands.
     uses = tuple(replace(use, digest=use.digest or stamp.digest) for use in history.uses)
-    at_launch = FileUse(None, run.state.serial, run.settings.since, stamp.digest)
+    at_launch = FileUse(None, 0, run.settings.since, stamp.digest)
     return replace(history, is_stamped=True, uses=(at_launch, *uses))
 
 

@@ -57,8 +57,19 @@ class PlanRevised(_Event, frozen=True, tag="revision"):
     to_come: tuple[str, ...]  # The top-level nodes.
 
 
+class ControlTaken(_Event, frozen=True, tag="control"):
+    """A person steered the run in a way that its nodes' own lines do not show."""
+
+    do: Literal["cancel", "resume", "retry"]
+    node: str | None = None
+    extend: int | None = None
+    complete_loop: bool = False
+    now: bool = False
+
+
 LogEvent = (
     StatusChanged
+    | ControlTaken
     | TurnStarted
     | TurnEnded
     | SignalSent

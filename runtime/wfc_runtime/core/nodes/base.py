@@ -1,8 +1,8 @@
 """What every kind of node has, and what it may ask of the region that it runs in."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from collections.abc import Sequence
+from typing import Generic, Protocol, TypeVar
 
 from wfc_compiler import ir
 from wfc_compiler.machine.states import Standing, State
@@ -56,14 +56,6 @@ class Host(Protocol):
         """Why it ended without completing."""
 
 
-class Move(NamedTuple):
-    """One way in which a node's work can end, for `wfc explore` to try."""
-
-    result: Result
-    seconds: float = 0
-    unusual: bool = False
-
-
 class Behaviour(Generic[N, E]):
     """One execution at work. A kind adds a method for each guard and action that its rows name.
 
@@ -100,10 +92,6 @@ class Behaviour(Generic[N, E]):
     def open_branches(self) -> list[tuple[str, Iterations]]:
         """The regions that it has started, to be restored with the run."""
         return []
-
-    def moves(self, outputs: Sequence[str], *, signal_is_read: bool) -> Iterator[Move]:
-        """Each way in which its turn or poll can end that a recipe can tell apart, given outputs that differ."""
-        return iter(())
 
     # For the kinds' own use.
 

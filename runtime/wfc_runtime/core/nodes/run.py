@@ -1,12 +1,10 @@
 """A `run` node: one command line, which goes out as a turn with no agent."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wfc_compiler import ir
 from wfc_compiler.nodes.rows import Trigger
 from wfc_runtime.core.events import Result
-from wfc_runtime.core.nodes.base import Move
 from wfc_runtime.core.nodes.turns import TurnBehaviour, TurnExecution
 from wfc_runtime.core.state import Executions
 from wfc_runtime.core.values import Unresolved, render
@@ -45,13 +43,6 @@ class RunBehaviour(TurnBehaviour[ir.RunNode, RunExecution]):
                 self.take_suspension(result)
             case _:
                 super().take(result)
-
-    def moves(self, outputs: Sequence[str], *, signal_is_read: bool) -> Iterator[Move]:
-        is_handled = self.node.on_failure == "continue"
-        for number, output in enumerate(outputs):
-            yield Move(Finished(output, "success"))
-            if is_handled or number == 0:
-                yield Move(Finished(output, "error"), unusual=not is_handled)
 
     # Guards.
 

@@ -1,7 +1,5 @@
 """A step: one agent session, of a prompt and any replies."""
 
-from collections.abc import Iterator, Sequence
-
 from msgspec.structs import replace
 
 from wfc_compiler import ir
@@ -10,7 +8,6 @@ from wfc_compiler.text import one_line
 from wfc_runtime.core.endings import describe_condition, endings_of
 from wfc_runtime.core.events import FileChecked, Result
 from wfc_runtime.core.log import SignalSent, TurnEnded
-from wfc_runtime.core.nodes.base import Move
 from wfc_runtime.core.nodes.conditions import ConditionBehaviour, Latest
 from wfc_runtime.core.nodes.turns import TurnBehaviour, TurnExecution
 from wfc_runtime.core.run_data import RunData
@@ -105,18 +102,6 @@ class StepBehaviour(TurnBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
 
     def latest(self) -> Latest:
         return Latest(self.execution.output, self.execution.signal)
-
-    def moves(self, outputs: Sequence[str], *, signal_is_read: bool) -> Iterator[Move]:
-        completion = self.node.completion
-        for number, output in enumerate(outputs):
-            yield Move(Finished(output, "success"))
-            if signal_is_read:
-                yield Move(Finished(output))
-            if completion or number == 0:  # Otherwise nothing reads the output of such a turn.
-                yield Move(Finished(output, "error"), unusual=True)
-                yield Move(Finished(output, "warning"), unusual=True)
-        if completion and completion.signal == "error":
-            yield Move(Failed("the agent could not work"), unusual=True)
 
     # Guards.
 

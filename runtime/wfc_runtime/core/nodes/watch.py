@@ -3,13 +3,11 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from wfc_compiler import ir
 from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.events import Result
-from wfc_runtime.core.nodes.base import Move
 from wfc_runtime.core.nodes.leaf import LeafBehaviour, LeafExecution
 from wfc_runtime.core.state import Executions
 from wfc_runtime.core.values import Unresolved, render
@@ -44,13 +42,6 @@ class WatchBehaviour(LeafBehaviour[ir.Watch, WatchExecution]):
                 self.suspend(result)
             case _:
                 super().take(result)
-
-    def moves(self, outputs: Sequence[str], *, signal_is_read: bool) -> Iterator[Move]:
-        for output in outputs:
-            yield Move(Polled("terminal-state", None, output))
-            yield Move(Polled("new-activity", None, output))
-        yield Move(Polled("idle", None), math.ceil(self.node.idle_timeout or 0), unusual=True)
-        yield Move(Failed("the handler could not work"), unusual=True)
 
     # Guards.
 
