@@ -8,6 +8,7 @@ GROUPS = {
         "compile": ("compile.compile_recipes", "Write each recipe's plan and machine module."),
         "test": ("test.test", "Run scenarios against recipes, with no agent."),
         "explore": ("explore.explore", "List every way a recipe can end or wait."),
+        "compare": ("compare.compare", "Say what a change to a recipe does."),
         "graph": ("graph.graph", "Draw a recipe or its machines."),
         "explain": ("explain.explain", "Describe a diagnostic."),
         "schema": ("schema.schema", "Print the JSON Schema of recipes."),
@@ -55,4 +56,4 @@ GROUPS = {
 }
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
 # These start no process and open no database, so they work on Windows too.
-PORTABLE = ("validate", "lsp", "compile", "test", "explore", "graph", "explain", "schema", "recipes", "new", "agents")
+PORTABLE = (*GROUPS["Write and check recipes"], "lsp")
