@@ -180,7 +180,7 @@ def test_a_locked_index_holds_a_merge_of_commits_until_it_is_free(project):
 
 
 def reporter(turn):
-    path = Path(turn.workspace, turn.text.split()[-1])
+    path = Path(turn.workspace, turn.text.partition(" ")[2])
     if turn.text.startswith("read"):
         return f"{path}: {path.read_text()}"
     path.parent.mkdir(exist_ok=True)

@@ -11,6 +11,7 @@ from wfc_compiler.machine.states import ENDED
 from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_compiler.text import one_line
 from wfc_runtime.core.events import Branch, Conflicted, Fork, Forked, Merge, Merged, Result, Stop
+from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.nodes.base import E, Host
 from wfc_runtime.core.nodes.fork import ForkBehaviour
 from wfc_runtime.core.state import Iterations, Pause, Side
@@ -68,7 +69,11 @@ class IsolatingBehaviour(ForkBehaviour[N, E], ABC):
                 self._take_copies(result.copies)
                 self.region.fire(Trigger.FINISHED)
             case Merged():
-                for note in result.notes:
+                due = self.merge_due()
+                assert due is not None
+                # This also gives each merge a place of its own in the log, by which `undo` and `rerun` cut.
+                merged = f"merged {NodeRef(self.owner_of(due.name), due.iterations)}"
+                for note in (merged, *result.notes):
                     self.run.log(execution, "note", note)
                 self.take_merge()
                 self.region.fire(Trigger.FINISHED)

@@ -15,7 +15,7 @@ from wfc_runtime.core.events import Conflicted, Fork, Forked, Merge, Merged
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.values import RUN_DIRS
 from wfc_runtime.engine.journal import StoredRun
-from wfc_runtime.engine.stop_file_paths import known_stop_files
+from wfc_runtime.engine.stop_file_paths import stop_files_of
 from wfc_runtime.messages import Failed, Poll, Suspended, Turn, Work
 from wfc_runtime.ports import WorkContext
 from wfc_runtime.service.recorder.copies import Copies
@@ -138,7 +138,7 @@ class LiveRecorder:
             last = await copy.call(lambda: copy.take(may_reuse=True)) if source else intervals[-1].after
             if last is None:
                 raise Refusal("its last checkpoint is missing", code="no_checkpoint")
-            merge = CopyMerge(self._files, name, last, source, known_stop_files(self._record.run))
+            merge = CopyMerge(self._files, name, last, source, stop_files_of(self._record.run))
             self._merges[work.serial] = merge
             return self._forced(folder, *await tracker.call(lambda: merge.ignored_targets(tracker.scanner.repository)))
 
