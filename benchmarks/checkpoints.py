@@ -1,6 +1,7 @@
 """Times checkpoints and copies beside the git commands that would otherwise do the job. Each figure is a median."""
 
 import itertools
+import json
 import os
 import statistics
 import subprocess
@@ -10,13 +11,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.measure import print_row, print_table, ratio_row
+from benchmarks.measure import print_row, print_table, process, ratio_row
 from wfc_runtime.workspace.checkpoints.scanner import Scanner
 from wfc_runtime.workspace.checkpoints.store import CheckpointStore
 from wfc_runtime.workspace.copies.layout import has_uncommitted_work, lay_out, reuse
 from wfc_runtime.workspace.repository import Repository
 
-ROUNDS = 5
+ROUNDS = 3
 COMMIT = "git add -A and commit"
 _numbers = itertools.count()
 
@@ -121,6 +122,24 @@ def copies(folder: Path, files: int) -> None:
     print_row(ratio_row("A later item's copy", later_one, "git worktree add", rival))
 
 
+def reruns(folder: Path, steps: int) -> None:
+    """Whole commands, each of which runs one step: that of a new run, or the last of a long one again."""
+    top, wfc = packed_repository(folder / "reruns", 2_000).top, [sys.executable, "-m", "wfc"]
+    body = {"type": "run", "id": "count", "command": "echo $WFC_ITERATIONS >> count.txt"}
+    loop = {"type": "repeat", "id": "loop", "maxIterations": steps - 1, "onMaxIterations": "continue", "steps": [body]}
+    last = {"type": "run", "id": "last", "command": "echo last >> count.txt"}
+    for name, nodes in {"long": [loop, last], "short": [last | {"command": "echo short >> short.txt"}]}.items():
+        (top / f"{name}.wfc.json").write_text(json.dumps({"name": name, "steps": nodes}))
+
+    def command(*words: str) -> tuple[dict[str, float], str]:
+        return process([*wfc, *words], top, HOME=str(folder))
+
+    run = json.loads(command("run", "long.wfc.json", "--json")[1])["id"]
+    again = statistics.median(command("rerun", run, "--from", "last")[0]["wall"] for _ in range(ROUNDS))
+    cold = statistics.median(command("run", "short.wfc.json")[0]["wall"] for _ in range(ROUNDS))
+    print_row(ratio_row(f"A rerun of the last of {steps:,} steps", again, "wfc run of one step", cold))
+
+
 def main(parts: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["HOME"] = scratch
@@ -131,7 +150,9 @@ def main(parts: list[str]) -> None:
             checkpoints(Path(scratch), 100_000)
         if "copies" in parts:
             copies(Path(scratch), 20_000)
+        if "reruns" in parts:
+            reruns(Path(scratch), 1_000)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["checkpoints", "copies"])
+    main(sys.argv[1:] or ["checkpoints", "copies", "reruns"])

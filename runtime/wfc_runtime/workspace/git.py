@@ -1,6 +1,7 @@
 """Starts the `git` program. Every call blocks, so the event loop makes them through a thread."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ from wfc_compiler.text import one_line
 NO_PROGRAMS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
 # The other `GIT_` variables point at some repository, as they do when wfc is started from a hook.
 _INHERITED = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_AUTHOR_", "GIT_COMMITTER_")
+_FULL_BYTES = 2**16
 
 
 class GitError(Refusal):
@@ -49,7 +51,7 @@ class Git:
             )
         except OSError as error:
             raise GitError(f"git could not be started in {self.folder}: {error.strerror}") from None
-        return Call(process, arguments[0])
+        return Call(process, arguments[0], [self._variables.get("GIT_DIR", self.folder), self.folder])
 
     def run(self, *arguments: str, stdin: bytes = b"", accept: Collection[int] = (0,)) -> bytes:
         return self.start(*arguments).finish(stdin, accept)
@@ -72,15 +74,18 @@ class Git:
 class Call:
     """A git command that has been started."""
 
-    def __init__(self, process: subprocess.Popen[bytes], name: str) -> None:
+    def __init__(self, process: subprocess.Popen[bytes], name: str, folders: Iterable[str | Path]) -> None:
+        """`folders` are where it may write."""
         assert process.stdin and process.stdout
         self.stdin, self.stdout = process.stdin, process.stdout
         self._process = process
-        self._name = name
+        self._name, self._folders = name, folders
 
     def finish(self, stdin: bytes = b"", accept: Collection[int] = (0,)) -> bytes:
         output, errors = self._process.communicate(stdin)
         if self._process.returncode not in accept:
+            if full := next(filter(_is_on_a_full_disk, self._folders), None):
+                raise GitError(f"the disk that holds {full} is full")
             said = one_line(errors.decode(errors="replace"), 400) or f"exit code {self._process.returncode}"
             raise GitError(f"git {self._name} failed: {said}")
         return output
@@ -88,6 +93,10 @@ class Call:
     def abandon(self) -> None:
         self._process.kill()
         self._process.communicate()
+
+
+def _is_on_a_full_disk(folder: str | Path) -> bool:
+    return os.path.isdir(folder) and shutil.disk_usage(folder).free < _FULL_BYTES
 
 
 def split_paths(output: bytes) -> list[str]:
