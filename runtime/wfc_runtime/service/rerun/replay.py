@@ -30,6 +30,7 @@ from wfc_runtime.core.events import (
     Stopped,
     Tick,
 )
+from wfc_runtime.core.freshness import note_writes
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.nodes.approval import ApprovalExecution
 from wfc_runtime.core.nodes.repeat import RepeatExecution
@@ -192,6 +193,7 @@ class Replay:
             self._apply(Approve(bool(old.approved), str(_ref(old)), old.choice, old.comment))
             return
         work = self.waiting.pop((old.node, old.iterations))
+        note_writes(self.run, live, old.wrote)
         result: Result = Failed(old.error or "it failed")
         if isinstance(old, WatchExecution):
             result = self._polled(old, live) or result
