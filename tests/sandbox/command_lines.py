@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from tests.support.confinement import link_programs, start_repository
+from tests.support.real_agents import NODE as NODE_PROGRAM
 from tests.support.scratch import TOOLS, need
 
 SHELL = [
@@ -73,10 +74,8 @@ SERVERS = [
         'pid=$(cat /tmp/server.pid); kill "$pid"; while kill -0 "$pid" 2>/dev/null; do sleep 0.1; done; echo gone',
         "gone",
     ),
-    (
-        "PORT=3000 npm run dev > /tmp/dev.log 2>&1 &\nuntil curl -s localhost:3000; do sleep 0.1; done",
-        "from the dev server",
-    ),
+    ("PORT=3000 npm run dev > /tmp/dev.log 2>&1 &", ""),
+    ("curl -s --retry 60 --retry-delay 1 --retry-connrefused localhost:3000", "from the dev server"),
     ("node -e \"fetch('http://127.0.0.1:3000').then(r => r.text()).then(console.log)\"", "from the dev server"),
     ("pkill -f '^node server.js' && echo stopped", "stopped"),
 ]
@@ -159,7 +158,7 @@ def _install_node(home):
     npm = need(shutil.which("npm"), "npm").resolve().parents[1]
     shutil.copytree(npm, prefix / "lib/node_modules/npm", symlinks=True)
     (prefix / "bin").mkdir()
-    shutil.copy(need(shutil.which("node"), "node"), prefix / "bin")
+    shutil.copy(need(NODE_PROGRAM, "node"), prefix / "bin")
     for name in ("npm", "npx"):
         (prefix / "bin" / name).symlink_to(f"../lib/node_modules/npm/bin/{name}-cli.js")
     return prefix / "bin"

@@ -23,7 +23,12 @@ def agent(request, user, model):
 
 
 def run_line(line):
-    return lambda request: Mcp("run_command", {"command": line}) if "run_command" in request.tools else Shell(line)
+    def move(request):
+        if "run_shell_command" in request.tools and line.endswith(" &"):  # Gemini hangs up on a line's other jobs.
+            return Shell(line.removesuffix(" &"), {"is_background": True})
+        return Mcp("run_command", {"command": line}) if "run_command" in request.tools else Shell(line)
+
+    return move
 
 
 def last_result(request):
