@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 
 from tests.support.confinement import link_programs, start_repository
-from tests.support.real_agents import NODE as NODE_PROGRAM
 from tests.support.scratch import TOOLS, need
 
 SHELL = [
@@ -158,7 +157,7 @@ def _install_node(home):
     npm = need(shutil.which("npm"), "npm").resolve().parents[1]
     shutil.copytree(npm, prefix / "lib/node_modules/npm", symlinks=True)
     (prefix / "bin").mkdir()
-    shutil.copy(need(NODE_PROGRAM, "node"), prefix / "bin")
+    shutil.copy(need(shutil.which("node"), "node"), prefix / "bin")
     for name in ("npm", "npx"):
         (prefix / "bin" / name).symlink_to(f"../lib/node_modules/npm/bin/{name}-cli.js")
     return prefix / "bin"

@@ -49,6 +49,9 @@ def strings_in(value):
 def test_a_round_of_coding_needs_no_rule_and_no_pause(agent, user, model):
     user.write("a.workflow.json", recipe(step("code", "Do the round.", "wf-coder")))
     command_lines.set_up(user)
+    if agent == "codex":  # The project's Node may be too old for it.
+        command = [str((user.bin / name).resolve()) for name in ("node", "codex-acp")]
+        user.write(user.home / ".config/wfc/wfc.toml", f"[backends.codex]\ncommand = {json.dumps(command)}")
     if agent == "gemini":  # After 30 calls it asks another model whether it is looping, which no script can answer.
         settings = json.loads((file := user.home / ".gemini/settings.json").read_text())
         user.write(file, settings | {"model": settings["model"] | {"disableLoopDetection": True}})
