@@ -21,12 +21,14 @@ def signalling(content):
 
 
 def test_the_prompt_goes_in_exactly_and_the_output_comes_back(run, steps):
-    assert run("cat; echo trouble >&2", "  héllo $HOME\n\nthere\n\n") == Finished("  héllo $HOME\n\nthere", "success")
+    result = run("cat; echo trouble >&2", "  héllo $HOME\n\nthere\n\n")
+
+    assert result == Finished("  héllo $HOME\n\nthere", "success", exit_code=0)
     assert steps.context.logged == [("stderr", "trouble\n")]
 
 
 def test_a_program_need_not_read_a_large_prompt(run):
-    assert run(["true"], "x" * 1_000_000) == Finished("", "success")
+    assert run(["true"], "x" * 1_000_000) == Finished("", "success", exit_code=0)
 
 
 def test_it_learns_where_it_stands(run, steps, scratch, monkeypatch):
@@ -38,13 +40,14 @@ def test_it_learns_where_it_stands(run, steps, scratch, monkeypatch):
 
 def test_a_failure_signals_an_error_unless_told_to_continue(run):
     line = "echo 2 failed; echo why >&2; exit 1"
-    assert run(line) == Finished("2 failed", "error", f"`{line}` exited with code 1: why")
-    assert run(line, settings='on_failure = "continue"') == Finished("2 failed")
+    assert run(line) == Finished("2 failed", "error", f"`{line}` exited with code 1: why", exit_code=1)
+    assert run(line, settings='on_failure = "continue"') == Finished("2 failed", exit_code=1)
 
 
 def test_the_signal_file_replaces_the_exit_code(run, steps):
-    assert run(signalling('\ufeff{"severity": "warning", "message": "Sure?"}')) == Finished("out", "warning", "Sure?")
-    assert run(signalling('{"severity": "info", "message": "Halfway"}')) == Finished("out")
+    asked = run(signalling('\ufeff{"severity": "warning", "message": "Sure?"}'))
+    assert asked == Finished("out", "warning", "Sure?", exit_code=3)
+    assert run(signalling('{"severity": "info", "message": "Halfway"}')) == Finished("out", exit_code=3)
     assert steps.context.signals == [("info", "Halfway")]
     assert run(signalling(r'{"severity": "success", "message": "Cut short \ud83d"}')).severity == "success"
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.model_server import Ending, Outage, Read, Say, Shell, Signal, Write
 from tests.support.real_agents import install_agent
+from wfc_runtime.agents.acp.process import AgentProcess
 from wfc_runtime.messages import Faulted, Suspended
 from wfc_runtime.ports import Site
 
@@ -90,6 +91,19 @@ def test_opencode_does_not_sit_through_a_long_wait(take_turn, model):
     assert isinstance(result, Suspended) and "Slow down" in result.message
     assert result.until == pytest.approx(time.time() + 7200, abs=60)
     assert take_turn("opencode", Outage(429, "Slow down", {"retry-after": "3"}), "Done.").output == "Done."
+
+
+def test_opencode_runs_an_allowed_call_even_if_the_answer_over_acp_is_lost(take_turn, scratch, monkeypatch):
+    send = AgentProcess.send
+
+    async def lose_answers(process, message):
+        if "outcome" not in (message.get("result") or {}):
+            await send(process, message)
+
+    monkeypatch.setattr(AgentProcess, "send", lose_answers)
+
+    assert take_turn("opencode", Shell("touch ran"), "Done.").output == "Done."
+    assert (scratch.root / "ran").exists()
 
 
 def test_gemini_has_no_answer_after_replies_that_it_rejected(take_turn, scratch):

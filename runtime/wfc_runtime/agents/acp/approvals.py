@@ -61,7 +61,7 @@ class Approvals:
             return None
         await self._commands.expect(call, accesses, decision.confined)
         if self._agent.launch.on_allowed:
-            self._agent.launch.on_allowed(call)
+            await self._agent.launch.on_allowed(call)
         return True
 
     async def permit(

@@ -25,7 +25,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     options: dict[str, str] = {}  # Further config options, by id.
     # Where it puts tool output too long to show, for the model to read: patterns, in which `{session}` is filled in.
     spills: tuple[str, ...] = ()
-    on_allowed: Callable[[ToolCall], None] | None = None  # Told of each tool call just before it is allowed.
+    on_allowed: Callable[[ToolCall], Awaitable[None]] | None = None  # Told of each call as it is allowed.
     # Shows the model these words beside a call that is about to be refused. Without it the turn is stopped to say so.
     on_refused: Callable[[ToolCall, str], Awaitable[None]] | None = None
     shell: AgentShell | None = None  # The one that it has been told to use.

@@ -53,16 +53,18 @@ def _launch(brief: Brief, scratch: Path) -> Launch:
     if brief.sandboxed:  # These would run a step's prettier.config.js or eslint.config.js outside the sandbox.
         config |= {"formatter": False, "lsp": False}
 
+    server = OpenCodeServer()
+
     def instruct(text: str) -> Json:
         instructions.write_text(text, encoding="utf-8")  # It reads the file again for each model call.
         return {}
 
-    def on_allowed(call: ToolCall) -> None:
+    async def on_allowed(call: ToolCall) -> None:
         if isinstance(command := call.inputs.get("command"), str):
             with allowed.open("a", encoding="utf-8", errors="replace") as file:
                 file.write(f'[ "$2" = {shlex.quote(command)} ] && allowed=yes\n')
+        await server.allow(call.id)
 
-    server = OpenCodeServer()
     return Launch(
         arguments=server.arguments,
         environment={"OPENCODE_CONFIG_CONTENT": json.dumps(config), **server.environment},

@@ -83,11 +83,19 @@ class OpenCodeServer:
             # Hanging up would break off the loading for good, and then no session could be opened.
             await self._request("GET", path, seconds=None)
 
+    async def allow(self, call: str) -> None:
+        """It passes ACP's answer on to this server just once, and if that fails, the call waits for ever."""
+        await self._answer(call, {"reply": "once"})
+
     async def reject(self, call: str, words: str) -> None:
-        """Turn down a call's request for permission. Over ACP the model could not be told why."""
+        """Over ACP the model could not be told why."""
+        await self._answer(call, {"reply": "reject", "message": words})
+
+    async def _answer(self, call: str, reply: Json) -> None:
+        """Answer a call's open request for permission. If this fails, the answer over ACP still follows."""
         for request in await self.get("/permission", list[_Request]) or ():
-            if request.tool and request.tool.call == call:  # If this fails, ACP's refusal follows anyway.
-                await self._request("POST", f"/permission/{request.id}/reply", {"reply": "reject", "message": words})
+            if request.tool and request.tool.call == call:
+                await self._request("POST", f"/permission/{request.id}/reply", reply)
 
     async def _request(self, method: str, path: str, body: Json | None = None, seconds: float | None = 30) -> bytes:
         """Empty if there is no answer."""
