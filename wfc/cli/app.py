@@ -1,6 +1,5 @@
 """The `wfc` command. Only the subcommand that is called gets imported, which keeps `--help` and `validate` quick."""
 
-import gc
 import importlib
 import os
 import sys
@@ -117,7 +116,6 @@ def wfc(
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # Most of a command's time is imports, which make many objects and no garbage.
     prepare_streams()
     try:
         _require_folders()
