@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -68,6 +69,7 @@ def test_a_prompt_files_mistakes_are_shown_in_it(compiled):
     [
         ("none.md", "there is no file"),
         ("pipe", "there is no file"),
+        ("blank.md", "is empty"),
         (".", "there is no file"),
         ("latin.md", "not UTF-8 at line 2"),
         ("big.md", "larger than 5 MB"),
@@ -80,6 +82,7 @@ def test_a_prompt_file_that_cannot_be_used(compiled, tmp_path, name, cause):
     (tmp_path / "secret").write_text("key")
     os.symlink(tmp_path / "secret", "link")
     os.mkfifo("pipe")
+    Path("blank.md").write_text(" \n")
     main = recipe(from_file(name), inputs={"task": "prompt"})
     (found,) = compiled({"r.wfc.json": main, "latin.md": b"a\n\xe9t\xe9", "big.md": b"x" * (5 * 2**20 + 1)}).diagnostics
     assert found.code == "bad-prompt-file" and cause in found.message

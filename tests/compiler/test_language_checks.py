@@ -293,3 +293,9 @@ def test_what_is_offered_at_a_node_is_what_the_checks_accept():
     for name, found in offered.items():
         errors = analysis_of(*nodes("{{" + name + "}}"), inputs={"n": {"type": "integer"}}).errors
         assert [error.code for error in errors] == (["may-be-absent"] if found.absent_when else []), name
+
+
+@pytest.mark.parametrize(("key", "meant"), [("if", "when"), ("whn", "when"), ("sandboxed", "sandbox")])
+def test_a_command_never_runs_with_a_key_dropped(key, meant):
+    (found,) = analysis_of(command("push", **{key: True, "x-note": "Ours"})).errors
+    assert found.code == "forbidden-key" and f"`{meant}`" in found.help

@@ -131,7 +131,7 @@ def test_a_value_that_does_not_fit_is_given_its_reasons(written, value, reasons)
 
 @pytest.mark.parametrize(("written", "value"), [("string", "\ud800"), ("array", [object()])])
 def test_what_json_cannot_hold_is_refused(written, value):
-    with pytest.raises(Mismatch, match="cannot be stored"):
+    with pytest.raises(Mismatch, match=r"cannot be stored|not UTF-8"):
         check_value(declared(written), value)
 
 

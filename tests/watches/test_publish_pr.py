@@ -60,7 +60,7 @@ def test_only_an_open_pull_request_is_reused(scratch, github, pull, remote, stat
     assert [name for name, _ in github.mutations] == mutations
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 def test_from_submission_to_merge_with_no_rule_and_nothing_missed(scratch, github, pull, remote, model, monkeypatch):
     install_agent(scratch, "opencode", model)
     add_sandbox(scratch)

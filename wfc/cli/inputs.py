@@ -43,4 +43,4 @@ def _read_file(path: Path) -> str:
     if source.undecodable is not None:
         line, _ = source.position(source.undecodable)
         raise Refusal(f"{path} is not UTF-8 text, at line {line}; save it as UTF-8", code="file_error")
-    return source.text.rstrip("\n")  # Editors add one, and it is no part of an id or a path.
+    return source.text.rstrip()  # Editors add a line break, which is no part of an id or a path.

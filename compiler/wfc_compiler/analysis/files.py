@@ -90,6 +90,8 @@ class Files:
         if source.undecodable is not None:
             line, _ = source.position(source.undecodable)
             raise Unusable(f"{quote(name)} is not UTF-8 at line {line}", "save it as UTF-8")
+        if not source.text.strip():
+            raise Unusable(f"{quote(name)} is empty", "write the prompt in it")
         return source
 
     def recipe(self, holder: Source, include: str, name: str) -> ir.Recipe:

@@ -20,6 +20,7 @@ FORMAT = Record(
         "choices": Field(ListOf(WORD), "The answers of which an approval must pick one."),
         "timeout": Field(SECONDS, "Seconds without an answer after which it fails."),
     },
+    others="private",
 )
 
 # fmt: off

@@ -64,7 +64,9 @@ def node_fields(kind: str, description: str, wfc_only: bool = False) -> dict[str
     return {
         "type": Field(Choice(kind), description, required=True, wfc_only=wfc_only),
         "id": Field(WORD, "A name that no other node of the recipe has.", required=True),
-        "when": Field(EXPRESSION, "The node is skipped unless this is true.", wfc_only=True),
+        "when": Field(
+            EXPRESSION, "The node is skipped unless this is true.", wfc_only=True, synonyms=("if", "condition")
+        ),
     }
 
 

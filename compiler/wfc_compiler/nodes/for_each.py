@@ -34,6 +34,7 @@ FORMAT = Record(
         ),
         "isolate": common.ISOLATE,
     },
+    others="private",
 )
 
 # fmt: off

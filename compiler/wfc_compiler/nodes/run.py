@@ -30,6 +30,7 @@ FORMAT = Record(
         "timeout": common.TIMEOUT,
         "retries": common.RETRIES,
     },
+    others="private",
     forbidden={"args": "put the arguments in the `command` string"},
     misplaced=common.ON_A_REPEAT,
 )

@@ -22,6 +22,7 @@ FORMAT = Record(
         ),
         "default": Field(common.NODES, "What any other value runs. Needed unless the cases cover every value."),
     },
+    others="private",
 )
 
 # fmt: off

@@ -18,6 +18,7 @@ FORMAT = Record(
         "onFailure": Field(common.NODES, "Runs after a failure or a loop's abort. If it completes, so does the `try`."),
         "finally": Field(common.NODES, "Runs after every ending, a cancel included."),
     },
+    others="private",
     any_of=("onFailure", "finally"),
     forbidden=dict.fromkeys(("catch", "except"), "write `onFailure`"),
 )

@@ -19,14 +19,15 @@ class Field(NamedTuple):
     description: str
     required: bool = False
     wfc_only: bool = False  # Kiro's dialect lacks it. On a `type`, that goes for the whole kind of node.
+    synonyms: tuple[str, ...] = ()  # What other tools call it.
 
 
 class Record:
     """A mapping with known keys.
 
-    `others` says what becomes of any other key; `forbidden` and `misplaced` give the advice for particular ones, which
-    are errors and warnings. `foreign` keys are errors that only the other dialect cures. At least one of `any_of` must
-    be set, and at most one of `exclusive`.
+    `others` says what becomes of any other key, where `private` refuses all but those such as `x-note`. `forbidden`
+    keys are errors, and `misplaced` ones are like any other; both give the advice. `foreign` keys are errors that only
+    the other dialect cures. At least one of `any_of` must be set, and at most one of `exclusive`.
     """
 
     def __init__(
@@ -34,7 +35,7 @@ class Record:
         label: str,
         fields: Mapping[str, Field],
         *,
-        others: Literal["warn", "refuse", "keep"] = "warn",
+        others: Literal["warn", "refuse", "private", "keep"] = "warn",
         tolerated: tuple[str, ...] = (),
         forbidden: Mapping[str, str] | None = None,
         misplaced: Mapping[str, str] | None = None,
@@ -43,7 +44,8 @@ class Record:
         foreign: tuple[str, ...] = (),
     ) -> None:
         self.label, self.fields, self.others, self.tolerated = label, fields, others, tolerated
-        self.forbidden, self.misplaced = forbidden or {}, misplaced or {}
+        synonyms = {other: f"write `{key}`" for key, field in fields.items() for other in field.synonyms}
+        self.forbidden, self.misplaced = forbidden or {}, {**synonyms, **(misplaced or {})}
         self.any_of, self.exclusive, self.foreign = any_of, exclusive, foreign
         self.required = tuple(key for key, field in fields.items() if field.required)
         self.needs = [(key,) for key in self.required] + ([any_of] if any_of else [])
@@ -125,19 +127,17 @@ class Record:
             reading.report(WFC_ONLY, key.span, f"Kiro's format has no {quote(name)}, and Kiro would drop it", _RENAME)
             reading.rejected.append(item)
             return False
-        if name not in self.forbidden and self.others != "refuse":
-            if name.startswith(_PRIVATE) or name in self.tolerated:
-                return self.others == "keep" or name == IGNORE_KEY
-            if self.others == "warn" or name in self.misplaced:
-                help = (
-                    self.misplaced.get(name)
-                    or respell(name, unset, fixed=True)
-                    or f"remove it, or name it {quote('x-' + name)}"
-                )
-                reading.report(UNKNOWN_KEY, key.span, f"{quote(name)} is not a key of {self.label}", help)
+        is_forbidden = name in self.forbidden or self.others == "refuse"
+        if not is_forbidden and (name.startswith(_PRIVATE) or name in self.tolerated):
+            return self.others == "keep" or name == IGNORE_KEY
+        if not is_forbidden and self.others == "keep" and name not in self.misplaced:
+            return True
+        advice = self.forbidden.get(name) or self.misplaced.get(name) or respell(name, unset, fixed=True)
+        if not is_forbidden and self.others != "private":
+            help = advice or f"remove it, or name it {quote('x-' + name)}"
+            reading.report(UNKNOWN_KEY, key.span, f"{quote(name)} is not a key of {self.label}", help)
             return self.others == "keep"
-        listed = f"use only {', '.join(map(quote, self.fields))}"
-        help = self.forbidden.get(name) or respell(name, unset, fixed=True) or listed
+        help = advice or f"use only {', '.join(map(quote, self.fields))}"
         reading.report(FORBIDDEN_KEY, key.span, f"{self.label} cannot have {quote(name)}", help)
         reading.rejected.append(item)
         return False
@@ -150,8 +150,10 @@ class Record:
         schema: Schema = {"type": "object", "properties": properties | refused}
         if self.required:
             schema["required"] = [*self.required]
-        if self.others == "refuse":
+        if self.others in ("refuse", "private"):
             schema["additionalProperties"] = False
+        if self.others == "private":
+            schema["patternProperties"] = {"^([_$]|x-)": True}
         if self.any_of:
             schema["anyOf"] = [{"required": [key]} for key in self.any_of]
         if pairs := [{"required": [*pair]} for pair in combinations(self.exclusive, 2)]:

@@ -46,8 +46,8 @@ FORBIDDEN_KEY = Rule(
     "error",
     "Kiro",
     "A key is not allowed where it stands.",
-    "That covers `input` on a step, `args` in a `command` watch, anything unknown in a `fileCheck`, "
-    "and `stopWhen` beside `stopCondition`.",
+    "That covers `input` on a step, `args` in a `command` watch, anything unknown in a `fileCheck` or on a node that "
+    "Kiro lacks, and `stopWhen` beside `stopCondition`.",
     example="""\
 name: demo
 steps:
