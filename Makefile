@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 
 .PHONY: demo test test-slow test-agents lint generated sweep sweep-postgres fuzz vsix bench
 
-demo: .venv/.installed  ## Compile the example and run it in a scratch folder.
+demo: .venv/.installed  ## Run the example in a scratch repository.
 	@PATH="$(BIN):$$PATH" sh examples/demo.sh
 
 test: .venv/.installed  ## The quick tests.
@@ -28,7 +28,7 @@ generated: .venv/.installed  ## Compile the examples again.
 	$(BIN)/wfc compile examples --workspace examples -o generated
 
 sweep: .venv/.installed  ## The long simulations, and killing real processes.
-	$(BIN)/pytest -q -n auto -m sweep tests/durability tests/bundled tests/scenarios tests/workspace tests/editor
+	$(BIN)/pytest -q -n auto -m sweep --ignore tests/agents --ignore tests/sandbox --ignore tests/worker
 
 sweep-postgres: .venv/.installed  ## 500 runs on workers that are killed and frozen, and 5,000 parked runs.
 	.ci/install-postgres
