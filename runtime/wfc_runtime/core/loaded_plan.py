@@ -17,17 +17,15 @@ from wfc_compiler.nodes.rewrite import Rewriter
 from wfc_compiler.nodes.rows import Trigger
 from wfc_runtime.core.node_ref import NodeRef
 
+_ROOM_GUARDS = frozenset({"has_room", "may_take_turn"})
+
 
 class _Edge(transitions.Transition):
     conditions: list[Any]
     before: list[Any]
 
-    def execute(self, event_data: transitions.EventData) -> bool:
-        """Guards and actions belong to the node that a region is at, so the region finds them.
-
-        The library's own also logs and looks for five kinds of callback that no plan has: a fifth of a step's time.
-        """
-        region: Any = event_data.model
+    def take(self, region: Any, machine: transitions.Machine) -> bool:
+        """Guards and actions belong to the node that a region is at, so the region finds them."""
         for guard in self.conditions:
             if region.method(guard.func)() != guard.target:
                 return False
@@ -35,12 +33,20 @@ class _Edge(transitions.Transition):
             region.method(action)()
         if self.dest is not None:
             region.state = self.dest
-            for action in event_data.machine.states[self.dest].on_enter:
+            for action in machine.states[self.dest].on_enter:
                 region.method(action)()
         return True
 
 
+class _Event(transitions.Event):
+    def trigger(self, model: Any, *args: Any, **kwargs: Any) -> bool:
+        """The library's own also logs, and looks for callbacks of kinds that no plan has: a third of a step's time."""
+        edges: Any = self.transitions[model.state]
+        return any(edge.take(model, self.machine) for edge in edges)
+
+
 class _Machine(transitions.Machine):
+    event_cls = _Event
     transition_cls = _Edge
 
 
@@ -124,11 +130,14 @@ class LoadedPlan:
         return any(isinstance(node, ir.Approval) and node.timeout for node in self.nodes.values())
 
     @functools.cached_property
-    def room_gates(self) -> frozenset[str]:
-        """The states that are left only for a turn."""
-        edges = [edge for machine in self.plan.machines for edge in machine.edges if edge.trigger is Trigger.PROCEED]
-        others = {edge.source for edge in edges if "has_room" not in edge.conditions}
-        return frozenset(edge.source for edge in edges) - others
+    def room_gates(self) -> frozenset[tuple[str, str]]:
+        """The states that are left only for a turn, each with its region."""
+        needs_room: dict[tuple[str, str], list[bool]] = defaultdict(list)
+        for machine in self.plan.machines:
+            for edge in machine.edges:
+                if edge.trigger is Trigger.PROCEED:
+                    needs_room[machine.region, edge.source].append(not _ROOM_GUARDS.isdisjoint(edge.conditions))
+        return frozenset(gate for gate, edges in needs_room.items() if all(edges))
 
     @functools.cached_property
     def packed(self) -> bytes:

@@ -134,7 +134,8 @@ class Region:
         self._add_branch(name, iterations)
 
     def drop_branch(self, branch: Host) -> None:
-        self.branches = [other for other in self.branches if other is not branch]
+        assert isinstance(branch, Region)
+        self.branches.remove(branch)
         self.tally[branch.standing] -= 1
 
     def cause(self) -> str:

@@ -55,13 +55,16 @@ class Run(RunData):
         """Fire raised triggers and try gates until nothing moves, then bring the run's status up to date."""
         schedule = self.schedule
         # Regions that have waited for room go before those that have only just come to a gate.
-        schedule.room_is_reserved = bool(schedule.blocked)
+        schedule.room_is_reserved = bool(schedule.blocked or schedule.queued)
         self._drain()
         if schedule.room_is_reserved:
             schedule.room_is_reserved = False
             schedule.at_gate.extend(schedule.blocked)
             schedule.blocked.clear()
             self._drain()
+            while schedule.queued and self.root.has_room():
+                schedule.at_gate.append(schedule.queued.popitem(last=False)[0])
+                self._drain()
         status = self._status()
         if status != self.state.status:
             self.state.status = status
@@ -74,7 +77,8 @@ class Run(RunData):
         return any(region.behaviour and region.behaviour.owes_cleanup() for region in self.regions())
 
     def is_blocked(self) -> bool:
-        return any(region.at.phase in GATES for region in (*self.schedule.blocked, *self.schedule.at_gate))
+        schedule = self.schedule
+        return bool(schedule.blocked or schedule.queued) or any(each.at.phase in GATES for each in schedule.at_gate)
 
     def has_more_to_do(self) -> bool:
         """Whether the run can go on without a person. A paused one can, if its quota has a known reset time."""
@@ -98,15 +102,16 @@ class Run(RunData):
                 if trigger is Trigger.BRANCH:
                     region.restand()
             else:
-                region = at_gate.popleft()
-                if region.at.phase in GATES and not self._try_gate(region):
-                    self.schedule.blocked[region] = None
+                self._try_gate(at_gate.popleft())
 
-    def _try_gate(self, region: Region) -> bool:
+    def _try_gate(self, region: Region) -> None:
+        if region.at.phase not in GATES:
+            return
         # A thousand items may be waiting for room, and every event would otherwise put each to its machine.
-        if not region.has_room() and region.state in self.plan.room_gates:
-            return False
-        return region.fire(Trigger.PROCEED)
+        if not region.has_room() and (region.name, region.state) in self.plan.room_gates:
+            self.schedule.queued[region] = None
+        elif not region.fire(Trigger.PROCEED):
+            self.schedule.blocked[region] = None
 
     def _status(self) -> RunStatus:
         if self.root.standing in ENDED:
@@ -119,6 +124,6 @@ class Run(RunData):
         """Whether a gate would open if the run were not parked."""
         was_parked, self.parked = self.parked, False
         try:
-            return any(region.could_proceed() for region in self.schedule.blocked)
+            return any(region.could_proceed() for region in (*self.schedule.blocked, *self.schedule.queued))
         finally:
             self.parked = was_parked

@@ -67,6 +67,7 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     checkpoints: bool | None = None
     recipe_digest: str = ""  # To tell whether it has been edited since.
     inputs: tuple[str, ...] | None = None  # Those that were given, and did not take their defaults.
+    functions: dict[str, str] = {}  # A digest of each Python function that stands for an agent.
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Coroutine
 from typing import Any
 
 from wfc_compiler.errors import Refusal
+from wfc_compiler.nodes.rows import Phase
 from wfc_compiler.text import storable
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.controls import started_nodes
@@ -206,7 +207,9 @@ class Driver:
         self.run.parked = state is not DriverState.DRIVING
 
     def _is_between_work(self) -> bool:
-        return not self._open_requests and not self._work and self.run.has_more_to_do()
+        if self._open_requests or self._work or not self.run.has_more_to_do():
+            return False
+        return all(region.at.phase is not Phase.STOPPING for region in self.run.schedule.working.values())
 
     def _has_long_to_wait(self) -> bool:
         run, linger = self.run, self.host.linger

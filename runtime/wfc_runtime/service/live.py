@@ -83,7 +83,7 @@ class LiveExecutor:
 
     async def announce(self, record: StoredRun) -> None:
         try:
-            if command := load_config(None).notify:
+            if command := (await asyncio.to_thread(load_config, None)).notify:
                 view, spawner = describe(record), Spawner(env=record.environment)
                 event = {key: getattr(view, key) for key in NOTIFIED}
                 await spawner.run(

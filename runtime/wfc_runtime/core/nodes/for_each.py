@@ -1,8 +1,10 @@
 """A forEach: its body runs once for each item, as a branch. Each item has an execution of its own."""
 
+import itertools
 from typing import Any
 
 from wfc_compiler import ir
+from wfc_compiler.machine.states import ENDED
 from wfc_compiler.nodes.rows import Phase
 from wfc_compiler.text import one_line
 from wfc_compiler.values.types import as_text
@@ -100,9 +102,8 @@ class ForEachBehaviour(IsolatingBehaviour[ir.ForEach, ForEachExecution]):
 
     def close_items(self) -> None:
         """Record how the items that have ended did, and drop those that no retry would go back to."""
-        for branch in list(self.region.branches):
-            waits_to_merge = self.region.at.phase is Phase.JOINING and self.is_unmerged(branch)
-            if branch.standing in ("completed", "failed", "cancelled") and not waits_to_merge:
+        for branch in self._ended_branches():
+            if not (self.region.at.phase is Phase.JOINING and self.is_unmerged(branch)):
                 self._close(branch, self._item_of(branch))
 
     def retry_items(self) -> None:
@@ -164,8 +165,13 @@ class ForEachBehaviour(IsolatingBehaviour[ir.ForEach, ForEachExecution]):
                 item.output, item.output_line = inner.output, inner.output_line
                 return
 
+    def _ended_branches(self) -> list[Host]:
+        """Items mostly end in order, so the search seldom has to go far."""
+        count = sum(self.region.tally[standing] for standing in ENDED)
+        return list(itertools.islice((each for each in self.region.branches if each.standing in ENDED), count))
+
     def _unmerged(self) -> int:
-        return sum(map(self.is_unmerged, self.region.branches)) if self.node.isolate else 0
+        return sum(map(self.is_unmerged, self._ended_branches())) if self.node.isolate else 0
 
     def _item_of(self, branch: Host) -> ItemExecution:
         return self.execution.item(branch.iterations[-1], self.run.executions)
