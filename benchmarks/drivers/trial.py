@@ -20,6 +20,7 @@ class Shape(NamedTuple):
     rounds: int = 1
     side_by_side: bool = False
     runs: int = 1
+    items_at_once: int = 0  # If any, the rounds are the items of a forEach. Only wfc has that.
 
 
 SHAPES = {
@@ -28,6 +29,9 @@ SHAPES = {
     "1,000-step loop": Shape(2, rounds=500),
     "16-way fan": Shape(16, rounds=10, side_by_side=True),
     "200 runs at once": Shape(10, runs=200),
+    "1,000 iterations": Shape(1, rounds=1000),
+    "1,000 items": Shape(1, rounds=1000, items_at_once=1),
+    "1,000 items at once": Shape(1, rounds=1000, items_at_once=1000),
     "20,000-step loop": Shape(50, rounds=400),
 }
 OUTPUT_BYTES = 1024

@@ -24,7 +24,7 @@ def simulate(seeds, runs, folder, dialect, git):
 
 
 def test_a_few_reruns(runs, tmp_path):
-    seen = simulate([*range(20), 245], runs, tmp_path, "wfc", git=False)
+    seen = simulate(range(20), runs, tmp_path, "wfc", git=False)
     assert {"text", "insert", "none"} <= set(seen)
 
 

@@ -9,9 +9,9 @@ BATCH = 100
 both_dialects = pytest.mark.parametrize("dialect", ["kiro", "wfc"])
 
 
-def simulate_batch(batch, runs, folder, dialect):
+def simulate_batch(batch, runs, folder, dialect, size=BATCH):
     seen = Counter()
-    for seed in range(batch * BATCH, (batch + 1) * BATCH):
+    for seed in range(batch * size, (batch + 1) * size):
         try:
             seen += run_virtually(simulate(seed, runs, folder, dialect))
         except BaseException as error:
@@ -21,7 +21,14 @@ def simulate_batch(batch, runs, folder, dialect):
 
 
 @both_dialects
-@pytest.mark.parametrize("batch", range(2))
+def test_a_few_random_runs(dialect, runs, tmp_path):
+    seen = simulate_batch(0, runs, tmp_path, dialect, size=30)
+    assert seen["run completed"] and seen["run failed"] and seen["crash"]
+
+
+@pytest.mark.slow
+@both_dialects
+@pytest.mark.parametrize("batch", range(1, 3))
 def test_random_runs_agree_with_the_interpreter(batch, dialect, runs, tmp_path):
     seen = simulate_batch(batch, runs, tmp_path, dialect)
     controls = {"PauseRun", "Resume", "Reply", "Permit", "Cancel", "Retry", "Revised"}

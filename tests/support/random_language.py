@@ -110,7 +110,9 @@ class Generator:
         return self.maybe(0.5, result=RESULT) | self.maybe(0.3, retries=1) | self.maybe(0.2, timeout=TIMEOUT)
 
     def step(self, name, depth, readable):
-        return step(name, self.text(name, readable), **self.turn_fields())
+        # Only at the top is it sure to be outside every parallel.
+        talks = self.maybe(0.2, completion={"containsText": "YES"}) if self.folder and depth == 1 else {}
+        return step(name, self.text(name, readable), **self.turn_fields(), **talks)
 
     def run(self, name, depth, readable):
         fields = self.turn_fields() | self.maybe(0.5, onFailure="continue")
