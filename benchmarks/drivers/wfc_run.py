@@ -1,4 +1,4 @@
-"""wfc through `wfc run`, with its launch, progress lines and summary. No peer starts a process, so its agent does not."""
+"""`wfc run`, with its launch, progress lines and summary. No peer starts a process, so neither does its agent."""
 
 import sys
 from unittest import mock

@@ -42,7 +42,10 @@ class _Event(transitions.Event):
     def trigger(self, model: Any, *args: Any, **kwargs: Any) -> bool:
         """The library's own also logs, and looks for callbacks of kinds that no plan has: a third of a step's time."""
         edges: Any = self.transitions[model.state]
-        return any(edge.take(model, self.machine) for edge in edges)
+        for edge in edges:  # noqa: SIM110
+            if edge.take(model, self.machine):
+                return True
+        return False
 
 
 class _Machine(transitions.Machine):

@@ -4,7 +4,6 @@ import asyncio
 import json
 import traceback
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
-from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar
 
 from wfc_compiler.errors import Refusal
@@ -79,6 +78,7 @@ class DriverContext:
         self._driver = driver
         self._record = driver.record
         self._work = work
+        self.site = _site_of(driver.record, work)
         self.checkpointed = False
         self._spawner: Spawner | None = None
         self._severity: Severity | None = None  # Of the last signal.
@@ -168,13 +168,6 @@ class DriverContext:
 
     # What agents and watch handlers may use.
 
-    @cached_property
-    def site(self) -> Site:
-        settings = self._record.run.settings
-        workspace, *added = settings.roots
-        roots = (self._work.folder or workspace, *added)
-        return Site(self._record.id, roots, settings.limits.turn_timeout, settings.limits.max_parallel)
-
     @property
     def spawner(self) -> Spawner:
         self._spawner = self._spawner or Spawner(self._record.id, self._work.serial, self._record.environment)
@@ -260,6 +253,12 @@ class DriverContext:
         if (deadline := timeout.when()) is not None:
             self._time_left = deadline - now
         timeout.reschedule(None if self._open_questions else now + self._time_left)
+
+
+def _site_of(record: StoredRun, work: AnyWork) -> Site:
+    settings = record.run.settings
+    roots = (work.folder or settings.roots[0], *settings.roots[1:])
+    return Site(record.id, roots, settings.limits.turn_timeout, settings.limits.max_parallel)
 
 
 def _must_pass(error: BaseException) -> bool:

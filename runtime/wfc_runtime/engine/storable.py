@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from wfc_compiler.text import storable
 
@@ -30,8 +30,7 @@ def _mapped(value: Any, change: Callable[[str], str]) -> Any:
         return change(value)
     if isinstance(value, Struct):
         changes = {}
-        for name in value.__struct_fields__:
-            field = getattr(value, name)
+        for name, field in zip(value.__struct_fields__, astuple(value), strict=True):
             if field and (mapped := _mapped(field, change)) is not field:
                 changes[name] = mapped
         return replace(value, **changes) if changes else value
