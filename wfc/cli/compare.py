@@ -1,6 +1,5 @@
 """`wfc compare`."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
@@ -16,7 +15,7 @@ from wfc_compiler.errors import Refusal
 from wfc_runtime.service.launch import find_target
 from wfc_runtime.testing.compare.commit import Commit
 from wfc_runtime.testing.compare.comparison import compare_recipes
-from wfc_runtime.testing.scenarios.writing import dump_scenario, reference_to
+from wfc_runtime.testing.scenarios.writing import dump_scenario, path_from, reference_to
 from wfc_runtime.workspace.discovery import Found, find_recipe, select_recipes, shown
 from wfc_runtime.workspace.project import Project
 from wfc_runtime.workspace.recipe_files import PLAN_SUFFIX, RECIPES_FOLDER, recipes_in, stem_of
@@ -110,7 +109,7 @@ def _committed_side(commit: Commit, path: Path) -> _Side:
     if analysis.recipe is None:
         error = analysis.errors[0]
         note = f"it is compared with nothing, since {error.file} is not valid: {error.message}"
-    return _Side(analysis.recipe, Path(os.path.relpath(path)).as_posix(), note)
+    return _Side(analysis.recipe, path_from(Path(), path), note)
 
 
 def _print_witness(changed: Sequence[Compared], wanted: int, as_json: bool) -> None:

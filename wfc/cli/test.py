@@ -11,10 +11,11 @@ from xml.etree import ElementTree
 import msgspec
 import typer
 
-from wfc.cli.options import Json, Workspace
+from wfc.cli.options import Database, Json, Workspace
 from wfc.cli.output import print_json, print_note, print_result
 from wfc.presentation.wording import counted
 from wfc_compiler.diagnostics.report import json_document
+from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.testing.explore.coverage import Coverage, coverage_of
 from wfc_runtime.testing.scenarios.scenario_format import json_schema
@@ -34,7 +35,11 @@ def test(
     format: Annotated[Literal["text", "json", "junit"], typer.Option(help="How to write the results.")] = "text",
     as_json: Json = False,
     schema: Annotated[bool, typer.Option("--schema", help="Print the JSON Schema of scenarios, and run none.")] = False,
+    record: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Print a scenario that replays this run and expects its path.")
+    ] = None,
     workspace: Workspace = Path(),
+    db: Database = None,
 ) -> None:
     """Run scenarios against recipes, with no agent, in a scratch folder and on a virtual clock.
 
@@ -47,6 +52,12 @@ def test(
     if schema:
         return print_json(json_schema())
     format = "json" if as_json else format
+    if record is not None:
+        if scenarios:
+            raise Refusal("--record prints a new scenario, and runs none; send it to a file with `>`", code="usage")
+        from wfc.cli.record import print_recording  # Only this needs the database's libraries.
+
+        return print_recording(record, db, Project(workspace), as_json=format == "json")
     began, suite, results = time.perf_counter(), Suite(Project(workspace)), []
     for result in suite.run_all(scenarios or []):
         results.append(result)

@@ -14,6 +14,7 @@ from wfc_compiler.machine.states import State
 from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.apply import apply
 from wfc_runtime.core.events import Approve, Cancel, CheckFile, Done, Event, FileChecked, Resume, Stop, Stopped, Tick
+from wfc_runtime.core.freshness import asked_for
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.nodes.repeat import RepeatBehaviour, RepeatExecution
 from wfc_runtime.core.region import Region
@@ -26,9 +27,10 @@ from wfc_runtime.testing.explore.reads import Reads
 from wfc_runtime.testing.explore.stop_files import NO_FILE, Judge, contents_for
 from wfc_runtime.testing.explore.sweep import Place, Snapshot, place_of, standing_of
 from wfc_runtime.testing.scenarios.executor import result_of_poll, result_of_turn
+from wfc_runtime.testing.scenarios.files import RUN_DIR, RUN_ID, scenario_path
 from wfc_runtime.testing.scenarios.outcomes import Outcome, outcomes_of
-from wfc_runtime.testing.scenarios.scenario import RUN_ID, ScriptedAnswer, ScriptedControl, ScriptedPoll
-from wfc_runtime.testing.scenarios.timeline import Cue
+from wfc_runtime.testing.scenarios.scenario import ScriptedAnswer, ScriptedControl, ScriptedPoll
+from wfc_runtime.testing.scenarios.timeline import Cue, Written
 
 WORKSPACE = "/workspace"  # Only ever a prefix of paths.
 SINCE = 1  # The file system's clock at the start. It goes up by one with each piece of work.
@@ -160,8 +162,7 @@ class Advance:
 
     def _look(self, check: CheckFile) -> FileChecked | Failed:
         """The last move wrote the file, or it is left from before the run. Checks that follow see the same."""
-        path, step = os.path.relpath(os.path.join(WORKSPACE, check.path), WORKSPACE), self.step
-        path = check.path if path.startswith("../") else path
+        path, step = scenario_path(check.path, WORKSPACE), self.step
         if path not in self._files:
             options = self._options(check, path)
             content, stale = options[self._choose(len(options))]
@@ -175,6 +176,12 @@ class Advance:
         assert verdict is not None
         if isinstance(verdict, Failed):
             return verdict
+        if verdict.matched and path in step.writes:
+            # The same bytes as before are news only if they come from a node that the recipe asks for them.
+            written = Written(
+                {path: step.writes[path]}, asked_for(self._run, self._run.execution_of(check), check.path)
+            )
+            step.cues += [Cue("write", check.node, check.iterations, written)] if written.by else []
         return FileChecked(verdict, 0 if path in step.stale_files else self._written, SINCE + check.serial)
 
     def _options(self, check: CheckFile, path: str) -> list[tuple[Any, bool]]:
@@ -186,7 +193,9 @@ class Advance:
             if verdicts[0] is not None:
                 contents.setdefault(tuple(isinstance(v, Verdict) and v.matched for v in verdicts), content)
         written = [(content, False) for content in contents.values()] if self._may_write else []
-        may_be_old = isinstance(self._run.plan.nodes[check.node], ir.Repeat) and RUN_ID not in path
+        may_be_old = (
+            isinstance(self._run.plan.nodes[check.node], ir.Repeat) and RUN_ID not in path and RUN_DIR not in path
+        )
         stale = [(content, True) for matches, content in contents.items() if matches[0] and may_be_old]
         return (written or [(NO_FILE, False)]) + stale[:1]
 

@@ -13,8 +13,8 @@ from wfc_runtime.testing.explore.moves import Move, inputs_of, moves_of
 from wfc_runtime.testing.explore.reads import Reads
 from wfc_runtime.testing.explore.stop_files import Judge
 from wfc_runtime.testing.explore.sweep import Snapshot, Survey, place_of, standing_of
+from wfc_runtime.testing.scenarios.files import RUN_ID
 from wfc_runtime.testing.scenarios.outcomes import Outcome
-from wfc_runtime.testing.scenarios.scenario import RUN_ID
 
 _ROOM_FOR_ALL = Limits(max_parallel=10**9)
 

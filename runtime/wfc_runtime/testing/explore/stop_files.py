@@ -1,7 +1,6 @@
 """One example of each thing that a stop file can hold, as far as the recipe can tell."""
 
 import itertools
-import json
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import CheckFile, FileChecked
 from wfc_runtime.core.state import Verdict
 from wfc_runtime.messages import Failed
-from wfc_runtime.testing.scenarios.executor import write_files
+from wfc_runtime.testing.scenarios.files import with_value, write_files, written_as
 from wfc_runtime.workspace.stop_files import check_file
 
 NO_FILE = object()
@@ -27,16 +26,9 @@ def contents_for(checks: Sequence[ir.FileCheck | CheckFile]) -> Iterator[Any]:
     for chosen in itertools.product(*wishes):
         document = None
         for keys, value in reversed(chosen):
-            document = _with(document, keys, value)
-        yield json.dumps(document) if isinstance(document, str) else document
+            document = with_value(document, keys, value)
+        yield written_as(document)
     yield ""
-
-
-def _with(document: Any, keys: Sequence[str], value: Any) -> Any:
-    if not keys:
-        return value
-    fields = document if isinstance(document, dict) else {}
-    return fields | {keys[0]: _with(fields.get(keys[0]), keys[1:], value)}
 
 
 class Judge:

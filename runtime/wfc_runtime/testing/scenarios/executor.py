@@ -1,20 +1,17 @@
 """Agents and watches that follow a scenario. Nothing here starts a program."""
 
 import asyncio
-import json
-from collections.abc import Awaitable, Callable, Collection, Mapping
-from typing import Any, cast
+from collections.abc import Awaitable, Callable, Collection
+from typing import cast
 
 from msgspec import UNSET
 
 from wfc_compiler import ir
 from wfc_compiler.analysis.pipeline import Context
-from wfc_compiler.diagnostics.rule import quote
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import CheckFile, FileChecked, Revised
 from wfc_runtime.core.nodes.step import SIGNALS
 from wfc_runtime.core.state import Iterations, Stamp
-from wfc_runtime.core.values import RUN_DIRS
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.messages import (
@@ -34,18 +31,16 @@ from wfc_runtime.messages import (
 )
 from wfc_runtime.ports import Site, WorkContext
 from wfc_runtime.service.revision import compile_revision
+from wfc_runtime.testing.scenarios.files import write_files
 from wfc_runtime.testing.scenarios.plain_values import filled_in
 from wfc_runtime.testing.scenarios.scenario import (
     DEFAULT_POLL,
     DEFAULT_TURN,
-    RUN_DIR,
-    RUN_ID,
     Scenario,
     ScriptedPoll,
     ScriptedTurn,
 )
 from wfc_runtime.testing.scenarios.scripts import Scripts
-from wfc_runtime.workspace.roots import confine
 from wfc_runtime.workspace.stop_files import check_file, stamp_files
 
 SEVERITIES = {signal: severity for severity, signal in SIGNALS.items()}
@@ -79,18 +74,6 @@ def result_of_poll(poll: ScriptedPoll) -> PollResult:
         case "fatal":
             return Failed("the handler could not work")
     return Polled(poll.outcome or "idle", None, poll.payload)
-
-
-def write_files(files: Mapping[str, Any], workspace: str, run_id: str = RUN_ID) -> None:
-    """Text is written as it is, and any other value as JSON."""
-    for name, content in files.items():
-        path = confine(name.replace(RUN_DIR, f"{RUN_DIRS}/{RUN_ID}").replace(RUN_ID, run_id), [workspace])
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)  # Some file systems flush a file that is overwritten in place.
-            path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
-        except OSError as error:
-            raise Refusal(f"the scenario cannot write {quote(name)}: {error.strerror}", code="file_error") from None
 
 
 def _all_that_is_sent(turn: Turn) -> str:

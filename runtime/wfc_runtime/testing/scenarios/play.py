@@ -34,7 +34,8 @@ from wfc_runtime.messages import Work
 from wfc_runtime.service.launch import Options, new_record, settings_for
 from wfc_runtime.service.view import RunView, describe
 from wfc_runtime.testing.scenarios.clock import run_virtually, virtual_time
-from wfc_runtime.testing.scenarios.executor import ScriptedExecutor, write_files
+from wfc_runtime.testing.scenarios.executor import ScriptedExecutor
+from wfc_runtime.testing.scenarios.files import write_files
 from wfc_runtime.testing.scenarios.journal import MemoryJournal
 from wfc_runtime.testing.scenarios.outcomes import Outcome, outcomes_of
 from wfc_runtime.testing.scenarios.scenario import DEFAULT_ANSWER, Scenario, ScriptedAnswer, ScriptedControl

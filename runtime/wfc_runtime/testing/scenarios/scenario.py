@@ -107,6 +107,3 @@ Scripted = ScriptedTurn | ScriptedPoll | ScriptedAnswer
 DEFAULT_TURN = ScriptedTurn(signal="success")
 DEFAULT_POLL = ScriptedPoll("terminal-state")
 DEFAULT_ANSWER = ScriptedAnswer("none")
-
-# What these stand for in the paths of `files` and `writes`.
-RUN_ID, RUN_DIR = "{{run.id}}", "{{run.dir}}"

@@ -1,7 +1,7 @@
 """Turns things that happened in some order into a scenario in which they happen in that order."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -23,13 +23,20 @@ from wfc_runtime.testing.scenarios.scenario import (
 )
 
 
+class Written(NamedTuple):
+    """Files that the last of these nodes to end has written; with none named, the last of all."""
+
+    files: dict[str, Any]
+    by: Collection[str] = ()
+
+
 class Cue(NamedTuple):
-    """Work starts, ends as `item` says, or is stopped; or the control `item` is sent.
+    """Work starts, ends as `item` says, or is stopped; the control `item` is sent; or `item` has been written.
 
     `repeat` stands for `times` more of the loop's iteration that has just ended, which `iterations` names.
     """
 
-    what: Literal["start", "end", "stop", "control", "repeat"]
+    what: Literal["start", "end", "stop", "control", "write", "repeat"]
     node: str = ""
     iterations: Iterations = ()
     item: Any = None
@@ -74,6 +81,7 @@ class _Timeline:
         self.widest = 0
         self._played: list[Cue] = []
         self._begun: dict[tuple[str, Iterations], _Begun] = {}
+        self._ended: list[tuple[str, Iterations, int]] = []  # With their slots.
         self._just_begun: set[tuple[str, Iterations]] = set()
         self._idle: dict[NodeRef, int] = {}  # Watches that stay idle for ever, and their slots.
 
@@ -87,6 +95,8 @@ class _Timeline:
                 self._stop(cue)
             elif cue.what == "control":
                 self._control(cue.item)
+            elif cue.what == "write":
+                self._write(cue.item, cue.iterations)
             else:
                 self._repeat(cue)
             self._played.append(cue)
@@ -121,19 +131,29 @@ class _Timeline:
         elif timeout and item.duration < timeout <= duration:  # It cannot wait so long for the other branches.
             duration = timeout / 2
         self.scripts[cue.node][slot] = replace(item, duration=duration)
+        self._ended.append((cue.node, cue.iterations, slot))
         if isinstance(node, ir.Watch) and isinstance(item, ScriptedPoll) and item.outcome == "idle":
             self._idle |= {} if node.idle_timeout else {NodeRef(cue.node, cue.iterations): slot}
 
     def _stop(self, cue: Cue) -> None:
         began, slot = self._begun.pop((cue.node, cue.iterations))
         script = self.scripts[cue.node]
-        is_cancelled_at_once = slot == 0 and any(control.during == cue.node for control in self.controls)
+        is_cancelled_at_once = slot == 0 and any(
+            (each.do, each.during) == ("cancel", cue.node) for each in self.controls
+        )
         if not (isinstance(script[slot], ScriptedAnswer) or is_cancelled_at_once):
             script[slot] = replace(script[slot], duration=self.now + 1 - began)
 
+    def _write(self, written: Written, within: Iterations) -> None:
+        for node, iterations, slot in reversed(self._ended):
+            if not written.by or (node in written.by and iterations[: len(within)] == within):
+                item = self.scripts[node][slot]
+                self.scripts[node][slot] = replace(item, writes=item.writes | written.files)
+                return
+
     def _control(self, control: ScriptedControl) -> None:
-        """Others are sent as soon as a node waits for them, but a cancel has to be timed."""
-        if control.do == "cancel" and self._begun:
+        """Others are sent as soon as a node waits for them, but these have to be timed."""
+        if control.do in ("cancel", "pause") and self._begun:
             (node, _), begun = next(iter(self._begun.items()))
             if len(self._begun) == 1 and begun.slot == 0 and self._just_begun and not self.controls:
                 control = replace(control, during=node)
