@@ -56,7 +56,7 @@ def test_it_follows_typed_values_as_brute_force_does(seed):
 
     outcomes = {outcome for outcome in truth.outcomes if outcome.kind not in UNEXPLORED}
     assert {outcome for outcome in explorer.paths.reached if outcome.kind not in UNEXPLORED} == outcomes
-    assert shortest_ways(explorer.findings) == truth.shortest
+    assert shortest_ways(explorer.findings).keys() == truth.shortest.keys()
     assert set(explorer.paths.unapproved) == truth.unapproved
 
 

@@ -55,7 +55,7 @@ def _only_in(one: Explorer, other: Explorer, *, is_new: bool) -> Iterator[Differ
     shared = {fact for finding in _findings(other) for fact in _facts(finding)}
     for finding in _findings(one):
         if not shared.issuperset(_facts(finding)) and _is_news(finding, other.program, is_new):
-            yield Difference(is_new, finding.topic, _message(finding, is_new), one.witness(finding))
+            yield Difference(is_new, finding.topic, _message(finding, other.program, is_new), one.witness(finding))
 
 
 def _findings(explorer: Explorer) -> list[Finding]:
@@ -70,12 +70,14 @@ def _facts(finding: Finding) -> list[Hashable]:
 
 def _is_news(finding: Finding, other: LoadedPlan, is_new: bool) -> bool:
     """That a new step can fail goes without saying, as does all that a removed node can no longer do."""
+    if finding.topic == "skipped" and finding.outcome and finding.outcome.kind == "started":
+        return False  # Which node comes last shows in the edits.
     if finding.outcome is None or finding.outcome.node in other.nodes:
         return True
     return is_new and finding.group in (None, "commands")
 
 
-def _message(finding: Finding, is_new: bool) -> str:
-    if finding.topic != "unapproved" or finding.outcome is None:
+def _message(finding: Finding, other: LoadedPlan, is_new: bool) -> str:
+    if finding.topic != "unapproved" or finding.outcome is None or finding.outcome.node not in other.nodes:
         return finding.message
     return f"{quote(finding.outcome.node)} can {'now' if is_new else 'no longer'} run with no approval"

@@ -1,0 +1,105 @@
+import json
+
+import pytest
+import yaml
+
+from tests.durability import simulation
+from tests.support.recipes import approval, command, for_each, recipe, repeat, step, stop_file, try_
+from wfc_compiler.errors import Refusal
+from wfc_runtime.testing.scenarios.clock import run_virtually
+from wfc_runtime.testing.scenarios.recording import LINE_KINDS, LONG_TEXT, record_run
+
+JUDGE = """echo '{"verdict": "'$([ "$WFC_ITERATIONS" = 2.1 ] && echo changes || echo approved)'"}'"""
+
+
+def pipeline(until='judge.result.verdict == "approved"'):
+    tests = command("tests", 'echo "one\n\ttwo"; [ $T != c ] || exit 3', env={"T": "{{item}}"})
+    judge = command("judge", JUDGE, result={"verdict": {"enum": ["approved", "changes"]}})
+    each = for_each("each", "names", repeat("rounds", tests, judge, until=until), onItemFailure="continue")
+    ask = approval("ok", choices=["now", "later"])
+    push = command("push", when='ok.choice == "now"')
+    inputs = {"names": {"type": "array", "items": "string"}}
+    return recipe(try_("t", each, ask, push, cleanup=[command("clean")]), inputs=inputs)
+
+
+def recorded(runs, run_id):
+    record, executions = runs.store.load(run_id, history=True)
+    return record.run, executions, runs.store.recorded_lines(record, LINE_KINDS)
+
+
+@pytest.mark.slow
+def test_a_real_run_becomes_a_scenario_that_notices_a_change(scratch):
+    scratch.write("p.wfc.json", pipeline())
+    run = scratch.json("run", "p.wfc.json", "--names", '["a", "b", "c"]')["id"]
+    scratch.wfc("approve", run, "--choice", "later", "--comment", "Monday")
+    text = scratch.wfc("test", "--record", run).stdout
+    scenario = yaml.safe_load(text)
+
+    assert (scenario["recipe"], scenario["inputs"]) == ("p.wfc.json", {"names": ["a", "b", "c"]})
+    assert scenario["steps"]["tests"] == [
+        {"output": "one\n\ttwo", "times": 3},
+        {"output": "one\n\ttwo", "exit_code": 3},
+    ]
+    assert scenario["approvals"] == {"ok": [{"answer": "approve", "choice": "later", "comment": "Monday"}]}
+    assert scenario["expect"] == {"status": "completed", "order": [*["tests", "judge"] * 3, "tests", "ok", "clean"]}
+    scratch.write("kept.scenario.yaml", text)
+    assert scratch.wfc("test").returncode == 0
+    scratch.write("p.wfc.json", pipeline(until="tests.exitCode == 0"))
+    assert scratch.wfc("test").returncode == 1
+    assert "no longer as the run had it" in scratch.wfc("test", "--record", run).stderr
+
+
+@pytest.fixture
+def rehearse(cli, here):
+    """Records a dry run of a scenario, and checks that the printed file passes."""
+
+    def rehearse(data, scenario):
+        (here / "a.wfc.json").write_text(json.dumps(data))
+        (here / "s.yaml").write_text(json.dumps(scenario))
+        run = json.loads(cli("run", "a.wfc.json", "--scenario", "s.yaml", "--json").stdout)
+        text = cli("test", "--record", run["id"]).stdout
+        (here / "kept.scenario.yaml").write_text(text, encoding="utf-8")
+        assert cli("test", "kept.scenario.yaml").exit_code == 0
+        return yaml.safe_load(text)
+
+    return rehearse
+
+
+def test_awkward_text_comes_back_as_it_was(rehearse):
+    texts = ["a: b\n  c\n", "\x1b[2J\u2028\u202e\x85\r\n" * 30, " lead\n" * 40, "1e3", "{{run.id}}\n\n" * 20]
+    data = recipe(repeat("loop", step("a"), times=len(texts), at_cap="continue"))
+    assert [turn["output"] for turn in rehearse(data, {"steps": {"a": texts}})["steps"]["a"]] == texts
+
+
+@pytest.mark.parametrize(("marker", "length"), [("x", LONG_TEXT), ("DONE", LONG_TEXT + 4)])
+def test_a_long_output_is_cut_unless_the_path_depends_on_its_end(rehearse, marker, length):
+    data = recipe(repeat("loop", step("a"), stopCondition={"containsText": marker}))
+    [turn] = rehearse(data, {"steps": {"a": "x" * LONG_TEXT + "DONE"}})["steps"]["a"]
+    assert len(turn["output"]) == length
+
+
+def test_stop_files_and_what_a_person_did_about_them(rehearse):
+    old = repeat("old", step("a"), stopCondition=stop_file("v.json"))
+    own = repeat("own", step("b"), times=1, at_cap="pause", stopCondition=stop_file("{{run.dir}}/v.json"))
+    writes = [{"writes": {"{{run.dir}}/v.json": {"ok": value, "why": "unread"}}} for value in (False, True)]
+    controls = [{"do": "resume", "complete_loop": True}, {"do": "resume", "extend": 1}]
+    script = {"files": {"v.json": {"ok": True}}, "steps": {"b": writes}, "controls": controls}
+    scenario = rehearse(recipe(old, own), script)
+    assert (scenario["files"], scenario["controls"]) == (script["files"], controls)
+    assert scenario["steps"]["b"][1] == {"writes": {"{{run.dir}}/v.json": {"ok": True}}}
+
+
+def test_a_run_with_work_under_way_is_refused(rehearse):
+    with pytest.raises(Refusal, match="work under way"):
+        rehearse(recipe(step("a")), {"steps": {"a": {"fault": "provider"}}})
+
+
+@pytest.mark.parametrize("dialect", ["kiro", "wfc"])
+@pytest.mark.parametrize("batch", [0, *(pytest.param(batch, marks=pytest.mark.sweep) for batch in range(1, 40))])
+def test_random_runs_with_crashes_and_controls_replay(batch, dialect, runs, tmp_path, monkeypatch):
+    stored = []
+    monkeypatch.setattr(simulation, "delete_runs", lambda _, ids: stored.extend(ids))
+    for seed in range(25 * batch, 25 * (batch + 1)):
+        run_virtually(simulation.simulate(seed, runs, tmp_path, dialect))
+        run, executions, lines = recorded(runs, stored[-1])
+        assert record_run(run, executions, lines).expect.status == run.state.status, seed
