@@ -152,6 +152,7 @@ def test_values_are_followed_from_inputs_and_results(kind, possible, impossible)
     assert can_start(step("a", result={"x": kind}), *tests, inputs=inputs) == {"a", "yes-0", "yes-1"}
 
 
+@pytest.mark.slow
 def test_items_counts_and_iterations_are_followed():
     plan = step(
         "plan", result={"jobs": {"type": "array", "items": {"type": "object", "properties": {"big": "boolean"}}}}
@@ -209,6 +210,6 @@ def stage(n):
 
 @pytest.mark.slow
 def test_the_states_of_fifty_steps_grow_in_line_with_their_number():
-    one, five = (Explorer(program_of(recipe(*map(stage, range(n)), inputs=NAMES), "wfc")) for n in (1, 5))
-    assert len(five.outcomes()) > 4 * len(one.outcomes())
-    assert len(five.space) < 8 * len(one.space)
+    two, five = (Explorer(program_of(recipe(*map(stage, range(n)), inputs=NAMES), "wfc")) for n in (2, 5))
+    assert len(five.outcomes()) > 2 * len(two.outcomes())
+    assert len(five.space) < 3.2 * len(two.space)

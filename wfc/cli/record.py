@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from wfc.cli.output import print_json, print_note, print_result
+from wfc_compiler import ir
 from wfc_compiler.diagnostics.rule import quote
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.run import Run
@@ -11,6 +12,7 @@ from wfc_runtime.service.reader import RunReader
 from wfc_runtime.testing.scenarios.recording import LINE_KINDS, record_run
 from wfc_runtime.testing.scenarios.writing import dump_scenario, path_from, scenario_data
 from wfc_runtime.workspace.project import Project
+from wfc_runtime.workspace.recipe_files import is_recipe, own_files
 
 
 def print_recording(run_id: str, db: str | None, project: Project, *, as_json: bool) -> None:
@@ -24,10 +26,18 @@ def print_recording(run_id: str, db: str | None, project: Project, *, as_json: b
 
 def _recipe_of(run: Run, project: Project) -> str:
     """How a scenario in the current folder names it."""
-    name = (run.settings.launch and run.settings.launch.recipe) or run.plan.recipe.name
-    try:
-        if find_target(project, name).program.recipe != run.plan.recipe:
-            print_note(f"note: {quote(name)} is no longer as the run had it, so the scenario may fail against it")
-    except Refusal:
-        print_note(f"note: {quote(name)} is not a valid recipe here; put one under `recipe`")
+    recipe, launch = run.plan.recipe, run.settings.launch
+    name = launch and launch.recipe
+    if not name:  # Dry runs and those of 0.1.0 do not say where it came from.
+        files = map(str, sorted(own_files(project.workspace, is_recipe)))
+        name = next((file for file in files if _recipe_called(project, file) == recipe), recipe.name)
+    if _recipe_called(project, name) != recipe:
+        print_note(f"note: {quote(name)} is no longer as the run had it, so the scenario may fail against it")
     return path_from(Path(), Path(name)) if Path(name).is_absolute() else name
+
+
+def _recipe_called(project: Project, name: str) -> ir.Recipe | None:
+    try:
+        return find_target(project, name).program.recipe
+    except Refusal:
+        return None

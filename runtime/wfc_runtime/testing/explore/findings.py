@@ -12,9 +12,9 @@ from wfc_runtime.core.state import PauseReason, RunStatus
 from wfc_runtime.testing.explore.advance import CANCEL
 from wfc_runtime.testing.explore.paths import Paths
 from wfc_runtime.testing.explore.search import Search, Tag, Way
-from wfc_runtime.testing.explore.structure import around, catcher_of, commands_in, holds, is_race, nodes_after
 from wfc_runtime.testing.scenarios.outcomes import Kind, Outcome
 from wfc_runtime.testing.scenarios.scenario import Expect
+from wfc_runtime.testing.structure import around, catcher_of, commands_in, holds, is_race, nodes_after
 
 # What matters most comes first.
 Topic = Literal["unapproved", "skipped", "unmet", "unresolved", "forever", "ending", "wait"]

@@ -9,8 +9,8 @@ from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.testing.explore.advance import CANCEL
 from wfc_runtime.testing.explore.search import Search, Tag, Way
 from wfc_runtime.testing.explore.space import Space
-from wfc_runtime.testing.explore.structure import commands_in
 from wfc_runtime.testing.scenarios.outcomes import Outcome
+from wfc_runtime.testing.structure import commands_in
 
 
 class Paths:

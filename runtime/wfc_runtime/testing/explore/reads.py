@@ -12,7 +12,7 @@ from wfc_compiler import ir
 from wfc_compiler.values import expressions as e
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.testing.explore.interests import Interests
-from wfc_runtime.testing.explore.structure import around, catcher_of, is_race
+from wfc_runtime.testing.structure import around, catcher_of, is_in_race, is_race
 
 
 class Question(NamedTuple):
@@ -127,7 +127,7 @@ class Reads:
             if isinstance(part, ir.Output | ir.Previous | ir.Artifact):
                 reference = self._resolved(reader, part)
                 assert isinstance(reference, ir.Output | ir.Artifact)
-                if any(map(self._may_lose, self._producers(reference))):
+                if any(is_in_race(self._program, producer) for producer in self._producers(reference)):
                     self._ask(reader, reference, self._end(reader), is_examined=False)
 
     def _examine(self, reader: str, expression: ir.Expression, until: int) -> None:
@@ -173,9 +173,6 @@ class Reads:
         if isinstance(reference, ir.Artifact):
             return self._program.producers.get(reference.name, [])
         return [reference.node] if isinstance(reference, ir.Output | ir.NodeValue) else []
-
-    def _may_lose(self, node: str) -> bool:
-        return any(is_race(container) for container, _ in around(self._program, node))
 
     def _outlasts(self, reference: ir.Reference, loop: str) -> bool:
         places = self._program.places

@@ -6,12 +6,14 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import CheckFile, FileChecked
 from wfc_runtime.core.state import Verdict
 from wfc_runtime.messages import Failed
-from wfc_runtime.testing.scenarios.files import with_value, write_files, written_as
+from wfc_runtime.testing.scenarios.files import run_path, with_value, write_files, written_as
 from wfc_runtime.workspace.stop_files import check_file
 
 NO_FILE = object()
@@ -52,6 +54,6 @@ def _try(check: CheckFile, path: str, content: Any) -> Verdict | Failed | None:
             write_files({} if content is NO_FILE else {path: content}, workspace)
         except Refusal:
             return None
-        moved = CheckFile(node=check.node, iterations=(), serial=0, path=path, keys=check.keys, any_of=check.any_of)
+        moved = replace(check, path=run_path(path))
         result = check_file(moved, [workspace])
     return result.verdict if isinstance(result, FileChecked) else result

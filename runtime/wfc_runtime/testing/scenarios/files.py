@@ -17,13 +17,18 @@ RUN_ID, RUN_DIR = "{{run.id}}", "{{run.dir}}"
 def write_files(files: Mapping[str, Any], workspace: str, run_id: str = RUN_ID) -> None:
     """Text is written as it is, and any other value as JSON."""
     for name, content in files.items():
-        path = confine(name.replace(RUN_DIR, f"{RUN_DIRS}/{RUN_ID}").replace(RUN_ID, run_id), [workspace])
+        path = confine(run_path(name, run_id), [workspace])
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)  # Some file systems flush a file that is overwritten in place.
             path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
         except OSError as error:
             raise Refusal(f"the scenario cannot write {quote(name)}: {error.strerror}", code="file_error") from None
+
+
+def run_path(path: str, run_id: str = RUN_ID) -> str:
+    """What a scenario's path comes to in one run."""
+    return path.replace(RUN_DIR, f"{RUN_DIRS}/{RUN_ID}").replace(RUN_ID, run_id)
 
 
 def scenario_path(path: str, workspace: str, run_id: str = RUN_ID) -> str:

@@ -10,6 +10,7 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from wfc_compiler import ir
+from wfc_compiler.diagnostics.rule import quote
 from wfc_compiler.errors import Refusal
 from wfc_runtime.config import Limits
 from wfc_runtime.core.freshness import asked_for
@@ -52,19 +53,27 @@ def record_run(run: Run, executions: Iterable[Execution], lines: Sequence[Line])
         message = f"the run {name} has work under way; record it once it has ended or waits for an answer"
         raise Refusal(message, code="wrong_state")
     attempts = {(each.node, each.iterations, each.attempt): each for each in executions}
+    ended = _endings(run, lines)
     for longest in (LONG_TEXT, None):
         reader = _Reader(run, attempts, longest)
         reader.read(lines)
         scenario = reader.scenario(Expect(run.state.status, pauses[0].reason if pauses else None))
         played = play(run.plan, scenario)
-        starts = [start for start in played.starts if isinstance(run.plan.nodes[start.id], ir.Leaf)]
-        wrong = [f"{each.what} was {each.actual}" for each in mismatches(scenario.expect, played)]
-        started, replayed = Counter(reader.starts), Counter(starts)
-        wrong += [f"{ref} did not start" for ref in started - replayed]
-        wrong += [f"{ref} started" for ref in replayed - started if ref not in reader.unstarted]
+        wrong = [f"{each.what}: {each.actual}" for each in mismatches(scenario.expect, played)]
+        replayed = _endings(run, played.lines)
+        wrong += [f"{quote(str(ref))} is not {status}" for ref, status in ended - replayed]
+        wrong += [f"{quote(str(ref))} is {status}" for ref, status in replayed - ended]
         if not wrong:
-            return replace(scenario, expect=replace(scenario.expect, order=tuple(start.id for start in starts)))
+            order = tuple(start.id for start in played.starts if isinstance(run.plan.nodes[start.id], ir.Leaf))
+            return replace(scenario, expect=replace(scenario.expect, order=order))
     raise Refusal(f"the run {name} cannot be replayed as it went: in its scenario, {wrong[0]}", code="wrong_state")
+
+
+def _endings(run: Run, lines: Iterable[Line]) -> Counter[tuple[NodeRef, str | None]]:
+    """How often each leaf completed or failed. Whether cancelled work had begun is a matter of timing."""
+    ends = (line for line in lines if line.node and _status(line) in ("completed", "failed"))
+    refs = ((NodeRef(str(line.node), line.iterations), _status(line)) for line in ends)
+    return Counter(pair for pair in refs if isinstance(run.plan.nodes[pair[0].id], ir.Leaf))
 
 
 class _Reader:
@@ -72,8 +81,6 @@ class _Reader:
 
     def __init__(self, run: Run, attempts: dict[tuple[str, Iterations, int], Execution], longest: int | None) -> None:
         self._run, self._attempts, self._longest = run, attempts, longest
-        self.starts: list[NodeRef] = []
-        self.unstarted: set[NodeRef] = set()  # Those that ended before their work began.
         self._cues: list[Cue] = []
         self._open: set[_Place] = set()
         self._replies: dict[str, tuple[str, ...]] = {}
@@ -97,7 +104,7 @@ class _Reader:
 
     def scenario(self, expect: Expect) -> Scenario:
         settings, types = self._run.settings, self._run.plan.recipe.input_types
-        scenario = scenario_of(self._run.plan, self._cues)
+        scenario = scenario_of(self._run.plan, self._cues, by_item=True)
         room = settings.limits.max_parallel
         limits = {name: value for name, value in scenario.limits.items() if name != "max_parallel"}
         return replace(
@@ -116,10 +123,10 @@ class _Reader:
             self._turns.pop(place, None)
             if place in self._open:  # A person steered it unasked, and only its last turn is kept.
                 return
-            self._start(place, is_first=line.event.number == 1)
-            if line.event.number > 1:
-                name = self._run.plan.shortest_ref(*place)
-                self._replies[name] = (*self._replies.get(name, ()), line.text)
+            if line.event.number == 1:
+                self._start(place)
+            else:
+                self._reply(place, line.text)
         elif _ends_turn(line):
             is_question = ir.condition_of(self._run.plan.nodes[execution.node]) is None
             earlier = ScriptedTurn(signal="need_input" if is_question else None)
@@ -138,7 +145,7 @@ class _Reader:
         if status in ("running", "paused") and place not in self._open and not execution.missing:
             is_at_work = execution.config is not None if isinstance(execution, WatchExecution) else status == "paused"
             if is_at_work:
-                self._start(place, is_first=True)
+                self._start(place)
         elif status == "aborted":
             self._stop(place)
         elif isinstance(execution, ApprovalExecution) and isinstance(node, ir.Approval):
@@ -181,20 +188,26 @@ class _Reader:
             self._cues.append(Cue("write", *place, Written(files, asked)))
 
     def _control(self, taken: ControlTaken) -> None:
-        ends = [index for index, cue in enumerate(self._cues) if cue.what == "end"]
-        if taken.do == "cancel" and ends and not self._open:  # It had been paused, or else more would have started.
-            self._cues.insert(ends[-1], Cue("control", item=ScriptedControl("pause")))
+        if taken.do == "cancel" and not self._open and self._cues and self._cues[-1].what == "end":
+            # It had been paused, or else more would have started.
+            self._cues.insert(-1, Cue("control", item=ScriptedControl("pause")))
         is_plain_resume = taken.do == "resume" and not (taken.extend or taken.complete_loop)
         if not is_plain_resume or self._may_be_stale:
             control = ScriptedControl(taken.do, taken.node, extend=taken.extend, complete_loop=taken.complete_loop)
             self._cues.append(Cue("control", item=replace(control, now=taken.now)))
         self._may_be_stale = False
 
-    def _start(self, place: _Place, *, is_first: bool) -> None:
+    def _start(self, place: _Place) -> None:
         self._open.add(place)
         self._cues.append(Cue("start", *place))
-        if is_first:
-            self.starts.append(NodeRef(*place))
+
+    def _reply(self, place: _Place, text: str) -> None:
+        """A scenario replies at once, so the turn takes as much longer as the person did."""
+        name = self._run.plan.shortest_ref(*place)
+        self._replies[name] = (*self._replies.get(name, ()), text)
+        self._open.add(place)
+        asked = next(n for n in reversed(range(len(self._cues))) if self._cues[n][:3] == ("end", *place))
+        self._cues.insert(asked + 1, Cue("start", *place))
 
     def _end(self, place: _Place, item: Scripted) -> None:
         self._close(Cue("end", *place, item))
@@ -206,8 +219,6 @@ class _Reader:
         if (cue.node, cue.iterations) in self._open:
             self._open.remove((cue.node, cue.iterations))
             self._cues.append(cue)
-        else:
-            self.unstarted.add(NodeRef(cue.node, cue.iterations))
 
 
 def _last_turn(run: Run, execution: TurnExecution) -> ScriptedTurn:

@@ -1,7 +1,8 @@
 """Turns things that happened in some order into a scenario in which they happen in that order."""
 
+import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from wfc_runtime.testing.scenarios.scenario import (
     ScriptedControl,
     ScriptedPoll,
 )
+from wfc_runtime.testing.structure import is_in_race
 
 
 class Written(NamedTuple):
@@ -43,17 +45,17 @@ class Cue(NamedTuple):
     times: int = 0
 
 
-def scenario_of(program: LoadedPlan, cues: Iterable[Cue]) -> Scenario:
-    """With only its scripts, controls and the limits that they need."""
-    timeline = _Timeline(program)
+def scenario_of(program: LoadedPlan, cues: Iterable[Cue], *, by_item: bool = False) -> Scenario:
+    """With only its scripts, controls and the limits that they need. `by_item` gives each item scripts of its own."""
+    timeline = _Timeline(program, by_item)
     timeline.play(cues)
     scripts: defaultdict[type, dict[str, Any]] = defaultdict(dict)
     longest = 0.0
-    for name, node, items in timeline.finished_scripts():
-        script = _joined(items)
+    for ref, items in timeline.finished_scripts():
+        script, default = _joined(items), _default(program.nodes[ref.id])
         script[-1] = replace(script[-1], times=1)  # The last repeats anyway.
-        if script != [_default(node)] or name != node.id:
-            scripts[type(_default(node))][name] = tuple(script)
+        if script != [default]:
+            scripts[type(default)][str(ref)] = tuple(script)
         longest = max([longest, *(item.duration for item in script if not isinstance(item, ScriptedAnswer))])
     limits: dict[str, float] = {}
     if timeline.widest > Limits().max_parallel:
@@ -65,112 +67,121 @@ def scenario_of(program: LoadedPlan, cues: Iterable[Cue]) -> Scenario:
     return Scenario(limits=limits, steps=steps, watches=watches, approvals=approvals, controls=controls)
 
 
-class _Begun(NamedTuple):
-    at: float
-    slot: int  # In its node's script, which is in the order that work starts.
+class _Slot(NamedTuple):
+    """A place in a script, which is in the order that work starts."""
+
+    script: list[Any]
+    number: int
+    began: float
+
+    def change(self, **fields: Any) -> None:
+        self.script[self.number] = replace(self.script[self.number], **fields)
 
 
 class _Timeline:
     """Gives each turn, poll and answer the duration that makes them end in the order of the cues."""
 
-    def __init__(self, program: LoadedPlan) -> None:
-        self._program = program
+    def __init__(self, program: LoadedPlan, by_item: bool) -> None:
+        self._program, self._by_item = program, by_item
         self.now: float = 0
-        self.scripts: defaultdict[str, list[Any]] = defaultdict(list)
+        self.scripts: defaultdict[NodeRef, list[Any]] = defaultdict(list)
         self.controls: list[ScriptedControl] = []
         self.widest = 0
         self._played: list[Cue] = []
-        self._begun: dict[tuple[str, Iterations], _Begun] = {}
-        self._ended: list[tuple[str, Iterations, int]] = []  # With their slots.
-        self._just_begun: set[tuple[str, Iterations]] = set()
-        self._idle: dict[NodeRef, int] = {}  # Watches that stay idle for ever, and their slots.
+        self._open: dict[NodeRef, _Slot] = {}
+        self._just_opened: set[NodeRef] = set()
+        self._ended: list[tuple[NodeRef, _Slot]] = []
+        self._idle: dict[NodeRef, _Slot] = {}  # Watches that stay idle for ever.
 
     def play(self, cues: Iterable[Cue]) -> None:
         for cue in cues:
-            if cue.what == "start":
-                self._start(cue)
-            elif cue.what == "end":
-                self._end(cue)
-            elif cue.what == "stop":
-                self._stop(cue)
-            elif cue.what == "control":
-                self._control(cue.item)
-            elif cue.what == "write":
-                self._write(cue.item, cue.iterations)
-            else:
-                self._repeat(cue)
+            work = NodeRef(cue.node, cue.iterations)
+            match cue.what:
+                case "start":
+                    self._start(work)
+                case "end":
+                    self._end(work, cue.item)
+                case "stop":
+                    self._stop(work)
+                case "control":
+                    self._control(cue.item)
+                case "write":
+                    self._write(cue.item, work)
+                case "repeat":
+                    self._repeat(work, cue.times)
             self._played.append(cue)
 
-    def finished_scripts(self) -> Iterable[tuple[str, ir.Node, list[Scripted]]]:
-        for node in self._program.nodes.values():
-            script = self.scripts.get(node.id, [])
-            # Such a watch polls on and on, and would use up what is meant for other items.
-            idle = {ref: slot for ref, slot in self._idle.items() if ref.id == node.id}
-            apart = idle if any(slot < len(script) - 1 for slot in idle.values()) else {}
-            if shared := [item for slot, item in enumerate(script) if slot not in apart.values()]:
-                yield node.id, node, shared
-            yield from ((str(ref), node, [script[slot]]) for ref, slot in apart.items())
+    def finished_scripts(self) -> Iterator[tuple[NodeRef, list[Scripted]]]:
+        for ref in sorted(self.scripts, key=lambda ref: (self._program.numbers[ref.id], ref.iterations)):
+            script = self.scripts[ref]
+            # A watch that stays idle polls on and on, and would use up what is meant for other items.
+            idle = {slot.number: work for work, slot in self._idle.items() if slot.script is script}
+            apart = idle if min(idle, default=len(script)) < len(script) - 1 else {}
+            if shared := [item for number, item in enumerate(script) if number not in apart]:
+                yield ref, shared
+            yield from ((work, [script[number]]) for number, work in apart.items())
 
-    def _start(self, cue: Cue) -> None:
-        script = self.scripts[cue.node]
-        self._begun[cue.node, cue.iterations] = _Begun(self.now, len(script))
-        self._just_begun.add((cue.node, cue.iterations))
-        script.append(_default(self._program.nodes[cue.node]))
-        self.widest = max(self.widest, len(self._begun))
+    def _start(self, work: NodeRef) -> None:
+        depth = self._program.item_depths[work.id] if self._by_item else 0
+        script = self.scripts[NodeRef(work.id, work.iterations[:depth])]
+        self._open[work] = _Slot(script, len(script), self.now)
+        self._just_opened.add(work)
+        script.append(_default(self._program.nodes[work.id]))
+        self.widest = max(self.widest, len(self._open))
 
-    def _end(self, cue: Cue) -> None:
+    def _end(self, work: NodeRef, item: Scripted) -> None:
         """The item's own duration is the least that it may take."""
-        node, item = self._program.nodes[cue.node], cue.item
-        began, slot = self._begun.pop((cue.node, cue.iterations))
+        node, slot = self._program.nodes[work.id], self._open.pop(work)
         # Work that ends as it starts comes before all that waits for the next second.
-        self.now = max(self.now + ((cue.node, cue.iterations) not in self._just_begun), began + item.duration)
-        self._just_begun.clear()
-        duration, timeout = self.now - began, _timeout(node)
+        self.now = max(self.now + (work not in self._just_opened), slot.began + item.duration)
+        self._just_opened.clear()
+        duration, timeout = self.now - slot.began, _timeout(node)
         if isinstance(item, ScriptedAnswer) and item.answer == "none":
             duration = 0
         elif timeout and item.duration < timeout <= duration:  # It cannot wait so long for the other branches.
             duration = timeout / 2
-        self.scripts[cue.node][slot] = replace(item, duration=duration)
-        self._ended.append((cue.node, cue.iterations, slot))
-        if isinstance(node, ir.Watch) and isinstance(item, ScriptedPoll) and item.outcome == "idle":
-            self._idle |= {} if node.idle_timeout else {NodeRef(cue.node, cue.iterations): slot}
+        slot.script[slot.number] = replace(item, duration=duration)
+        self._ended.append((work, slot))
+        if isinstance(item, ScriptedPoll) and item.outcome == "idle" and not item.duration:
+            self._idle[work] = slot
 
-    def _stop(self, cue: Cue) -> None:
-        began, slot = self._begun.pop((cue.node, cue.iterations))
-        script = self.scripts[cue.node]
-        is_cancelled_at_once = slot == 0 and any(
-            (each.do, each.during) == ("cancel", cue.node) for each in self.controls
-        )
-        if not (isinstance(script[slot], ScriptedAnswer) or is_cancelled_at_once):
-            script[slot] = replace(script[slot], duration=self.now + 1 - began)
+    def _stop(self, work: NodeRef) -> None:
+        node, slot = self._program.nodes[work.id], self._open.pop(work)
+        is_at_once = slot.number == 0 and ScriptedControl("cancel", during=work.id) in self.controls
+        if (_timeout(node) or math.inf) <= self.now - slot.began and not is_in_race(self._program, work.id):
+            # It would fail before it is cancelled, so it had better be done by then.
+            if isinstance(node, ir.Approval):
+                slot.change(answer="approve", choice=next(iter(node.choices), None))
+        elif not (isinstance(node, ir.Approval) or is_at_once):
+            slot.change(duration=self.now + 1 - slot.began)
 
-    def _write(self, written: Written, within: Iterations) -> None:
-        for node, iterations, slot in reversed(self._ended):
-            if not written.by or (node in written.by and iterations[: len(within)] == within):
-                item = self.scripts[node][slot]
-                self.scripts[node][slot] = replace(item, writes=item.writes | written.files)
+    def _write(self, written: Written, reader: NodeRef) -> None:
+        for work, slot in reversed(self._ended):
+            if not written.by or (work.id in written.by and reader.covers(work.iterations)):
+                slot.change(writes=slot.script[slot.number].writes | written.files)
                 return
 
     def _control(self, control: ScriptedControl) -> None:
         """Others are sent as soon as a node waits for them, but these have to be timed."""
-        if control.do in ("cancel", "pause") and self._begun:
-            (node, _), begun = next(iter(self._begun.items()))
-            if len(self._begun) == 1 and begun.slot == 0 and self._just_begun and not self.controls:
-                control = replace(control, during=node)
+        if control.do in ("cancel", "pause") and self._open:
+            work, *others = self._open
+            is_first = sum(len(script) for ref, script in self.scripts.items() if ref.id == work.id) == 1
+            if is_first and self._just_opened and not (others or self.controls):
+                control = replace(control, during=work.id)
             else:
                 self.now += 1
                 control = replace(control, at=self.now)
-            self._just_begun.clear()
+            self._just_opened.clear()
         self.controls.append(control)
 
-    def _repeat(self, cue: Cue) -> None:
+    def _repeat(self, iteration: NodeRef, times: int) -> None:
         # Timed afresh, since the first iteration may have had to wait for other branches.
-        again, body, depth = _Timeline(self._program), self._program.places[cue.node].body, len(cue.iterations)
-        again.play(each for each in self._played if each.node in body and each.iterations[:depth] == cue.iterations)
-        self.now += again.now * cue.times
-        for node, script in again.scripts.items():
-            self.scripts[node] += _repeated(script, cue.times)
-        self.controls += _repeated(again.controls, cue.times)
+        again, body = _Timeline(self._program, self._by_item), self._program.places[iteration.id].body
+        again.play(cue for cue in self._played if cue.node in body and iteration.covers(cue.iterations))
+        self.now += again.now * times
+        for ref, script in again.scripts.items():
+            self.scripts[ref] += _repeated(script, times)
+        self.controls += _repeated(again.controls, times)
 
 
 def _repeated(items: list[Any], times: int) -> list[Any]:

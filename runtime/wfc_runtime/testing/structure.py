@@ -16,6 +16,10 @@ def around(program: LoadedPlan, node: str) -> Iterator[tuple[ir.Node, ir.Node]]:
     return zip(chain[1:], chain, strict=False)
 
 
+def is_in_race(program: LoadedPlan, node: str) -> bool:
+    return any(is_race(container) for container, _ in around(program, node))
+
+
 def catcher_of(program: LoadedPlan, node: str) -> ir.Node | None:
     """The nearest container that can go on past a failure of this node."""
     for container, child in around(program, node):
