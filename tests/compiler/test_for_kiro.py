@@ -74,6 +74,12 @@ def test_a_default_is_settled_by_what_is_skipped(mode, expected):
     assert prompts(choice, step("z", "{{a.output ?? 'none'}} {{artifacts.f ?? 'none'}}"), mode=mode) == expected
 
 
+@pytest.mark.parametrize(("second", "kinds"), [(True, ["step"]), (False, ["sequence"])])
+def test_a_skipped_branch_cannot_win(second, kinds):
+    (race,) = in_kiro(parallel("p", "any", A | {"when": False}, B | {"when": second})).children
+    assert [*map(ir.kind_of, race.children)] == kinds
+
+
 def test_items_that_all_run_at_once_are_branches():
     (loop,) = in_kiro(each(A, concurrency=2)).children
     assert (loop.join_policy, [branch.children[0].id for branch in loop.children]) == ("all", ["a-1", "a-2"])

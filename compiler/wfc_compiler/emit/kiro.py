@@ -81,14 +81,11 @@ class _Translator:
                 assert isinstance(place.node, ir.Include)  # Whose children have the ids that the outline knows.
                 return ir.Sequence(node.id, self._block(place.node.children))
             case ir.Repeat():
-                # A body that is all skipped still goes round, which an empty one would not.
-                children = self._block(node.children) or tuple(map(self._stand_in, node.children[:1]))
+                children = self._never_emptied(node.children)
                 return replace(node, children=children, until=self._condition(place, node.until))
             case ir.Parallel():
                 self._refuse_keys(place, isolate=node.isolate)
-                # A skipped branch counts as completed, and so wins an `any`.
-                branches = (self._unless_skipped(branch) or self._stand_in(branch) for branch in node.children)
-                return replace(node, children=tuple(branches))
+                return replace(node, children=self._never_emptied(node.children))
             case ir.Switch():
                 value = self._value(place, "on", node.on)
                 chosen = ir.children_of(node) if value is None else node.cases.get(as_text(value), node.default or ())
@@ -132,8 +129,9 @@ class _Translator:
         # An item whose loop aborts has failed, and only a parallel turns an abort into a failure.
         return ir.Parallel(loop.id, (ir.Sequence(f"{loop.id}-items", in_turn),), "all")
 
-    def _stand_in(self, skipped: ir.BaseNode) -> ir.Sequence:
-        return ir.Sequence(self.known.id_of(skipped.id), ())
+    def _never_emptied(self, block: Block) -> Block:
+        """With all of it skipped, a loop still goes round and an `any` completes. Neither would if it were empty."""
+        return self._block(block) or tuple(ir.Sequence(self.known.id_of(first.id), ()) for first in block[:1])
 
     def _condition(self, place: Place, condition: ir.Condition | None) -> ir.Condition | None:
         if condition is None:
