@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.compiler.field_tables import documented_records, field_table
 from tests.support.analysis import CONTEXT, analysed, codes, reported
 from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
 from wfc_compiler.analysis.pipeline import Context
 from wfc_compiler.analysis.rules import RULES
-from wfc_compiler.emit.reference import analyse_example, documented_records, field_table, rule_reference
+from wfc_compiler.emit.reference import analyse_example, rule_reference
 
 DOCS = Path(__file__).parents[2] / "docs"
 A, B = step("a"), step("b")

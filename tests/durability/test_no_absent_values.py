@@ -7,9 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.durability.actor import Actor
 from tests.durability.fate import Fate
-from tests.durability.simulation import Actor, _operate
-from tests.support.random_language import blocks, random_wfc_recipe
+from tests.durability.person import operate
+from tests.support.random_language import nodes_in, random_wfc_recipe
 from tests.support.rig import Rig
 from wfc_compiler import ir
 from wfc_compiler.analysis.pipeline import analyse_data
@@ -21,13 +22,6 @@ from wfc_runtime.testing.scenarios.clock import run_virtually
 
 BATCH = 50
 TEXT_KEYS = {"step": "prompt", "run": "stdin", "approval": "message"}
-
-
-def nodes_in(block):
-    for node in block:
-        yield node
-        for inner in blocks(node):
-            yield from nodes_in(inner)
 
 
 def daring_recipe(rng):
@@ -97,7 +91,7 @@ async def play(seed, runs, folder):
     with Rig(runs, folder, actor, crashes) as rig:
         actor.rig = rig
         await rig.start(recipe, dialect="wfc")
-        await _operate(rig, rng, fate, retries=True)
+        await operate(rig, rng, fate, retries=True)
 
 
 @pytest.mark.parametrize(

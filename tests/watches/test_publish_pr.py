@@ -48,6 +48,16 @@ def test_the_default_branch_is_never_pushed(scratch, github, remote):
 
 
 @pytest.mark.slow
+def test_a_rule_can_make_it_ask_before_it_pushes(scratch, github, remote):
+    with_programs(scratch, "git switch -qc cart")
+    scratch.write("wfc.toml", (scratch.root / "wfc.toml").read_text() + '[permissions]\nask = ["shell:git push *"]\n')
+    run = scratch.json("run", "publish-pr")
+
+    assert [(pause["node"], pause["reason"]) for pause in run["pauses"]] == [("push", "permission")]
+    assert git(scratch, "branch", "--list", "cart", cwd=remote) == ""
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("state", "mutations"), [("OPEN", []), ("CLOSED", ["createPullRequest"])])
 def test_only_an_open_pull_request_is_reused(scratch, github, pull, remote, state, mutations):
     with_programs(scratch, "git switch -qc cart")

@@ -53,6 +53,11 @@ class Place:
         kind = ir.kind_of(self.node)
         return f"{'an' if kind[0] in 'aeiou' else 'a'} {kind}"
 
+    @property
+    def is_race(self) -> bool:
+        """Whether its first branch to complete cancels the others."""
+        return isinstance(self.node, ir.Parallel) and self.node.join_policy == "any"
+
     def written(self, key: str) -> str:
         """The text of a field, or nothing. Unlike `node`, it can be asked for before the IR is built."""
         value = self.fields.get(key)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from wfc_compiler import ir
 from wfc_compiler.analysis.outline import Outline, Place
 from wfc_compiler.nodes.rewrite import flatten
 from wfc_compiler.values import expressions as e
@@ -69,7 +68,7 @@ class KnownValues:
             if not isinstance(part, e.Output | e.Previous | e.Artifact):
                 raise
             producer = self._producer(reader, part)
-            if has_default and any(_is_race(above) and not above.holds(reader) for above in producer.lineage):
+            if has_default and any(above.is_race and not above.holds(reader) for above in producer.lineage):
                 raise  # Only the run can tell whether the default is needed.
         if isinstance(part, e.Artifact):
             return e.Artifact(self._artifacts[part.name][0])
@@ -105,7 +104,3 @@ class KnownValues:
 
     def _suffix(self, place: Place) -> str:
         return "".join(f"-{self._items[above.node.id][0]}" for above in place.lineage if above.node.id in self._items)
-
-
-def _is_race(place: Place) -> bool:
-    return isinstance(place.node, ir.Parallel) and place.node.join_policy == "any"

@@ -1,4 +1,4 @@
-"""The rule reference and the field tables. Example output comes from running the checks."""
+"""The rule reference. Example output comes from running the checks."""
 
 import difflib
 import textwrap
@@ -12,30 +12,13 @@ from wfc_compiler.analysis.rules import NOT_IN_KIRO, RULES
 from wfc_compiler.diagnostics.report import render_text
 from wfc_compiler.diagnostics.rule import Rule
 from wfc_compiler.emit.kiro import for_kiro
-from wfc_compiler.nodes import conditions, fields, watch
-from wfc_compiler.recipe_format import recipe_format
-from wfc_compiler.schema.records import IGNORE_KEY, Record
-from wfc_compiler.schema.shapes import Dialect
+from wfc_compiler.schema.records import IGNORE_KEY
 from wfc_compiler.syntax.source import Source
 
 _CONTEXT = Context(
     {"wf-coder": "Change the code.", "wf-planner": "Make a plan."}, roots=("/project",), writers=frozenset({"wf-coder"})
 )
 _LONG = 16  # Lines of an example, past which its middle is left out.
-
-
-def documented_records(dialect: Dialect) -> dict[str, Record]:
-    """What the docs have a table of fields for, by name."""
-    format = recipe_format(dialect)
-    nodes = {kind: shape if isinstance(shape, Record) else shape.other for kind, shape in format.node.cases.items()}
-    return {
-        "recipe": format.recipe,
-        **{kind: record for kind, record in nodes.items() if record},
-        **watch.HANDLERS,
-        "condition": conditions.CONDITION,
-        "fileCheck": conditions.FILE_CHECK,
-        "type": fields.TYPE_FIELDS,
-    }
 
 
 def analyse_example(rule: Rule, text: str) -> Analysis:
@@ -79,14 +62,6 @@ def rule_reference() -> str:
         parts += [f"## {rule.code}", textwrap.fill(f"*{_standing(rule)}.* {rule.summary} {rule.explanation}", 120)]
         parts += [f"```{language}\n{text}\n```" for _, language, text in _exhibits(rule)]
     return "\n\n".join(parts)
-
-
-def field_table(record: Record) -> str:
-    rows = (
-        f"| `{key}` | {field.shape.label} | {'yes' if field.required else ''} | {field.description} |"
-        for key, field in record.fields.items()
-    )
-    return "\n".join(["| Field | Value | Required | Meaning |", "|---|---|---|---|", *rows])
 
 
 def _language(text: str) -> str:

@@ -22,8 +22,7 @@ def check(outline: Outline) -> Iterator[Finding]:
     for place in (outline.root, *outline.places):
         key = "branches" if isinstance(place.node, ir.Parallel) else "steps"
         if key in place.fields and not place.fields[key].data:
-            fails = isinstance(place.node, ir.Parallel) and place.node.join_policy == "any"
-            message = f"{place.name} has no {key}, so it {'always fails' if fails else 'does nothing'}"
+            message = f"{place.name} has no {key}, so it {'always fails' if place.is_race else 'does nothing'}"
             yield place.finding(
                 RULE, place.span(key), message, "add a node" + (", or remove it" if place.parent else "")
             )

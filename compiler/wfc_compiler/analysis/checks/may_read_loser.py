@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from wfc_compiler import ir
 from wfc_compiler.analysis.outline import Outline, Place, Use
 from wfc_compiler.diagnostics.rule import Finding, Rule
 
@@ -39,7 +38,7 @@ def check(outline: Outline) -> Iterator[Finding]:
 
 def _is_race(place: Place, use: Use) -> bool:
     """A reader inside a branch is not at risk: if that branch loses, the reader is cancelled too."""
-    return isinstance(place.node, ir.Parallel) and place.node.join_policy == "any" and not place.holds(use.place)
+    return place.is_race and not place.holds(use.place)
 
 
 def _is_certain(place: Place, producers: list[Place], use: Use) -> bool:

@@ -26,8 +26,6 @@ def check(outline: Outline) -> Iterator[Finding]:
         # One that is misspelt, misplaced or invalid is reported as that.
         if not watch.handler or any(key.data.lower().startswith("idle") for key in written):
             continue
-        if not any(
-            isinstance(p.node, ir.Parallel) and p.node.join_policy == "any" and p.children[1:] for p in place.lineage
-        ):
+        if not any(above.is_race and above.children[1:] for above in place.lineage):
             help = "set `idleTimeoutSec` on the watch; it then ends as terminal after that long without activity"
             yield place.finding(RULE, place.span(), f"{place.name} may wait for ever", help)
