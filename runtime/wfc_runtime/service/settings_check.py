@@ -12,7 +12,7 @@ from wfc_compiler.syntax.source import Source
 from wfc_runtime import config
 from wfc_runtime.agents import hook_files, servers
 from wfc_runtime.agents.agent_file import AgentFile
-from wfc_runtime.agents.catalog import AGENTS_FOLDER, is_agent_file, load_catalog
+from wfc_runtime.agents.catalog import AGENTS_FOLDER, is_agent_file
 from wfc_runtime.agents.resources import anchored_resources, resource_files
 from wfc_runtime.permissions import kiro_rules
 from wfc_runtime.permissions.kiroignore import ignore_rules
@@ -27,7 +27,7 @@ ALL_RULES = RULES | SETTINGS_RULES
 
 def check_settings(project: Project, agents: Collection[str], *, every_agent: bool = False) -> list[Diagnostic]:
     """The files that a run of these agents would read. With `every_agent`, others' mistakes are warnings."""
-    workspace, catalog = project.workspace, load_catalog(project.workspace, project.config)
+    workspace, catalog = project.workspace, project.catalog
     listings = [listing for name, listing in catalog.entries.items() if name in agents and listing.path]
     paths = [*config.config_paths(workspace), *kiro_rules.permission_files(workspace)]
     paths += [listing.path for listing in listings if listing.path and listing.origin != "bundled"]
