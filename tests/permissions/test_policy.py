@@ -102,6 +102,7 @@ PIECES = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(st.lists(st.sampled_from(PIECES), max_size=9).map("".join))
 def test_bash_runs_nothing_in_an_admitted_line_but_the_allowed_command(tail):
@@ -145,6 +146,7 @@ def test_an_exclusion_holds_however_it_is_quoted(root):
     assert verdicts == ["allow", "unmatched", "unmatched", "unmatched", "unmatched"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", ["a " * 100_000, "'" + "a" * 200_000, "x;" * 100_000, '"\\"' * 70_000], ids=len)
 def test_a_huge_line_is_judged(root, line):
     assert (

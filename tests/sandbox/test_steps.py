@@ -9,6 +9,8 @@ from tests.support import fake_backend
 from tests.support.confinement import start_repository
 from tests.support.recipes import recipe, step
 
+pytestmark = pytest.mark.slow
+
 
 def shell(line, variable="ITS_SHELL"):
     return "shell", [line, variable]
