@@ -53,7 +53,7 @@ def edit_three(top: Path) -> None:
 
 def commit(top: Path) -> None:
     git(top, "add", "-A")
-    git(top, "commit", "-qm", "step")
+    git(top, "commit", "--allow-empty", "-qm", "step")
 
 
 def timed(action: Callable[..., object], *arguments: object) -> float:

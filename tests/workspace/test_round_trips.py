@@ -11,7 +11,9 @@ from wfc_runtime.workspace.checkpoints.history import History
 from wfc_runtime.workspace.checkpoints.rewind import plan_rewind
 from wfc_runtime.workspace.checkpoints.scanner import Scanner
 from wfc_runtime.workspace.checkpoints.store import CheckpointStore
-from wfc_runtime.workspace.copies.layout import lay_out
+from wfc_runtime.workspace.checkpoints.versions import Change
+from wfc_runtime.workspace.copies.layout import lay_out, reuse
+from wfc_runtime.workspace.copies.merge import plan_merge, taking_back
 from wfc_runtime.workspace.repository import Repository
 
 
@@ -98,3 +100,44 @@ def test_a_copy_has_all_that_the_checkpoint_has(tmp_path, seed):
     assert copied_rest == rest
     assert {path: each for path, each in files.items() if path in copied or path not in edits.IGNORED} == copied
     session.repo.git("fsck", "--no-dangling")
+
+
+def worked_in_copy(session, top):
+    """A copy of the session's repository with random edits, its scanner, and its checkpoints before and after."""
+    lay_out(session.store, session.scanner.take(), session.repository, top)
+    copy, scanner = Repo(top), Scanner(session.store, Repository(top))
+    before = scanner.take()
+    for _ in range(session.random.randint(1, 8)):
+        edits.edit(copy, session.random)
+    return copy, scanner, (before, scanner.take())
+
+
+@pytest.mark.parametrize("seed", seeds(6))
+def test_a_merge_brings_all_that_a_copy_did_and_can_be_taken_back(tmp_path, seed):
+    session = Session(tmp_path / "repo", seed)
+    store, repository, start = session.store, session.repository, session.repo.state()
+    copy, _, between = worked_in_copy(session, tmp_path / "copy")
+    [delta], heads = store.deltas([between]), store.heads(between)
+    commits = Change(*(heads[each].commit for each in between))
+    merge = plan_merge(store, repository, delta.files, commits, source=copy.top, with_commits=True)
+    assert not merge.conflicts and not merge.commits_left_out
+    merge.restoration.carry_out(store, repository, "test")
+    assert session.repo.files() == copy.files() | {path: start[0][path] for path in edits.IGNORED}
+    assert session.repo.subjects() == copy.subjects()
+    session.repo.git("fsck", "--no-dangling")
+    taking_back(store, repository, merge.restoration).carry_out(store, repository, "test")
+    assert session.repo.state() == start
+
+
+@pytest.mark.parametrize("seed", seeds(6))
+def test_a_copy_that_is_used_again_is_as_good_as_a_new_one(tmp_path, seed):
+    session = Session(tmp_path / "repo", seed)
+    used, scanner, _ = worked_in_copy(session, tmp_path / "used")
+    used.write({"build/left-over": "x"})
+    session.step()
+    checkpoint = session.scanner.latest
+    lay_out(session.store, checkpoint, session.repository, tmp_path / "new")
+    if reuse(scanner, checkpoint, session.repository, tmp_path / "again"):
+        assert Repo(tmp_path / "again").state() == Repo(tmp_path / "new").state()
+    else:
+        assert (used.top / "nested/.git").exists()

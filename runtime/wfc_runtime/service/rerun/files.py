@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -47,7 +48,6 @@ class RerunFiles:
         self._earlier, self._later = intervals[:cut], intervals[cut:]
         self._cut = self._later[0].before if self._later else intervals[-1].after if intervals else None
         self._rewind: Rewind | None = None
-        self._undone = History()
 
     @property
     def first_line_undone(self) -> int | None:
@@ -63,7 +63,6 @@ class RerunFiles:
         if self._cut is None and not self._earlier:
             return FilesPreview()
         repository = require_repository(self._home, "rerun")
-        self._undone = old.history(self._later)
         self._rewind = rewind = self._plan(repository, self._undone, taken_back(old))
         bring_back_ignored(old, repository, rewind)
         notes = old.notes_on(self._later, self._undone) + notes_on_rewind(old, rewind)
@@ -116,11 +115,19 @@ class RerunFiles:
                 if self._old.prefix + os.path.relpath(path, workspace) in written:
                     os.utime(path)
 
+    @cached_property
+    def _kept(self) -> History:
+        return self._old.history(self._earlier, run_dir=self._new.id)
+
+    @cached_property
+    def _undone(self) -> History:
+        return self._old.history(self._later)
+
     def _plan(self, repository: Repository, undone: History, missing: set[str]) -> Rewind:
         return plan_rewind(
             self._old.store,
             repository,
-            self._old.history(self._earlier, run_dir=self._new.id),
+            self._kept,
             undone,
             "back",
             cut=str(self._cut),

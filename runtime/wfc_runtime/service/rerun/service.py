@@ -25,7 +25,9 @@ from wfc_runtime.service.run_files import RunFiles, listed, why_no_checkpoints
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.undo import executions_named
 from wfc_runtime.service.workspace_settings import set_up_worktree
+from wfc_runtime.workspace.checkpoints.store import remove_store
 from wfc_runtime.workspace.copies.worktree import add_worktree, worktree_folder
+from wfc_runtime.workspace.repository import Repository
 
 
 class Start(Struct, frozen=True):
@@ -83,17 +85,25 @@ class Rerun:
                     code="conflict",
                 )
             record = replace(fresh, run=self._replay.hand_over())
-            if self._files:
-                await asyncio.to_thread(self._files.carry_out, shared=runs.store.database.shared)
-                record.timeline = self._files.timeline()
-            elif self.preview.worktree:
-                await asyncio.to_thread(add_worktree, Path(fresh.home), fresh.id)
-        if self.preview.worktree:
-            await set_up_worktree(record.run.settings, record.environment)
+            try:
+                await self._set_files(record)
+            except BaseException:
+                if self._files:  # No run will own the checkpoints that were handed on.
+                    await asyncio.to_thread(remove_store, fresh.id, Repository.around(Path(fresh.home)))
+                raise
         record.run.settings = started_now(record.run.plan, record.run.settings)
         if self._files:
             await asyncio.to_thread(self._files.freshen_stop_files)
         return await runs.start(record, detach=detach)
+
+    async def _set_files(self, record: StoredRun) -> None:
+        if self._files:
+            await asyncio.to_thread(self._files.carry_out, shared=self._runs.store.database.shared)
+            record.timeline = self._files.timeline()
+        elif self.preview.worktree:
+            await asyncio.to_thread(add_worktree, Path(record.home), record.id)
+        if self.preview.worktree:
+            await set_up_worktree(record.run.settings, record.environment)
 
     def _plan(self, past: Past, barred: dict[Key, str]) -> None:
         old, fresh = past.record, self._fresh
