@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import wfc
-from tests.support.recipes import approval, for_each, parallel, repeat, sequence, stop_file, try_, watch
+from tests.support.recipes import approval, for_each, parallel, recipe, repeat, sequence, step, stop_file, try_, watch
 from tests.workspace.project import COMMIT, sh, writes
 
 A, B, C = (writes(id, f"echo {id} > f.txt") for id in "abc")
@@ -98,6 +98,21 @@ def test_inputs_and_flags_are_kept_unless_given_and_a_default_follows_the_recipe
     new = rerun(project, run)
     assert (project.read("given"), project.read("left"), reused(new), new.label) == ("1\n", "2\n", ["given"], "nightly")
     assert reused(rerun(project, new.id, inputs={"given": 3})) == [] and project.read("given") == "3\n"
+
+
+def test_the_step_of_an_edited_function_goes_again(project):
+    def first(turn):
+        return "first"
+
+    def mended(turn):
+        return "mended"
+
+    data = recipe(step("a", agent="kept"), step("b", agent="edited"))
+    run = wfc.run(data, agents={"kept": first, "edited": first})
+    with wfc.Client(agents={"kept": first, "edited": mended}) as client:
+        new = client.rerun(run.id)
+        assert reused(new) == ["a"] and new.nodes[1].output == "mended"
+        assert reused(client.rerun(new.id, recipe(step("a", "other", agent="kept")))) == []
 
 
 def test_the_scratch_folder_comes_along_under_its_new_name(project):

@@ -82,7 +82,7 @@ class AsyncClient:
     ) -> str:
         """Create a run, set it moving and return its id."""
         workflow = workflow if isinstance(workflow, Workflow) else compile(workflow)
-        options = _options(inputs or {}, launch)
+        options = _options(inputs or {}, launch, self._agents)
         record = await prepare_run(workflow._target, workflow._project, options, provided=self._agents)
         return await self._runs.start(record)
 
@@ -227,7 +227,8 @@ class AsyncClient:
         start: str | None,
         launch: Launch,
     ) -> Rerun:
-        request = RerunRequest(start=start, options=_options(inputs or {}, launch), on_ask=launch.get("on_ask"))
+        options = _options(inputs or {}, launch, self._agents)
+        request = RerunRequest(start=start, options=options, on_ask=launch.get("on_ask"))
         if isinstance(workflow, Mapping):
             old = self._runs.store.load(self._runs.store.find(run), outputs=False)[0]
             workflow = compile(workflow, workspace=old.home, add_dirs=old.run.settings.roots[1:])
@@ -249,7 +250,7 @@ def _side(keep: Side | None) -> Side | None:
     return keep
 
 
-def _options(inputs: Mapping[str, Any], launch: Launch) -> Options:
+def _options(inputs: Mapping[str, Any], launch: Launch, agents: Mapping[str, FunctionAgent]) -> Options:
     for name in launch.keys() - Launch.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {name!r}; a recipe's inputs go in one mapping, after the recipe")
     if isinstance(allow := launch.get("allow", ()), str):
@@ -272,4 +273,5 @@ def _options(inputs: Mapping[str, Any], launch: Launch) -> Options:
         launch.get("worktree", False),
         launch.get("trust", os.environ.get("WFC_TRUST") == "1"),
         launch.get("checkpoints"),
+        {name: agent.digest for name, agent in agents.items()},
     )

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextvars
+import functools
+import hashlib
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -45,6 +47,15 @@ class FunctionAgent:
     def __init__(self, function: Function, threads: ThreadPoolExecutor) -> None:
         self._function = function
         self._threads = None if inspect.iscoroutinefunction(function) else threads
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of its own source, and not of what it calls."""
+        try:
+            text = inspect.getsource(self._function)
+        except (OSError, TypeError):  # It was typed at a prompt, or is a built-in or an object.
+            text = getattr(self._function, "__qualname__", type(self._function).__qualname__)
+        return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
     async def take_turn(self, turn: messages.Turn, context: WorkContext) -> messages.TurnResult:
         site = context.site

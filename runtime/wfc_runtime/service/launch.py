@@ -61,6 +61,7 @@ class Options(Struct, frozen=True):
     worktree: bool = False
     trust: bool = False
     checkpoints: bool | None = None  # In place of `[checkpoints] enabled`.
+    functions: Mapping[str, str] = {}  # A digest of each agent that the caller brings, for a rerun to compare.
 
 
 def find_target(project: Project, name: str) -> Target:
@@ -142,6 +143,7 @@ async def prepare_run(
         options.checkpoints,
         recipe_digest(recipe),
         tuple(options.inputs),
+        {name: digest for name, digest in options.functions.items() if name in functions},
     )
     settings = replace(settings, launch=launch)
     if options.worktree:

@@ -89,13 +89,13 @@ class Differences:
 
 
 def changed_agents(old: StoredRun, new: StoredRun) -> set[str]:
-    """A Python function is known only by its name."""
-    before, now = (_definitions(msgspec.json.decode(each.crew, type=AgentSet)) for each in (old, new))
+    before, now = _definitions(old), _definitions(new)
     return {name for name in {*before, *now} if before.get(name) != now.get(name)}
 
 
-def _definitions(agents: AgentSet) -> dict[str, object]:
-    return {**agents.programs, **agents.specs}
+def _definitions(record: StoredRun) -> dict[str, object]:
+    agents, launch = msgspec.json.decode(record.crew, type=AgentSet), record.run.settings.launch
+    return {**agents.programs, **agents.specs, **(launch.functions if launch else {})}
 
 
 def _folders(record: StoredRun) -> list[str]:
