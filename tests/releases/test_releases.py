@@ -15,7 +15,8 @@ from wfc_runtime.store import migrations
 from wfc_runtime.store.locations import open_database
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/runs.db"))
-every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+first_release = pytest.mark.parametrize("release", RELEASES[:1], ids=lambda path: path.name)
+later_releases = pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)  # From `make.py`.
 
 
 @pytest.fixture
@@ -48,14 +49,14 @@ def database(request, project):
     return url
 
 
-@every_release
+@first_release
 def test_its_plan_runs(project):
     workflow = wfc.compile(project / "kept.plan.json", workspace=project)
     run = wfc.run(workflow, {"middle": """echo '{"ok": true}' > verdict.json"""}, db=project / "new.db", trust=True)
     assert run.status == "completed" and "é one" in run.nodes[-1].output
 
 
-@every_release
+@first_release
 def test_its_runs_read_back_and_go_on(database):
     with wfc.Client(database) as client:
         ids = {run.label: run.id for run in client.runs()}
@@ -85,6 +86,40 @@ def test_its_runs_read_back_and_go_on(database):
             run = client.resume(ids[label], complete_loop=True)
             assert (run.status, run.summary.steps) == ("completed", 6)
             assert all(text in run.nodes[-1].output for text in ("é one", "poll 2", "/project/wfc.toml"))
+
+
+@later_releases
+def test_its_plan_of_a_wfc_recipe_runs(project):
+    run = wfc.run(wfc.compile(project / "kept.plan.json", workspace=project), db=project / "new.db", trust=True)
+    assert run.status == "completed" and "round 2" in run.nodes[-1].output
+
+
+@later_releases
+def test_its_runs_of_a_wfc_recipe_read_back_and_go_on(database, project):
+    with wfc.Client(database) as client:
+        ids = {run.label: run.id for run in client.runs()}
+        views = {label: client.view(run, history=True) for label, run in ids.items()}
+        assert {label: [view.status, *(pause.reason for pause in view.pauses)] for label, view in views.items()} == {
+            "completed": ["completed"],
+            "failed": ["failed"],
+            "killed": ["paused", "interrupted"],
+            "asking": ["paused", "approval"],
+        }
+        assert str(views["asking"].pauses[0].ref) == "ok#2"
+
+        # Their environments stayed on the machine that launched them.
+        ended = {
+            "failed": client.retry(ids["failed"], new_env=True),
+            "killed": client.resume(ids["killed"], new_env=True),
+            "asking": client.approve(ids["asking"], choice="now", new_env=True),
+        }
+        for run in ended.values():
+            assert run.status == "completed"
+            assert all(text in run.nodes[-1].output for text in ("é one", "round 2", "/project/wfc.toml"))
+            names = [node.output for node in client.view(run.id, history=True).nodes if node.id == "name"]
+            assert [name.splitlines()[1] for name in names] == ["a", "b"]
+        assert [line.text for line in client.log(ids["killed"], "left")].count("running") == 1
+        assert (project / "tidied").read_text() == "tidy\n" * 3
 
 
 @pytest.mark.parametrize(("release", "database"), [(RELEASES[0], "postgres")], indirect=["database"], ids=["0.1.0"])

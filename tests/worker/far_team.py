@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 
+from tests.support.confinement import link_programs
 from tests.support.mounts import private_mounts
 from tests.support.recipes import recipe
 from tests.support.repositories import IDENTITY, Repo
@@ -38,9 +39,7 @@ class FarTeam:
         self.box, self.url, self.workers = scratch, server.new_database(), []
         self.origin, self.board, self.bin = shared / "shop.git", shared / "board", shared / "bin"
         self.board.mkdir()
-        for name in ("head", "ln", "chmod", "mv", "cp"):
-            scratch.link(name, shutil.which(name))
-        shutil.copytree(scratch.bin, self.bin, symlinks=True)
+        link_programs(scratch, "head", "ln", "chmod", "mv")
         scratch.env["WFC_DB"] = self.url
         self.repo = Repo(scratch.root, FILES)
         self.repo.git("init", "-q", "--bare", "-b", "main", self.origin)
@@ -59,6 +58,8 @@ class FarTeam:
         return Repo(self.box.home / name)
 
     def hire(self, *flags, disk=None, size="", settings="", wait=True):
+        if not self.bin.exists():
+            shutil.copytree(self.box.bin, self.bin, symlinks=True)
         disk = disk or self.box.home / f"disk{len(self.workers)}"
         (disk / ".config/wfc").mkdir(parents=True, exist_ok=True)
         (disk / ".config/wfc/wfc.toml").write_text(settings)

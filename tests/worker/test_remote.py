@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import fake_backend
+from tests.support.confinement import add_sandbox
 from tests.support.postgres import query
 from tests.support.recipes import approval, command, repeat, step, stop_file, watch
 from tests.support.scratch import until
@@ -171,6 +172,24 @@ def test_only_the_worker_needs_a_coding_agent_and_its_session_hears_of_a_takeove
     assert far.settled(run).status == "completed"
     assert FILES_PUT_BACK in script.with_suffix(".log").read_text()
     assert [file["path"] for file in far.box.json("diff", run)["files"]] == ["made.txt"]
+
+
+@slow
+def test_a_commit_made_in_the_sandbox_goes_back_with_the_rest_of_a_turn_that_was_cut_short(far, scratch):
+    add_sandbox(scratch)
+    first = far.hire()
+    line = "echo two >>a.txt; git commit --allow-empty -qam two; mkdir deps; until rm deps/go; do sleep 0.1; done"
+    run = far.launch(command("a", line, sandbox=True))
+    [deps] = until(lambda: list(first.disk.glob(f".local/share/wfc/workers/*/{run}/work/deps")), 60)
+    deps.joinpath("first").touch()
+    first.kill()
+    first.wait()
+    far.hire(disk=first.disk)
+    until(lambda: deps.exists() and not deps.joinpath("first").exists(), 60)
+    deps.joinpath("go").touch()
+
+    assert far.settled(run).status == "completed" and scratch.wfc("apply", run).returncode == 0
+    assert (far.repo.read("a.txt"), far.repo.subjects()) == ("one\ntwo\n", ["two", "first"])
 
 
 @slow

@@ -1,6 +1,5 @@
 """`wfc run`."""
 
-import asyncio
 from pathlib import Path
 from typing import Annotated
 
@@ -86,7 +85,7 @@ def run(
     if remote:
         from wfc_runtime.service.remote.launch import prepare_remote_run
 
-        record = asyncio.run(prepare_remote_run(target, project, options))
+        record = launch_form.asking_for_trust(project, lambda: prepare_remote_run(target, project, options))
         follow.drive(db, lambda runs: runs.start(record), detach=True, as_json=as_json)
     record = launch_form.prepare_with_questions(target, project, options)
     if worktree:

@@ -69,7 +69,7 @@ def worker(
         choices = Choices(allow=tuple(allow or ()), allow_all=allow_all)
         serving = Worker(
             db=location,
-            post=WorkerScope(workspaces, add_dirs or (), choices, clones=clones, trust=trust),
+            scope=WorkerScope(workspaces, add_dirs or (), choices, clones=clones, trust=trust),
             concurrency=concurrency,
             heartbeat_timeout=heartbeat_timeout,
             drain_timeout=drain_timeout,

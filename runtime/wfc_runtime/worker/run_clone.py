@@ -14,13 +14,16 @@ from wfc_runtime.core.values import RUN_DIRS
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.messages import Failed, Suspended
 from wfc_runtime.ports import WorkContext
+from wfc_runtime.sandbox.sandbox import SANDBOXES
 from wfc_runtime.service.remote.checkpoints import import_packs
 from wfc_runtime.store.store import Store
+from wfc_runtime.system.run_folder import run_folder
 from wfc_runtime.worker.clones import Clone, fill, ignored_in
 from wfc_runtime.worker.folders import FolderState, RunFolder
 from wfc_runtime.workspace.checkpoints.packs import is_whole
 from wfc_runtime.workspace.checkpoints.store import CheckpointStore
 from wfc_runtime.workspace.checkpoints.timeline import WORKSPACE
+from wfc_runtime.workspace.copies.layout import remove_path
 from wfc_runtime.workspace.copies.setup import bring_ignored, run_setup
 from wfc_runtime.workspace.git import GitError
 from wfc_runtime.workspace.repository import Repository
@@ -91,6 +94,8 @@ class RunClone:
     def _fill(self, top: Path, last: str, earlier: list[str]) -> int:
         """Returns the moment from which a stop file counts as written by the run."""
         run_id, clone = self._record.id, self._source.clone_into(top)
+        # What a crash left in a sandbox would be carried into the new clone, though it came after the checkpoint.
+        remove_path(run_folder(run_id, create=False) / SANDBOXES)
         store = CheckpointStore.find_or_create(run_id, clone, shared=True, umask=self._remote.umask)
         store.borrow(clone)
         import_packs(store, self._store, run_id)

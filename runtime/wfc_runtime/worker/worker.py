@@ -41,7 +41,7 @@ LOCK_RETRY_SECONDS = 0.02
 
 class Worker(Struct, frozen=True, kw_only=True):
     db: str
-    post: WorkerScope
+    scope: WorkerScope
     concurrency: int
     heartbeat_timeout: float
     drain_timeout: float
@@ -49,16 +49,18 @@ class Worker(Struct, frozen=True, kw_only=True):
 
     async def serve(self, stop: asyncio.Event) -> None:
         """Until `stop` is set and the runs are handed over. Setting it again cuts their turns short."""
-        folder = WorkerFolder(open_database(self.db, "wfc").name) if self.post.clones else None
-        shift = _Shift(self, folder, None)  # A database that is out of reach from the start is more likely a mistake.
-        while not await shift.work(stop):
+        folder = WorkerFolder(open_database(self.db, "wfc").name) if self.scope.clones else None
+        # A database that is out of reach from the start is more likely a mistake, so that is not waited for.
+        registration = _Registration(self, folder, None)
+        while not await registration.work(stop):
             self.report("lost the database, and stopped its agents; connecting again")
             while True:
                 await first_of(stop.wait(), asyncio.sleep(RECONNECT_SECONDS))
                 if stop.is_set():
                     return
                 try:
-                    shift = _Shift(self, folder, shift.registry.worker_id or shift.registry.predecessor)
+                    last = registration.registry
+                    registration = _Registration(self, folder, last.worker_id or last.predecessor)
                     break
                 except NewerDatabase:
                     raise
@@ -66,30 +68,30 @@ class Worker(Struct, frozen=True, kw_only=True):
                     continue
 
 
-class _Shift:
-    """A worker from one registration to its end. To the others, a shift that fails is a worker that died."""
+class _Registration:
+    """A worker from when it joins the others to when it leaves. To them, one that fails is a worker that died."""
 
     def __init__(self, worker: Worker, folder: WorkerFolder | None, predecessor: int | None) -> None:
         self._worker = worker
         client = f"wfc worker {os.getpid()} {secrets.token_hex(6)}"
         self._store = store = Store(worker.db, client)
         assert isinstance(store.database, Postgres)
-        self._remote_runs = folder and RemoteRuns(store, worker.post, folder)
+        self._remote_runs = folder and RemoteRuns(store, worker.scope, folder)
         self._owner = Owner(
             store,
-            worker.post.agents,
+            worker.scope.agents,
             host=Host(store, patience=COMMIT_SECONDS, linger=FETCH_SECONDS),
-            executor_for=lambda record: CappedExecutor(record, worker.post, store),
+            executor_for=lambda record: CappedExecutor(record, worker.scope, store),
             take_in=self._remote_runs.take_in if self._remote_runs else None,
         )
-        # Procrastinate's own pool would ping before each query. Here a lost connection simply ends the shift.
+        # Procrastinate's own pool would ping before each query. Here a lost connection simply ends the registration.
         self._pool = AsyncConnectionPool(
             kwargs=store.database.parameters, configure=_configure, min_size=2, timeout=POOL_SECONDS, open=False
         )
         connector = PsycopgConnector()
         self._app = App(connector=connector)
         self.registry = WorkerRegistry(
-            connector, store, client, worker.post.places, worker.heartbeat_timeout, worker.report
+            connector, store, client, worker.scope.places, worker.heartbeat_timeout, worker.report
         )
         self.registry.predecessor = predecessor
         self._app.job_manager = self.registry
@@ -109,7 +111,7 @@ class _Shift:
         """As it ends, for whatever reason, it cancels the jobs in progress."""
         async with self._pool, self._app.open_async(self._pool):
             await self._app.run_worker_async(
-                queues=[queue.name_for(place) for place in self._worker.post.places],
+                queues=[queue.name_for(place) for place in self._worker.scope.places],
                 concurrency=self._worker.concurrency,
                 fetch_job_polling_interval=FETCH_SECONDS,
                 update_heartbeat_interval=HEARTBEAT_SECONDS,

@@ -18,10 +18,10 @@ from wfc_runtime.core.state import Checkpointing, Remote
 from wfc_runtime.engine.journal import StoredRun, new_run_id
 from wfc_runtime.service.launch import Options, Target, new_record, settings_for
 from wfc_runtime.service.protection import protecting
+from wfc_runtime.service.workspace_settings import setup_note
 from wfc_runtime.workspace.checkpoints.packs import export_pack
 from wfc_runtime.workspace.checkpoints.scanner import Scanner
 from wfc_runtime.workspace.checkpoints.store import CheckpointStore, remove_store
-from wfc_runtime.workspace.copies.setup import missing_dependencies
 from wfc_runtime.workspace.git import GitError
 from wfc_runtime.workspace.origin import origin_name, published_commits
 from wfc_runtime.workspace.project import Project
@@ -48,11 +48,8 @@ def _prepare(target: Target, project: Project, options: Options) -> StoredRun:
     if (target.from_workspace or agents.uses_workspace) and not (options.trust or is_trusted(workspace)):
         raise Untrusted(workspace)
     agents, notes = _without_personal_servers(protecting(agents, recipe, target.files, workspace), repository.top)
-    if not config.worktree.setup and (missing := missing_dependencies(repository, config.worktree.copy)):
-        notes.append(
-            f"git ignores {', '.join(missing)}, so the worker will not have it. To install what is needed there, "
-            'give wfc.toml a [worktree] table with a command such as setup = "npm ci"'
-        )
+    if note := setup_note(target.program, project, worktree=True):
+        notes.append(note)
     settings = settings_for(recipe, project.roots, config.limits, options)
     limit = config.checkpoints.max_transfer_bytes
     remote, pack = _first_checkpoint(repository, run_id, limit)
