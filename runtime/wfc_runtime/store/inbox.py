@@ -3,15 +3,20 @@
 import secrets
 import time
 from collections.abc import Sequence
+from typing import cast
 
 import msgspec
-from sqlalchemy import Connection
+from sqlalchemy import Connection, bindparam
 from sqlmodel import Session, col, delete, select, update
 
 from wfc_runtime.engine.journal import Outcome
 from wfc_runtime.store.tables import RequestRow
 
 REQUEST_SECONDS = 60  # After this long, whoever posted a request has given up or died.
+
+# Asked ten times a second, so it is built once and needs no session.
+_INBOX = RequestRow.metadata.tables[str(RequestRow.__tablename__)]
+_OPEN = _INBOX.select().where(_INBOX.c.answer.is_(None), _INBOX.c.posted > bindparam("since")).order_by(_INBOX.c.posted)
 
 
 def post(session: Session, run_id: str, request: bytes) -> int:
@@ -21,10 +26,9 @@ def post(session: Session, run_id: str, request: bytes) -> int:
     return ticket
 
 
-def open_requests(session: Session) -> Sequence[RequestRow]:
+def open_requests(connection: Connection) -> Sequence[RequestRow]:
     """Oldest first."""
-    is_open = col(RequestRow.answer).is_(None), RequestRow.posted > time.time() - REQUEST_SECONDS
-    return session.exec(select(RequestRow).where(*is_open).order_by(col(RequestRow.posted))).all()
+    return cast(Sequence[RequestRow], connection.execute(_OPEN, {"since": time.time() - REQUEST_SECONDS}).all())
 
 
 def answer(connection: Connection, ticket: int, outcome: Outcome) -> None:

@@ -252,8 +252,8 @@ class Store:
             return inbox.post(session, run_id, request)
 
     def requests(self) -> Sequence[RequestRow]:
-        with self.session() as session:
-            return inbox.open_requests(session)
+        with self.transaction() as connection:
+            return inbox.open_requests(connection)
 
     def collect(self, ticket: int, *, withdraw: bool = False) -> Outcome | None:
         with self.session() as session:
