@@ -12,7 +12,7 @@ from wfc_compiler import ir
 from wfc_compiler.values import expressions as e
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.testing.explore.interests import Interests
-from wfc_runtime.testing.structure import around, catcher_of, is_in_race, is_race
+from wfc_runtime.testing.structure import around, catcher_of, is_in_race, is_race, nodes_after
 
 
 class Question(NamedTuple):
@@ -219,22 +219,14 @@ class Reads:
         """What a branch may have made for later nodes by the time that another decides the join."""
         if is_race(parallel):
             return {use.what for use in uses if use.producer != _final(branch)}
-        in_try = any(isinstance(container, ir.Try) for container, _ in around(self._program, parallel.id))
-        outlived = parallel.join_policy == "all" and (in_try or catcher_of(self._program, parallel.id) is not None)
-        return {use.what for use in uses if outlived and not self._is_downstream(parallel, use.reader)}
-
-    def _is_downstream(self, parallel: ir.Parallel, reader: str) -> bool:
-        """Whether the reader runs only if the parallel completes."""
         program = self._program
-        for container, child in around(program, parallel.id):
-            block = next(block for block in container.blocks() if any(each is child for each in block))
-            if not isinstance(container, ir.Try | ir.Parallel) and container.id == reader:
-                return True
-            if any(each.id in program.ancestors(reader) for each in block):
-                return True
-            if isinstance(container, ir.Try | ir.Parallel | ir.ForEach):
-                return False
-        return False
+        catcher = catcher_of(program, parallel.id)
+        going_on = (each for each, _ in around(program, parallel.id) if each is catcher or isinstance(each, ir.Try))
+        if parallel.join_policy != "all" or (outer := next(going_on, None)) is None:
+            return set()
+        # These read only if the parallel completes.
+        spared = {node.id for node in nodes_after(program, parallel.id, within=outer.id)}
+        return {use.what for use in uses if spared.isdisjoint(program.ancestors(use.reader))}
 
     def _shared_by(self, branch: ir.BaseNode) -> Iterator[_Use]:
         own = {branch.id, *(node.id for node in ir.descendants(branch))}
