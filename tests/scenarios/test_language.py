@@ -2,7 +2,10 @@
 
 import pytest
 
+from tests.scenarios.small_recipes import program_of
 from tests.support.recipes import approval, command, for_each, parallel, recipe, repeat, step, stop_file, switch, try_
+from wfc_compiler.syntax.source import Source
+from wfc_runtime.testing.scenarios.scenario_file import ScenarioFile
 
 REVIEW = step("review", result={"verdict": {"enum": ["approved", "changes"]}, "notes": "string"})
 FIX = recipe(REVIEW, step("fix", "{{review.result.notes}}", when='review.result.verdict == "changes"'))
@@ -120,3 +123,12 @@ def test_a_mistake_gets_a_positioned_diagnostic(check, data, scenario, column, s
     result = check(data, f"{scenario}\nexpect: {{status: completed}}", "a.wfc.json")
     assert [(diagnostic.line, diagnostic.column) for diagnostic in result.diagnostics] == [(2, column)]
     assert said in result.error
+
+
+def test_a_rename_finds_the_id_in_a_numbered_name():
+    text = """steps: {a#2: x}\nexpect: {count: {"b#1": 1}}\ninputs: {names: []}"""
+    source = Source.of("a.scenario.yaml", text)
+    file = ScenarioFile(source)
+    file.scenarios(program_of(TYPED, "wfc").recipe)
+    spans = (source.inside(name, 0, len(name.data)) for kind, name in file.mentions if kind == "node")
+    assert [text[start:end] for start, end in spans] == ["a", "b"]

@@ -58,10 +58,11 @@ class _Placed(NamedTuple):
 
     @property
     def place(self) -> str:
-        index = self.siblings.index(self.node.id) if self.is_ordered else None
-        if index is None:
+        if not self.is_ordered:
             return self.holder
-        return f"{f'after {quote(self.siblings[index - 1])}' if index else 'first'} {self.holder}".strip()
+        index = self.siblings.index(self.node.id)
+        position = f"after {quote(self.siblings[index - 1])}" if index else "first"
+        return f"{position} {self.holder}".strip()
 
 
 def edits_between(old: ir.Recipe, new: ir.Recipe) -> Edits:

@@ -4,8 +4,10 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
+from wfc_compiler.diagnostics.rule import quote
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.testing.explore.explorer import Explorer
+from wfc_runtime.testing.explore.limits import TooLarge
 from wfc_runtime.testing.scenarios.outcomes import Outcome
 
 
@@ -18,7 +20,10 @@ class Coverage(Struct):
 
 
 def coverage_of(program: LoadedPlan, reached: Collection[Outcome]) -> Coverage:
-    possible = Explorer(program).outcomes()
+    try:
+        possible = Explorer(program).outcomes()
+    except TooLarge:
+        raise TooLarge(quote(program.recipe.name)) from None
     missed = [outcome.words(program) for outcome in possible if outcome not in reached]
     count = len(possible) - len(missed)
     percent = 1000 * count // len(possible) / 10 if possible else 100.0  # Never rounded up to 100.

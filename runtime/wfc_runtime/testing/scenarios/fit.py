@@ -142,8 +142,8 @@ class Fit:
         """The node, unless it is wrongly named or comes from a revision. `numbered` allows `ID#2.1`."""
         ref = parse_ref(name.data, self._kinds)
         kind, node = self._kinds.get(ref.id), self._nodes.get(ref.id)
-        if ref.id == name.data:
-            self.mentions.append(Mention("node", name))
+        numbers = len(name.data) - len(ref.id)  # Which a rename leaves as they are.
+        self.mentions.append(Mention("node", Value(ref.id, name.start, name.end - numbers, style=name.style)))
         if kind is None:
             known = [each for each, kind in self._kinds.items() if not kinds or kind in kinds]
             self._require(name, known, kinds[0] if 0 < len(kinds) < len(_LEAVES) else "node")

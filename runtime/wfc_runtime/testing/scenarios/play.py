@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import json
 import os
 import tempfile
 from collections import deque
@@ -19,7 +18,7 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.states import State
 from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.config import Limits, with_limits
-from wfc_runtime.core.events import Approve, Cancel, PauseRun, Permit, Reply, Resume, Retry
+from wfc_runtime.core.events import Approve, Reply
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.node_ref import NodeRef, parse_ref
 from wfc_runtime.core.nodes.approval import ApprovalExecution
@@ -28,12 +27,13 @@ from wfc_runtime.core.state import Execution, Iterations, Line
 from wfc_runtime.engine.driver import Driver
 from wfc_runtime.engine.host import Host
 from wfc_runtime.engine.journal import Journal, StoredRun, StoreError, new_run_id
-from wfc_runtime.engine.requests import AnyControl, Request, Revise
+from wfc_runtime.engine.requests import AnyControl, Request
 from wfc_runtime.engine.subscriptions import Update
 from wfc_runtime.messages import Work
 from wfc_runtime.service.launch import Options, new_record, settings_for
 from wfc_runtime.service.view import RunView, describe
 from wfc_runtime.testing.scenarios.clock import run_virtually, virtual_time
+from wfc_runtime.testing.scenarios.controls import control_of, trigger_of
 from wfc_runtime.testing.scenarios.executor import ScriptedExecutor
 from wfc_runtime.testing.scenarios.files import write_files
 from wfc_runtime.testing.scenarios.journal import MemoryJournal
@@ -102,7 +102,7 @@ def play(
 class _Director:
     def __init__(self, record: StoredRun, scenario: Scenario, journal: Journal) -> None:
         self._record, self._run = record, record.run
-        self._world = ScriptedExecutor(scenario, record.run.plan.nodes, self._on_work)
+        self._executor = ScriptedExecutor(scenario, record.run.plan.nodes, self._on_work)
         self._host = Host(journal, virtual_time)
         self._replies = {self._ref(node): deque(texts) for node, texts in scenario.replies.items()}
         self._approvals = Scripts(scenario.approvals, record.run.plan.nodes, DEFAULT_ANSWER)
@@ -118,7 +118,7 @@ class _Director:
         self._prompts: dict[str, list[tuple[Iterations, str]]] = {}
         self._started: set[tuple[str, tuple[int, ...], int]] = set()
         self._outcomes: set[Outcome] = set()
-        self._problems = self._world.problems
+        self._problems = self._executor.problems
         self._host.subscriptions.subscribe(self._on_update)
         self._run.schedule.observer = self._observe
 
@@ -154,7 +154,7 @@ class _Director:
         return played
 
     async def _adopt(self, request: Request | None) -> None:
-        self._driver = Driver(self._host, self._record, self._world)
+        self._driver = Driver(self._host, self._record, self._executor)
         self._driver.left.add_done_callback(lambda _: self._changed.set())
         await self._driver.adopt(interrupted=False, request=request, drive=True)
 
@@ -205,7 +205,7 @@ class _Director:
         self._sent = (self._sent + 1) % scripted.times
         if not self._sent:
             self._controls.popleft()
-        return _control(scripted)
+        return control_of(scripted)
 
     def _is_due(self, control: ScriptedControl) -> bool:
         if control.at is not None:
@@ -213,7 +213,7 @@ class _Director:
         if control.during is not None:
             return False
         # An answer goes as soon as its node waits for one, whatever other branches are doing.
-        trigger, ref = _trigger(control), control.node and self._ref(control.node)
+        trigger, ref = trigger_of(control), control.node and self._ref(control.node)
         waiting = (region for region in self._run.regions() if trigger and region.takes(trigger))
         return self._is_over() or any(not ref or _names(ref, region.execution) for region in waiting)
 
@@ -226,7 +226,7 @@ class _Director:
             return False
         if not self._driver.state.can_commit:
             return True
-        if not (idle := self._world.idle_for_good) or self._run.state.status != "running":
+        if not (idle := self._executor.idle_for_good) or self._run.state.status != "running":
             return False
         return not self._run.settings.limits.max_time and all(
             (region.execution.node, region.execution.iterations) in idle
@@ -294,31 +294,3 @@ def _is_open(answer: _Answer) -> bool:
 
 def _has_no_timeout(node: ir.Node) -> bool:
     return isinstance(node, ir.Watch) and not node.idle_timeout
-
-
-def _trigger(control: ScriptedControl) -> Trigger | None:
-    if control.do == "resume":
-        return Trigger.EXTEND if control.extend else Trigger.COMPLETE if control.complete_loop else Trigger.RESUME
-    if control.do in ("approve", "reject"):
-        return Trigger.APPROVED
-    return {"reply": Trigger.REPLIED, "allow": Trigger.ANSWERED, "deny": Trigger.ANSWERED}.get(control.do)
-
-
-def _control(scripted: ScriptedControl) -> AnyControl:
-    match scripted.do:
-        case "pause":
-            return PauseRun()
-        case "cancel":
-            return Cancel(now=scripted.now)
-        case "resume":
-            return Resume(scripted.node, scripted.extend, scripted.complete_loop, dict(scripted.limits))
-        case "reply":
-            return Reply(scripted.text, scripted.node)
-        case "allow" | "deny":
-            return Permit(scripted.do, scripted.node, scripted.always)
-        case "approve" | "reject":
-            return Approve(scripted.do == "approve", scripted.node, scripted.choice, scripted.comment)
-        case "retry":
-            return Retry(scripted.node)
-        case "revise":
-            return Revise("revision.json", json.dumps({"steps": scripted.steps}, indent=1))
