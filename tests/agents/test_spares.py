@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.confinement import add_sandbox, git, start_repository
 from tests.support.fake_backend import error
-from tests.support.model_server import Hang, Outage, Read, Shell, Signal, Write
+from tests.support.model_server import Hang, Mcp, Outage, Read, Shell, Signal, Write
 from tests.support.real_agents import install_agent
 from tests.support.recipes import command, for_each, parallel, recipe, repeat, step, switch
 from tests.support.scratch import until
@@ -102,16 +102,18 @@ def test_the_model_is_sent_the_same_request_with_a_spare_and_without(backend, sc
     scratch.write("style.md", "OLD-RULE")
     scratch.write(".kiro/steering/style.md", "#[[file:style.md]]")
     start_repository(scratch)
-    edit = Shell("echo NEW-RULE > style.md; mkdir -p late; echo > late/a.txt")
+    lines = "sleep 2", "echo NEW-RULE > style.md; mkdir -p late; echo > late/a.txt"
+    wait, edit = (Mcp("run_command", {"command": line}) if backend == "codex" else Shell(line) for line in lines)
 
     def second_steps_opening(max_parallel, starts_before_the_edit):
-        model.script("Do first", stage.after_start(starts_before_the_edit, Shell("sleep 2")), edit, "One.")
+        model.script("Do first", stage.after_start(starts_before_the_edit, wait), edit, "One.")
         model.script("Do second", "Two.")
         stage.start(coder("first"), coder("second"), options=("--max-parallel", max_parallel))
         run = json.loads(stage.finish().stdout)
         git(scratch, "stash", "--include-untracked")
-        request = {key: value for key, value in model.requests[-1].body.items() if key != "metadata"}
-        return re.sub(rf"{run['id']}|wfc-\w{{8}}/|cch=\w+", "", json.dumps(request, indent=1)).splitlines()
+        request = {key: value for key, value in model.requests[-1].body.items() if not key.endswith("metadata")}
+        ids = "|".join((run["id"], r"wfc-\w{8}/", r"cch=\w+", r"\w{8}(-\w{4}){3}-\w{12}"))
+        return re.sub(ids, "", json.dumps(request, indent=1)).splitlines()
 
     with_spare = second_steps_opening(2, 2)
     assert len(stage.starts()) == 2 and "NEW-RULE" in str(with_spare) and "OLD-RULE" not in str(with_spare)

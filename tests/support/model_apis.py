@@ -26,8 +26,6 @@ class OpenCode:
                 return "write", {"filePath": str(move.path), "content": move.text}
             case "Read":
                 return "read", {"filePath": str(move.path)}
-            case "Glob":
-                return "glob", {"pattern": move.pattern}
             case "Shell":
                 return "bash", {"command": move.command, "description": "Run it"}
             case "Fetch":
@@ -59,8 +57,6 @@ class Claude:
                 return "Write", {"file_path": str(move.path), "content": move.text}
             case "Read":
                 return "Read", {"file_path": str(move.path)}
-            case "Glob":
-                return "Glob", {"pattern": move.pattern}
             case "Shell":
                 return "Bash", {"command": move.command} | move.more
             case "Fetch":

@@ -29,11 +29,6 @@ class Read:
 
 
 @dataclass
-class Glob:
-    pattern: str
-
-
-@dataclass
 class Shell:
     command: str
     more: dict = field(default_factory=dict)  # Further arguments, as the agent spells them.
