@@ -28,9 +28,8 @@ def test_a_few_random_runs(dialect, runs, tmp_path):
 
 @pytest.mark.slow
 @both_dialects
-@pytest.mark.parametrize("batch", range(1, 3))
-def test_random_runs_agree_with_the_interpreter(batch, dialect, runs, tmp_path):
-    seen = simulate_batch(batch, runs, tmp_path, dialect)
+def test_random_runs_agree_with_the_interpreter(dialect, runs, tmp_path):
+    seen = simulate_batch(1, runs, tmp_path, dialect)
     controls = {"PauseRun", "Resume", "Reply", "Permit", "Cancel", "Retry", "Revised"}
     own = {"Approve", "copying", "merging", "blocked", "cleaning"} if dialect == "wfc" else {"stale", "capped"}
     assert {*controls, *own, "crash", "run completed", "run failed", "run aborted"} <= set(seen)

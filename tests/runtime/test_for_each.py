@@ -5,6 +5,7 @@ import pytest
 from tests.support.recipes import for_each, repeat, step, watch
 from tests.support.script import ASK, FAIL, HANG, OK, after
 from wfc_runtime.core.events import Cancel, PauseRun, Reply, Resume, Retry
+from wfc_runtime.core.region import Region
 from wfc_runtime.messages import Finished, Polled
 
 A, B = step("a", "{{item}}"), step("b", "{{a.output}}")
@@ -98,3 +99,12 @@ def test_loops_nest(wfc_play):
     inner = for_each("inner", [1, 2], step("a", "{{item}}{{n}}"), name="n", concurrency=2)
     played = wfc_play([repeat("r", for_each("each", ["x", "y"], inner), times=2, at_cap="continue")])
     assert played.sent("a") == ["x1", "x2", "y1", "y2"] * 2 and played.turns[-1].iterations == (2, 2, 2)
+
+
+def test_items_that_wait_for_room_cost_nothing_and_start_in_order(wfc_play, monkeypatch):
+    fired, fire = [], Region.fire
+    monkeypatch.setattr(Region, "fire", lambda region, trigger: fired.append(trigger) or fire(region, trigger))
+    each = for_each("each", list(range(100)), step("a"), maxItems=100, concurrency=100)
+    played = wfc_play([each], limits={"max_parallel": 2})
+    assert [turn.iterations for turn in played.turns] == [(number,) for number in range(1, 101)]
+    assert len(fired) < 6 * 100
