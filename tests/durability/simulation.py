@@ -17,7 +17,6 @@ from tests.support.recipes import step
 from tests.support.rig import Rig
 from wfc_runtime.store.deletion import delete_runs
 
-_operate = operate
 BUDGETS = [{}, {}, {}, {"max_turns": 3}, {"max_time": 5}, {"max_cost": 0.5}]
 
 

@@ -43,10 +43,6 @@ class Run(RunData):
         for branch in region.branches:
             yield from self.regions(branch)
 
-    def region_at(self, node: str) -> Region | None:
-        """The first region that is at `node`."""
-        return next((region for region in self.regions() if region.at.node == node), None)
-
     def post_to_all(self, trigger: Trigger) -> None:
         for region in self.regions():
             region.post(trigger)
