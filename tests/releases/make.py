@@ -2,9 +2,10 @@
 
 import shutil
 import sqlite3
+import sys
 import tempfile
+import tomllib
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 
 from tests.support.recipes import approval, command, for_each, parallel, recipe, repeat, step, switch, try_
@@ -69,7 +70,6 @@ def copy_database(source, target, folder):
 def make_release(target):
     with tempfile.TemporaryDirectory() as temporary, closing(Scratch(Path(temporary))) as box:
         make_runs(box)
-        shutil.rmtree(target, ignore_errors=True)
         target.mkdir()
         copy_database(box.env["WFC_DB"], target / "runs.db", box.root)
         for name in ("wfc.toml", "generated/kept.plan.json"):
@@ -79,4 +79,8 @@ def make_release(target):
 
 
 if __name__ == "__main__":
-    make_release(Path(__file__).parent / version("wfc-recipes"))
+    releases = Path(__file__).parent
+    release = releases / tomllib.loads((releases.parents[1] / "pyproject.toml").read_text())["project"]["version"]
+    if release.exists():
+        sys.exit(f"{release} exists. If that version has not been released, remove it first")
+    make_release(release)
