@@ -1,5 +1,6 @@
 """The `wfc` command. Only the subcommand that is called gets imported, which keeps `--help` and `validate` quick."""
 
+import gc
 import importlib
 import os
 import sys
@@ -116,6 +117,7 @@ def wfc(
 
 
 def main() -> None:
+    gc.freeze()  # The count starts again, so that a short command ends before any collection.
     prepare_streams()
     try:
         _require_folders()
