@@ -1,11 +1,15 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 import yaml
 
 from tests.durability import simulation
-from tests.support.recipes import approval, command, for_each, recipe, repeat, step, stop_file, try_
+from tests.support.recipes import approval, command, for_each, parallel, recipe, repeat, step, stop_file, try_
+from tests.support.repositories import Repo
 from wfc_compiler.errors import Refusal
+from wfc_runtime.service.reader import RunReader
 from wfc_runtime.testing.scenarios.clock import run_virtually
 from wfc_runtime.testing.scenarios.recording import LINE_KINDS, LONG_TEXT, record_run
 
@@ -45,6 +49,20 @@ def test_a_real_run_becomes_a_scenario_that_notices_a_change(scratch):
     scratch.write("p.wfc.json", pipeline(until="tests.exitCode == 0"))
     assert scratch.wfc("test").returncode == 1
     assert "no longer as the run had it" in scratch.wfc("test", "--record", run).stderr
+
+
+@pytest.mark.slow
+def test_a_rerun_with_isolated_branches_is_recorded_whole(scratch):
+    Repo(scratch.root, {"first.txt": "1"})
+    both = parallel("both", "all", command("x", "echo x > x.txt; echo made"), command("y", "touch y.txt"))
+    scratch.write("p.wfc.json", recipe(both | {"isolate": True}, command("z", "false")))
+    failed = scratch.json("run", "p.wfc.json")
+    scratch.write("p.wfc.json", recipe(both | {"isolate": True}, command("z", "true")))
+    run = scratch.json("rerun", failed["id"])
+    assert [node["id"] for node in run["nodes"] if node["reused"] and node["type"] == "run"] == ["x", "y"]
+    scenario = scratch.json("test", "--record", run["id"])
+    assert scenario["steps"]["x"][0]["output"] == "made"
+    assert scenario["expect"] == {"status": "completed", "order": ["x", "y", "z"]}
 
 
 @pytest.fixture
@@ -90,6 +108,14 @@ def test_stop_files_and_what_a_person_did_about_them(rehearse):
 def test_a_run_with_work_under_way_is_refused(rehearse):
     with pytest.raises(Refusal, match="work under way"):
         rehearse(recipe(step("a")), {"steps": {"a": {"fault": "provider"}}})
+
+
+def test_a_run_from_the_first_release_is_refused(cli, here):
+    shutil.copy(Path(__file__).parents[1] / "releases/0.1.0/runs.db", here)
+    with RunReader("runs.db") as runs:
+        run = runs.listing()[0].id
+    with pytest.raises(Refusal, match=r"from wfc 0\.1\.0"):
+        cli("test", "--record", run, "--db", "runs.db")
 
 
 @pytest.mark.slow

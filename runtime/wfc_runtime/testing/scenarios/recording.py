@@ -49,6 +49,10 @@ _Place = tuple[str, Iterations]
 def record_run(run: Run, executions: Iterable[Execution], lines: Sequence[Line]) -> Scenario:
     """It has been played, and passes. Raises `Refusal`."""
     name, pauses = run.settings.run_id, pauses_of(run)
+    if not name:
+        raise Refusal(
+            "this run is from wfc 0.1.0, whose log says too little to replay; run it again", code="wrong_state"
+        )
     if run.state.status == "running" or any(pause.reason not in _SCRIPTED_PAUSES for pause in pauses):
         message = f"the run {name} has work under way; record it once it has ended or waits for an answer"
         raise Refusal(message, code="wrong_state")

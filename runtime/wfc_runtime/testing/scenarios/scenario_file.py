@@ -62,7 +62,7 @@ class ScenarioFile:
         """By case; a file without cases has one scenario, with no name. A dry run needs no inputs or expectations."""
         shared = self._document
         cases = get(shared, "cases").data or {"": shared}
-        self.mentions = Fit(recipe, [shared, *cases.values()], self._reading).mentions
+        self.mentions = Fit(recipe, [shared, *get(shared, "cases").data.values()], self._reading).mentions
         self._raise_errors()
         required = [name for name, wanted in recipe.input_types.items() if wanted.default is None]
         scenarios = {}
