@@ -100,7 +100,7 @@ def copies(folder: Path, files: int) -> None:
         lay_out(scanner.store, checkpoint, repository, top)
 
     def later(finished: Scanner, top: Path) -> None:
-        """It follows a merge, which has just taken a checkpoint of both folders."""
+        """It follows a merge, which has just taken a checkpoint of the workspace."""
         has_uncommitted_work(scanner.store, str(scanner.latest), repository)
         assert reuse(finished, str(scanner.latest), repository, top)
 

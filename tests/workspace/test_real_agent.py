@@ -99,6 +99,7 @@ def test_ten_steps_whose_seventh_prompt_is_edited_rerun_with_four_sessions(user,
     assert {path.stem for path in user.root.glob("*.txt")} == set(names)
 
 
+@pytest.mark.sweep
 def test_eight_tickets_four_at_a_time_each_land_or_leave_nothing(user, model):
     user.write("backlog.wfc.yaml", BACKLOG)
     user.write("judge.md", "Judge {{ticket}}, attempt {{attempts.iteration}}.")
