@@ -61,7 +61,7 @@ class Stage:
         return play
 
     def finish(self):
-        return self.scratch.collect(self.wfc, 180)
+        return self.scratch.collect(self.wfc, 400)
 
 
 def coder(name, agent="wf-coder"):

@@ -20,7 +20,7 @@ _TOOLS: dict[Capability, tuple[str, ...]] = {
     "web_fetch": ("WebFetch",),
     "web_search": ("WebSearch",),
 }
-_WRAPPED_LINE = re.compile(r""" && eval ((?:'[^']*+'|"'"|[^\s'"])++)(?: < /dev/null)? && pwd -P >\| [^\n]*\Z""")
+_WRAPPED_LINE = re.compile(r""" && eval ((?>(?:'[^']*+'|"'"|[^\s'"])+))(?: < /dev/null)? && pwd -P >\| [^\n]*\Z""")
 
 
 def _line_in(arguments: list[str]) -> str | None:
