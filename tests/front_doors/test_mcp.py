@@ -135,6 +135,7 @@ async def test_items_and_results_are_told_and_an_approval_is_the_users(stage):
     assert [pause.reason for pause in stage.reaches(run, "paused").pauses] == ["approval"]
 
 
+@pytest.mark.slow
 async def test_a_conflict_is_read_and_settled(stage):
     run = run_recipe(stage, RIVALS)
     async with chat_with(stage) as chat:
@@ -154,6 +155,7 @@ async def test_a_diff_leaves_out_what_the_model_may_not_read(stage):
     assert found["notes"][0].startswith("keys.txt is not shown")
 
 
+@pytest.mark.slow
 async def test_a_rerun_reuses_work_and_runs_a_persons_own_recipe_unasked(stage):
     old = run_recipe(stage, THREE_STEPS)
     async with chat_with(stage) as chat:

@@ -1,5 +1,6 @@
 """What a run changed, and going back, on the page in real Chromium."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.front_doors.browser import button, link, status
@@ -47,6 +48,7 @@ def test_undo_does_what_its_preview_showed_and_nothing_else(stage, page):
     assert notes.read_text() == "first\nsecond\n"
 
 
+@pytest.mark.slow
 def test_a_rerun_does_what_its_preview_showed(stage, page):
     old = run_recipe(stage, THREE_STEPS)
     page.goto(f"runs/{old}")
@@ -67,6 +69,7 @@ def test_a_rerun_does_what_its_preview_showed(stage, page):
     assert notes(stage) == ["first", "one", "2", "three"]
 
 
+@pytest.mark.slow
 def test_a_rerun_that_would_lose_an_edit_is_offered_a_worktree(stage, page):
     old = run_recipe(stage, THREE_STEPS)
     stage.scratch.write("notes.txt", "mine\n")
@@ -80,6 +83,7 @@ def test_a_rerun_that_would_lose_an_edit_is_offered_a_worktree(stage, page):
     assert notes(stage) == ["mine"]
 
 
+@pytest.mark.slow
 def test_a_conflict_is_settled_beside_the_copys_diff(stage, page):
     run = run_recipe(stage, RIVALS)
     page.goto("")
@@ -91,6 +95,7 @@ def test_a_conflict_is_settled_beside_the_copys_diff(stage, page):
     assert notes(stage) == ["right"]
 
 
+@pytest.mark.slow
 def test_a_worktrees_changes_are_applied(stage, page):
     run = run_recipe(stage, THREE_STEPS, "--worktree")
     assert f"wfc apply {run}" in stage.scratch.wfc("status", run).stdout

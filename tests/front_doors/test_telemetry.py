@@ -75,6 +75,7 @@ def test_two_processes_add_to_one_trace_that_holds_no_words_of_the_run(stage, co
     assert run_id.encode() in sent and b"confidential" not in sent
 
 
+@pytest.mark.slow
 def test_each_item_has_a_span_between_its_loop_and_its_nodes(stage, collector):
     stage.scratch.wfc("approve", run_recipe(stage, TICKETS), "--choice", "main")
     found = paths(collector.spans())

@@ -59,7 +59,7 @@ class RunScreen(Screen[None]):
         Binding("f", "follow", "Follow"),
         Binding("[", "neighbour(False)", "Earlier iteration or attempt", show=False),
         Binding("]", "neighbour(True)", "Later iteration or attempt", show=False),
-        Binding("l", "log", "Log"),
+        Binding("l", "log", "The whole log", show=False),
         Binding("D", "diff", "Diff"),
         Binding("u", "go_back('undo')", "Undo", show=False),
         Binding("R", "go_back('rerun')", "Rerun"),
