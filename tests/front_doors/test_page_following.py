@@ -32,7 +32,7 @@ def test_what_runs_in_a_large_run_is_named_and_in_view(stage, page):
         overflow = "[document.documentElement, diagram].map(each => each.scrollWidth - each.clientWidth)"
         assert page.evaluate(overflow) == [0, 0]
     page.locator("#views a").last.focus()
-    for _ in range(4):  # Past the log, its prompt and its two links.
+    for _ in range(5):  # Past Changes, the log, its prompt and its two links.
         page.keyboard.press("Tab")
     page.keyboard.press("Tab")
     expect(page.get_by_label("Guidance for the next turn")).to_be_focused()
