@@ -16,7 +16,8 @@ _WORDS = {"true": True, "false": False, "null": None}
 _NODE_TYPES = {f'"{name}"' for name in limits.NODE_TYPES}
 _COMMENT = r"//.*+|/\*(?s:.*?)(?:\*/|\Z)"
 _PIECE = re.compile(
-    rf'"(?:[^"\\\n]++|\\.)*+"?|([\[{{])|([\]}}])|({_COMMENT})|(,(?=(?:\s++|{_COMMENT})*+[\]}}]))|[^\s"\[\]{{}},:/]++'
+    rf'"(?>(?:[^"\\\n]++|\\.)*)"?|([\[{{])|([\]}}])|({_COMMENT})'
+    rf'|(,(?=(?>(?:\s++|{_COMMENT})*)[\]}}]))|[^\s"\[\]{{}},:/]++'
 )
 _OPENING, _CLOSING, _A_COMMENT, _TRAILING_COMMA = range(1, 5)
 _REMOVABLE: dict[int, tuple[str, Help]] = {
@@ -111,7 +112,7 @@ def _explain(error: UnexpectedInput, text: str) -> Finding:
             return at(len(before) - 1, 1, "a comma is missing after this", comma)
         if error.expected == {"COLON"}:
             return at(len(before) - 1, 1, "a colon is missing after this key", 'write "key": value')
-    elif string := re.compile(r'"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+').match(text, start):
+    elif string := re.compile(r'"(?>(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*)').match(text, start):
         if text.startswith("\\", string.end()):
             return at(string.end(), 2, "JSON has no such escape", "write a backslash as \\\\, or use / in paths")
         if curly := re.search("[“”]", string[0]):
