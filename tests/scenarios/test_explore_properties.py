@@ -14,7 +14,8 @@ UNEXPLORED = ("cancelled", "cut_short", "waiting")
 
 
 def seeds(quick, long):
-    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(quick, long))]
+    marks = ([] if seed < quick else pytest.mark.slow if seed < 25 else pytest.mark.sweep for seed in range(long))
+    return [pytest.param(seed, marks=mark) for seed, mark in enumerate(marks)]
 
 
 def shortest_ways(findings):
@@ -38,7 +39,7 @@ def assert_all_replay(program):
     assert not set(explorer.outcomes()) - reached
 
 
-@pytest.mark.parametrize("seed", seeds(30, 500))
+@pytest.mark.parametrize("seed", seeds(12, 500))
 def test_it_finds_what_brute_force_finds_and_by_ways_as_short(seed):
     program = program_of(random_recipe(seed, leaves=3))
     findings, truth = Explorer(program).findings, BruteForce(program)
@@ -49,7 +50,7 @@ def test_it_finds_what_brute_force_finds_and_by_ways_as_short(seed):
     assert {(f.outcome.node, step) for f in findings for step in f.steps} == truth.unmet
 
 
-@pytest.mark.parametrize("seed", seeds(20, 400))
+@pytest.mark.parametrize("seed", seeds(12, 400))
 def test_it_follows_typed_values_as_brute_force_does(seed):
     program = program_of(random_wfc_recipe(seed, leaves=3), "wfc")
     explorer, truth = Explorer(program), BruteForce(program)
@@ -60,11 +61,11 @@ def test_it_follows_typed_values_as_brute_force_does(seed):
     assert set(explorer.paths.unapproved) == truth.unapproved
 
 
-@pytest.mark.parametrize("seed", seeds(16, 500))
+@pytest.mark.parametrize("seed", seeds(10, 500))
 def test_witnesses_replay_and_the_suite_reaches_every_outcome(seed):
     assert_all_replay(program_of(random_recipe(seed, leaves=3 + seed % 5, caps=(1, 2, 5), awkward=seed % 2)))
 
 
-@pytest.mark.parametrize("seed", seeds(16, 400))
+@pytest.mark.parametrize("seed", seeds(10, 400))
 def test_the_same_for_every_construct(seed):
     assert_all_replay(program_of(random_wfc_recipe(seed, leaves=3 + seed % 5), "wfc"))
