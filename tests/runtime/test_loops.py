@@ -149,3 +149,7 @@ def test_a_step_may_write_the_stop_files_of_the_loops_around_it(play, tmp_path):
 def test_the_signal_of_a_step_that_lost_a_race_stops_no_loop(play):
     loop = repeat("r", parallel("p", "any", A, B), times=2, stopCondition={"completionSignal": "need_input"})
     assert play([loop], {"a": [after(1)], "b": [ASK]}).stops == ["aborted"]
+
+
+def test_until_may_read_its_own_loops_iteration(wfc_play):
+    assert wfc_play([repeat("r", step("a"), until="r.iteration == 2")]).order == "a a"

@@ -115,3 +115,8 @@ def test_guidance_waits_for_the_answer_to_a_later_question(play, fields):
 
 def test_guidance_that_arrives_just_after_a_question_does_not_answer_it(play):
     assert play([step("a")], {"a": [ASK]}, then=[Reply("be brief", is_guidance=True)]).stops == ["need_input"] * 2
+
+
+def test_a_completion_may_read_its_steps_own_artifact(play):
+    review = step("a", artifacts={"verdict": "verdict.json"}, completion=stop_file("{{artifacts.verdict}}"))
+    assert play([review], {"a": [APPROVES]}).stops == ["completed"]

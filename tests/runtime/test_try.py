@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.recipes import parallel, repeat, step, try_
+from tests.support.rig import Rig
 from tests.support.script import ASK, FAIL, HANG, OK, after
 from wfc_runtime.core.events import Cancel, PauseRun, Reply, Retry
 
@@ -88,3 +89,14 @@ def test_the_loser_of_a_race_cleans_up_before_the_run_goes_on(wfc_play):
 def test_nested_finallys_run_from_the_inside_out(wfc_play):
     played = wfc_play([try_("outer", CLEANED, cleanup=[Z])], {"a": [HANG]}, then=[(1, Cancel())])
     assert played.order == "a clean z"
+
+
+def test_a_cancel_ends_what_steps_left_running_only_after_finally(wfc_play, monkeypatch):
+    kill = Rig.kill
+
+    async def noted(rig, run_id, serials):
+        rig.actor.order += ["all"] if serials is None else []
+        await kill(rig, run_id, serials)
+
+    monkeypatch.setattr(Rig, "kill", noted)
+    assert wfc_play([CLEANED], {"b": [HANG]}, then=[(1, Cancel())]).order == "a b clean all"

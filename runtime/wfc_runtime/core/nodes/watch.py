@@ -9,7 +9,6 @@ from wfc_compiler import ir
 from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_runtime.core.events import Result
 from wfc_runtime.core.nodes.leaf import LeafBehaviour, LeafExecution
-from wfc_runtime.core.state import Executions
 from wfc_runtime.core.values import Unresolved, render
 from wfc_runtime.messages import DEFAULT_POLL_SECONDS, Failed, Poll, Polled, Suspended
 
@@ -21,10 +20,6 @@ class WatchExecution(LeafExecution, tag="watch"):
     config: dict[str, Any] | None = None  # With templates resolved.
     outcome: Literal["idle", "new-activity", "terminal-state"] | None = None  # Of its last poll,
     cursor: Any = None  # and what that poll left for the next.
-
-    def value(self, name: str, live: Executions) -> Any:
-        """Only `last.ID.terminal` comes here: `ID.terminal` is the latch."""
-        return self.outcome != "new-activity" if name == "terminal" else super().value(name, live)
 
 
 class WatchBehaviour(LeafBehaviour[ir.Watch, WatchExecution]):
