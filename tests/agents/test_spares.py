@@ -12,7 +12,7 @@ from tests.support.confinement import add_sandbox, git, start_repository
 from tests.support.fake_backend import error
 from tests.support.model_server import Hang, Mcp, Outage, Read, Shell, Signal, Write
 from tests.support.real_agents import install_agent
-from tests.support.recipes import command, for_each, parallel, recipe, repeat, step, switch
+from tests.support.recipes import approval, command, for_each, parallel, recipe, repeat, step, switch
 from tests.support.scratch import until
 from wfc_runtime.agents.profiles import PROFILES
 
@@ -129,13 +129,13 @@ def test_each_step_finds_a_spare_past_programs_and_choices_and_in_loops(backend,
     stage.start(
         coder("first"),
         command("between", "sleep 1"),
-        switch("choice", "first.output", {"go": [coder("chosen")]}, default=[coder("other")]),
+        switch("choice", "first.output", {"go": [coder("chosen")]}, default=[approval("other")]),
         repeat("rounds", coder("round"), times=2, at_cap="continue"),
         for_each("items", '["a", "b"]', coder("item")),
     )
 
     assert stage.finish().returncode == 0 and not model.unplayed()
-    assert len(stage.starts()) == len(model.requests) == len(order)  # The spare for `other` served a later step.
+    assert len(stage.starts()) == len(model.requests) == len(order)
 
 
 @pytest.mark.slow
