@@ -156,9 +156,8 @@ def test_only_the_worker_needs_a_coding_agent_and_its_session_hears_of_a_takeove
     script = far.board / "agent.json"
     argv = [sys.executable, "-I", "-S", str(Path(fake_backend.__file__).with_name("fake_agent.py")), str(script)]
     settings = f"[backends.mine]\ncommand = {json.dumps(argv)}\nasks_before = ['shell']\n"
-    hold = [("file", ["lost.txt", "x"]), ("file", [str(far.board / "held"), "x"])]
-    hang = ("shell", ["sleep 30", "SHELL"])
-    script.write_text(json.dumps({"turns": [[*hold, hang], [("file", ["made.txt", "made\n"]), ("say", "Done.")]]}))
+    cut_short = [("file", ["lost.txt", "x"]), ("shell", [HOLD, "SHELL"])]
+    script.write_text(json.dumps({"turns": [cut_short, [("file", ["made.txt", "made\n"]), ("say", "Done.")]]}))
     far.publish({".kiro/agents/coder.json": json.dumps({"name": "coder", "prompt": "Code.", "tools": ["*"]})})
     run = far.launch(step("code", "Make it.", "coder"), choices=Choices(allow_all=True))
 
