@@ -31,7 +31,12 @@ def test_undo_does_what_its_preview_showed_and_nothing_else(stage, page):
     link(page, "Undo…").click()
     expect(page.locator(".output")).to_contain_text("gone.txt")
     notes = stage.root / "notes.txt"
-    notes.write_text("a person's own edit\n")
+
+    def edit_first(route):  # Any earlier, and the page might show the new preview before the press.
+        notes.write_text("a person's own edit\n")
+        route.continue_()
+
+    page.route("**/back", edit_first, times=1)
     button(page, "Undo").click()
     expect(page.locator("#toast")).to_contain_text("changed since that preview")
     expect(page.locator(".output")).to_contain_text("Someone else has changed these too")

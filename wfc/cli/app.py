@@ -54,7 +54,8 @@ class Command(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         params = self.get_params(ctx)
         arguments = [(each.metavar, each.help) for each in params if isinstance(each, TyperArgument)]
-        options = [each.get_help_record(ctx) for each in params if not isinstance(each, TyperArgument)]
+        records = (each.get_help_record(ctx) for each in params if not isinstance(each, TyperArgument))
+        options = [record for record in records if record]  # A hidden option has none.
         for title, rows in (("Arguments", arguments), ("Options", options)):
             if rows:
                 with formatter.section(title):

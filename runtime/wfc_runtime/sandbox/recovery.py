@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import fcntl
 import json
 import os
 from collections.abc import Mapping
@@ -16,6 +15,7 @@ from wfc_runtime.sandbox.enclosure import STATE_FILE, Enclosure, State
 from wfc_runtime.sandbox.sandbox import SANDBOXES, SET_ASIDE, Sandbox
 from wfc_runtime.sandbox.set_aside import remove_tree
 from wfc_runtime.system.environment import inheritable, kept_environment
+from wfc_runtime.system.folder_lock import lock_folder
 from wfc_runtime.system.run_folder import run_folder
 
 
@@ -39,8 +39,7 @@ async def recover_sandboxes(run_id: str) -> list[Block]:
 def _recover(folder: Path, env: Mapping[str, str], aside: Path) -> list[Block]:
     with contextlib.ExitStack() as stack:
         try:
-            stack.callback(os.close, lock := os.open(folder, os.O_RDONLY))
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.callback(os.close, lock_folder(folder))
         except OSError:  # It is in use, or has just been closed.
             return []
         try:

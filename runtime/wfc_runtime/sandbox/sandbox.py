@@ -1,7 +1,6 @@
 """The sandbox of one turn or program."""
 
 import asyncio
-import fcntl
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +19,7 @@ from wfc_runtime.sandbox.hosts import access_lacking, local_ports
 from wfc_runtime.sandbox.jail import Jail, Unavailable
 from wfc_runtime.sandbox.proxy import Closed, Proxy
 from wfc_runtime.system.processes import Exited, Spawner
+from wfc_runtime.system.folder_lock import lock_folder
 from wfc_runtime.system.run_folder import run_folder
 from wfc_runtime.workspace.git import GitError
 
@@ -123,9 +123,10 @@ class Sandbox:
     def _open(self) -> Enclosure:
         spawner, run = self.context.spawner, run_folder(self.context.site.run_id).resolve()
         (run / SANDBOXES).mkdir(exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix="", dir=run / SANDBOXES))
-        self._lock = os.open(folder, os.O_RDONLY)
-        fcntl.flock(self._lock, fcntl.LOCK_EX)  # Tells it from one that a crash left.
+        # The lock tells it from one that a crash left, so it is locked before it is put where recovery looks.
+        draft = Path(tempfile.mkdtemp(prefix="", dir=run))
+        self._lock = lock_folder(draft)
+        folder = draft.rename(run / SANDBOXES / draft.name)
         state = State(self._policy(), self._settings)
         self._enclosure = Enclosure(state, folder, spawner.environment(), run / SET_ASIDE)
         self.in_use.add(self)
