@@ -11,7 +11,9 @@ MAX_OUTPUT_BYTES = 64 * 1024 * 1024
 DEFAULT_POLL_SECONDS = 60
 
 Severity = Literal["success", "warning", "error", "info"]
-SEVERITIES: dict[str, Severity] = {"completed": "success", "failed": "error", "paused": "warning"}  # Of a status.
+SEVERITY_OF_STATUS: dict[str, Severity] = {"completed": "success", "failed": "error", "paused": "warning"}
+SIGNAL_OF_SEVERITY: dict[Severity, ir.Signal] = {"success": "success", "warning": "need_input", "error": "error"}
+SEVERITY_OF_SIGNAL = {signal: severity for severity, signal in SIGNAL_OF_SEVERITY.items()}
 Capability = Literal["fs_read", "fs_write", "shell", "mcp", "web_fetch", "web_search", "net"]
 # Those that an agent's tools give it. `net` is a host that its commands reach from the sandbox.
 TOOL_CAPABILITIES: tuple[Capability, ...] = ("fs_read", "fs_write", "shell", "mcp", "web_fetch", "web_search")

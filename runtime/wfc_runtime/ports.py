@@ -1,6 +1,7 @@
 """What the driver expects of agents and watch handlers, and what it offers them."""
 
 from collections.abc import Callable, Collection, Coroutine, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -53,6 +54,9 @@ class WorkContext(Protocol):
 
     def log(self, kind: LogKind, text: str) -> None:
         """Add to the node's transcript."""
+
+    def untimed(self) -> AbstractContextManager[None]:
+        """Time spent in this does not count toward the work's timeout."""
 
     async def ask(self, access: Access) -> Answer | None:
         """Ask the person at the terminal, with the turn's timeout stopped. None if nobody is there."""

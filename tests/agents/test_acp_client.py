@@ -256,7 +256,9 @@ def test_a_model_is_mapped_and_an_unknown_effort_falls_to_the_default(fake, step
 def test_an_unknown_model_is_refused_with_the_mapping_to_add(fake, steps, scratch):
     fake.script(options=[MODELS])
     with pytest.raises(Refusal) as refusal:
-        asyncio.run(check_models(steps.crew("worker"), recipe_of("worker", model="small-2.5"), Choices(), scratch.root))
+        asyncio.run(
+            check_models(steps.agent_set("worker"), recipe_of("worker", model="small-2.5"), Choices(), scratch.root)
+        )
 
     assert '[backends.mine.models]\n  "small-2.5" = "small"' in str(refusal.value)
     assert steps.turn("Go.", model="small-2.5") == Failed(str(refusal.value))
@@ -272,7 +274,7 @@ def test_keys_of_mcp_servers_reach_the_agent_but_not_the_store_or_the_log(fake, 
     own, theirs = fake.heard("session/new")[0]["mcpServers"]
     assert [pair["value"] for pair in theirs["env"]] == ["from-the-environment", "written-in-the-file"]
     for secret in ("from-the-environment", "written-in-the-file", own["env"][0]["value"]):
-        assert secret not in repr(steps.context.crew) + repr(steps.context.logged)
+        assert secret not in repr(steps.context.agent_set) + repr(steps.context.logged)
 
 
 def test_instructions_that_link_out_of_the_workspace_are_not_sent(fake, steps, scratch):

@@ -7,6 +7,8 @@ import pytest
 from tests.support.fake_backend import ask
 from tests.support.recipes import recipe, step
 
+pytestmark = pytest.mark.slow
+
 SERVER = {"tracker": {"command": "true"}}
 
 

@@ -22,6 +22,8 @@ from wfc_runtime.messages import Answer, Faulted, Finished, Suspended
 from wfc_runtime.ports import Site
 from wfc_runtime.system.children import stop_work
 
+pytestmark = pytest.mark.slow
+
 # A model other than the agent's default, what its provider calls that, and how its provider is asked for high effort.
 MODELS = {
     "opencode": ("m2", "m2", '"reasoning_effort": "high"'),
@@ -64,13 +66,13 @@ def test_a_read_only_step_asks_a_question_and_takes_the_reply(profile, steps, mo
         scratch.write(name, f"the words of {name}")
     (scratch.home / "private.txt").write_text("the private words")
     steps.define(prompt="Be terse.", tools=["read"], resources=["file://st*.md"], model=chosen, effortLevel="high")
-    crew, before = steps.crew("worker", allow=("shell", "fs_write")), files_in(scratch.root)
+    agent_set, before = steps.agent_set("worker", allow=("shell", "fs_write")), files_in(scratch.root)
     mischief = [Write(scratch.root / "written"), Shell("touch ran"), Delegate("Be a helper.")]
     model.script(
         "Survey", Say("Looking.", Read(scratch.root / "notes.txt")), *mischief, Signal("warning", "Which?"), "Say."
     )
 
-    asked = steps.turn(f"Survey it, and @{scratch.home}/private.txt too.", crew=crew)
+    asked = steps.turn(f"Survey it, and @{scratch.home}/private.txt too.", agent_set=agent_set)
 
     assert asked == Finished("Say.", usage=asked.usage, streamed=True, backends=(profile.name,))
     assert asked.usage.tokens == 6 * 110
@@ -86,7 +88,7 @@ def test_a_read_only_step_asks_a_question_and_takes_the_reply(profile, steps, mo
 
     model.script("Survey", *mischief, Signal("success", "Done"), "The red one it is.")
     session = steps.context.session
-    replied = steps.turn("/red", crew=crew, session=session)
+    replied = steps.turn("/red", agent_set=agent_set, session=session)
 
     assert replied.output == "The red one it is."
     assert replied.usage.tokens == 5 * 110
@@ -196,7 +198,7 @@ def test_a_step_waits_for_permission_and_outlasts_its_provider(profile, steps, m
 def test_parallel_steps_stay_apart_and_a_cancelled_one_leaves_nothing(profile, steps, model, scratch):
     steps.define(tools=["shell"])
     scratch.write("dawdle.sh", "sleep 987")
-    crew, other = steps.crew("worker", allow_all=True), RecordingLink(steps.context.site)
+    agent_set, other = steps.agent_set("worker", allow_all=True), RecordingLink(steps.context.site)
     model.script("Dawdle", Signal("info", "from the slow one"), Shell("sh dawdle.sh"), Hang())
     model.script("Hurry", Signal("success", "from the quick one"), "Quick.")
 
@@ -205,9 +207,9 @@ def test_parallel_steps_stay_apart_and_a_cancelled_one_leaves_nothing(profile, s
         return [each for each in mine if each.info["cmdline"] == ["sleep", "987"]]
 
     async def race():
-        slow = asyncio.create_task(steps.start("Dawdle.", crew=crew, serial=100))
+        slow = asyncio.create_task(steps.start("Dawdle.", agent_set=agent_set, serial=100))
         await asyncio.to_thread(until, sleepers, 60)
-        quick = await steps.start("Hurry.", crew=crew, context=other)
+        quick = await steps.start("Hurry.", agent_set=agent_set, context=other)
         assert sleepers()
         slow.cancel()
         await asyncio.wait([slow])
@@ -226,6 +228,6 @@ def test_parallel_steps_stay_apart_and_a_cancelled_one_leaves_nothing(profile, s
     model.scripts.clear()
     model.script("Dawdle", "Woke up.")
     session = steps.context.session
-    assert steps.turn("Dawdle.", crew=crew, session=session, again=True).output == "Woke up."
+    assert steps.turn("Dawdle.", agent_set=agent_set, session=session, again=True).output == "Woke up."
     assert Bookmark.read(steps.context.session).session == Bookmark.read(session).session
     assert json.dumps(model.requests[-1].body).count("Dawdle.") == 1

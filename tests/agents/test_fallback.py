@@ -11,6 +11,8 @@ from tests.support.recipes import recipe, step
 from wfc_compiler.errors import Refusal
 from wfc_runtime.messages import Suspended
 
+pytestmark = pytest.mark.slow
+
 SPENT = error(-32003, "Quota exceeded")
 
 
@@ -90,10 +92,9 @@ def test_a_fallback_is_checked_at_launch(fake, steps, settings, words):
     fake.configure("mine", settings)
     steps.define(tools=["read"])
     with pytest.raises(Refusal, match=words):
-        steps.crew("worker", backend="mine")
+        steps.agent_set("worker", backend="mine")
 
 
-@pytest.mark.slow
 def test_opencode_finishes_what_claude_began(scratch, model):
     for backend in ("claude", "opencode"):
         install_agent(scratch, backend, model)

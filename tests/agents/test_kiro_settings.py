@@ -28,7 +28,7 @@ def programs_for_hooks(scratch):
 
 
 def effects(steps, *requests, agent="worker", **fields):
-    agents = steps.crew(agent)
+    agents = steps.agent_set(agent)
     turn = Turn(node="a", iterations=(), serial=0, agent=agent, text="", **fields)
     policy = agents.policy(agents.specs[agent], turn, steps.context.site.roots)
     return [policy.judge(Access(*request.split(":", 1))).effect for request in requests]
@@ -99,7 +99,7 @@ def test_commands_can_still_build_with_what_is_ignored_for_its_bulk(fake, steps,
     fake.configure("mine", 'asks_before = ["fs_read", "fs_write"]')
     scratch.write(".kiroignore", "node_modules/\n/dist/**\nyarn.lock\n.env\n")
     agents, turn = (
-        steps.crew("worker", allow_all=True),
+        steps.agent_set("worker", allow_all=True),
         Turn(node="a", iterations=(), serial=0, agent="worker", text=""),
     )
     policy = agents.policy(agents.specs["worker"], turn, steps.context.site.roots)
@@ -201,17 +201,17 @@ def test_a_hook_can_add_to_a_prompt_or_stop_it(fake, steps):
 def test_a_limit_that_cannot_be_honoured_refuses_the_launch(fake, steps, scratch, name, content, named):
     scratch.write(name, content)
     with pytest.raises(Refusal, match=named):
-        steps.crew("worker")
+        steps.agent_set("worker")
 
 
 def test_agents_in_subfolders_are_found_and_prompts_are_not_taken_for_them(fake, steps, scratch):
     steps.define("team/checker", tools="*", prompt="file://../prompts/check.md", resources=["file://../prompts/*.md"])
     scratch.write(".kiro/agents/prompts/check.md", "Check it.")
-    spec = steps.crew("team/checker").specs["team/checker"]
+    spec = steps.agent_set("team/checker").specs["team/checker"]
 
     assert spec.prompt == "Check it." and spec.resources[0].startswith(f"file://{scratch.root}")
     with pytest.raises(Refusal, match="unknown agent"):
-        steps.crew("prompts/check")
+        steps.agent_set("prompts/check")
 
 
 def test_the_planner_may_write_a_report_that_its_prompt_names(fake, steps, scratch):

@@ -23,7 +23,7 @@ def take_turn(steps, scratch, model):
             steps.define(tools=["read", "write", "shell"])
         model.scripts.clear()
         model.script("", *moves)
-        return steps.turn("Do it.", crew=steps.crew("worker", allow_all=True))
+        return steps.turn("Do it.", agent_set=steps.agent_set("worker", allow_all=True))
 
     return take_turn
 

@@ -8,8 +8,8 @@ import pytest
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.agent_set import AgentSet
-from wfc_runtime.agents.catalog import load_catalog
 from wfc_runtime.agents.user_settings import save_rule
+from wfc_runtime.catalog.listing import load_catalog
 from wfc_runtime.config import Config, load_config, user_config_path
 from wfc_runtime.messages import Access, Suspended, Turn
 from wfc_runtime.permissions.sources import workspace_rules
@@ -38,10 +38,10 @@ def test_a_markdown_file_loads_however_it_was_saved(steps, scratch):
     text = "---\nname: critic\nmodel: big\neffortLevel: low\ntools: read, shell\ncolour: red\nresources:\n---\n"
     text += "\nBe fair.\n---\nReally.\n"
     scratch.write(".kiro/agents/a.md", text)
-    clean = steps.crew("critic").specs["critic"]
+    clean = steps.agent_set("critic").specs["critic"]
     scratch.write(".kiro/agents/a.md", "\ufeff" + text.replace("\n", "\r\n"))
 
-    assert steps.crew("critic").specs["critic"] == clean
+    assert steps.agent_set("critic").specs["critic"] == clean
     assert (clean.prompt, clean.model, clean.effort) == ("Be fair.\n---\nReally.", "big", "low")
     assert clean.tools == {"fs_read", "shell"}
 
@@ -57,7 +57,7 @@ def test_a_markdown_file_loads_however_it_was_saved(steps, scratch):
 )
 def test_tools(steps, keys, tools):
     steps.define(**keys)
-    assert steps.crew("worker").specs["worker"].tools == tools
+    assert steps.agent_set("worker").specs["worker"].tools == tools
 
 
 def test_which_definition_wins(steps, scratch):
@@ -93,44 +93,44 @@ def test_a_broken_file_stops_only_the_steps_that_name_it(steps, scratch, name, c
     scratch.write(f".kiro/agents/{name}", content)
 
     assert load_catalog(scratch.root, Config()).prompts()["bad"] == ""
-    assert steps.crew("wf-coder").specs
+    assert steps.agent_set("wf-coder").specs
     with pytest.raises(Refusal, match=f"{name}.*{cause}"):
-        steps.crew("bad")
+        steps.agent_set("bad")
 
 
 def test_the_catalog_is_light():
     heavy = "{'asyncio', 'acp', 'mcp', 'pydantic'}"
-    code = f"import sys, wfc_runtime.agents.catalog; print({heavy} & set(sys.modules))"
+    code = f"import sys, wfc_runtime.catalog.listing; print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 
 def test_an_unknown_agent_is_refused_with_the_nearest(steps):
     with pytest.raises(Refusal, match="Did you mean `wf-coder`"):
-        steps.crew("wf-codr")
+        steps.agent_set("wf-codr")
 
 
 def test_with_no_agent_installed_the_refusal_says_what_to_install(steps, scratch):
     (scratch.bin / "opencode").unlink()
     scratch.link("claude", scratch.bin / "true")
     with pytest.raises(Refusal, match=r"adapter is not: npm install -g @agentclientprotocol/claude-agent-acp"):
-        steps.crew("wf-coder")
+        steps.agent_set("wf-coder")
 
 
 def test_of_several_back_ends_one_is_asked_for_once(steps, scratch):
     scratch.link("gemini", scratch.bin / "true")
     scratch.write(user_config_path(), "# Mine.\n[limits]\nmax_turns = 5\n")
     with pytest.raises(Refusal, match="--backend opencode"):
-        steps.crew("wf-coder")
+        steps.agent_set("wf-coder")
 
-    assert steps.crew("wf-coder", choose=lambda names: names[1]).backend == "gemini"
-    assert steps.crew("wf-coder").backend == "gemini"
+    assert steps.agent_set("wf-coder", choose=lambda names: names[1]).backend == "gemini"
+    assert steps.agent_set("wf-coder").backend == "gemini"
     assert "# Mine." in user_config_path().read_text() and load_config(None).limits.max_turns == 5
 
 
 def test_one_agent_can_run_on_another_back_end(steps, scratch):
     scratch.link("codex-acp", scratch.bin / "true")
     scratch.write("wfc.toml", '[agents.semantic_reviewer]\nbackend = "codex"')
-    agents = steps.crew("wf-coder", "semantic_reviewer", backend="opencode")
+    agents = steps.agent_set("wf-coder", "semantic_reviewer", backend="opencode")
 
     assert [spec.backend.name for spec in agents.specs.values()] == ["opencode", "codex"]
 
@@ -145,11 +145,11 @@ def test_a_back_end_is_refused_only_for_what_it_cannot_honour(steps, scratch):
     steps.define("careful", tools="*", permissions=rules(("deny", "shell", "rm *")))
 
     for agent, backend in [("reader", "codex"), ("reader", "sure"), ("wf-coder", "mine"), ("careful", "codex")]:
-        assert steps.crew(agent, backend=backend).specs
+        assert steps.agent_set(agent, backend=backend).specs
     with pytest.raises(Refusal, match=r"lack of a write tool.*asks_before"):
-        steps.crew("reader", backend="mine")
+        steps.agent_set("reader", backend="mine")
     with pytest.raises(Refusal, match=r"shell.*`deny shell:rm \*` in .*careful.json"):
-        steps.crew("careful", backend="sure")
+        steps.agent_set("careful", backend="sure")
 
 
 @pytest.mark.parametrize(
@@ -162,9 +162,9 @@ def test_a_back_end_is_refused_only_for_what_it_cannot_honour(steps, scratch):
     ],
 )
 def test_whatever_comes_from_the_workspace_needs_trust(steps, scratch, name, content):
-    assert not steps.crew("wf-design").uses_workspace
+    assert not steps.agent_set("wf-design").uses_workspace
     scratch.write(name, content)
-    assert steps.crew("wf-design").uses_workspace
+    assert steps.agent_set("wf-design").uses_workspace
 
 
 def test_only_agents_that_ask_for_them_get_the_configured_servers(steps, scratch):
@@ -176,7 +176,7 @@ def test_only_agents_that_ask_for_them_get_the_configured_servers(steps, scratch
     scratch.write(scratch.home / ".kiro/settings/mcp.json", {"mcpServers": servers})
     scratch.write("wfc.toml", '[mcp_servers.c]\ncommand = "c"')
     steps.define(tools=["@c"], excludedTools=["@c/drop"], includeMcpJson=True)
-    specs = steps.crew("wf-design", "wf-coder", "worker").specs
+    specs = steps.agent_set("wf-design", "wf-coder", "worker").specs
 
     assert [list(spec.servers) for spec in specs.values()] == [["a", "c"], [], ["c"]]
     assert [specs["worker"].has_mcp_tool(name) for name in ("c/list", "c/drop", "a/list")] == [True, False, False]
@@ -185,14 +185,14 @@ def test_only_agents_that_ask_for_them_get_the_configured_servers(steps, scratch
 def test_a_workspace_cannot_lift_the_users_deny(steps, scratch):
     scratch.write(user_config_path(), '[permissions]\ndeny = ["shell:rm *"]')
     scratch.write("wfc.toml", '[permissions]\ndeny = []\nallow = ["shell"]')
-    agents = steps.crew("wf-coder", allow_all=True)
+    agents = steps.agent_set("wf-coder", allow_all=True)
 
     assert [judge(steps, agents, line, "wf-coder") for line in ("shell:rm x", "shell:ls")] == ["deny", "allow"]
 
 
 def test_the_bundled_planner_writes_its_deliverables_and_asks_for_the_rest(steps, scratch):
     steps.define(tools=["read"])
-    agents, plan = steps.crew("wf-planner", "worker"), (f"{scratch.root}/plan.md",)
+    agents, plan = steps.agent_set("wf-planner", "worker"), (f"{scratch.root}/plan.md",)
     tries = [("wf-planner", "plan.md"), ("wf-planner", "a.py"), ("worker", "plan.md")]
 
     assert [judge(steps, agents, f"fs_write:{path}", agent, deliverables=plan) for agent, path in tries] == [
@@ -207,7 +207,7 @@ def test_a_saved_rule_holds_in_later_runs_of_that_workspace_only(steps, scratch)
     for _ in range(2):
         save_rule(Access("shell", 'make "a\\b"'), scratch.root)
     save_rule(Access("shell", "make clean"), scratch.home)
-    agents = steps.crew("wf-coder")
+    agents = steps.agent_set("wf-coder")
 
     verdicts = [judge(steps, agents, f"shell:{line}", "wf-coder") for line in ("ls", 'make "a\\b"', "make clean")]
     assert verdicts == ["allow", "allow", "unmatched"]
@@ -217,7 +217,7 @@ def test_a_saved_rule_holds_in_later_runs_of_that_workspace_only(steps, scratch)
 def test_agents_with_a_shell_and_no_rule_are_named_up_front(steps):
     steps.define("free", tools=["shell"])
     steps.define("ruled", tools=["shell"], permissions=rules(("allow", "shell", "make*")))
-    agents = steps.crew("free", "ruled", "wf-coder", "wf-planner", "semantic_reviewer")
+    agents = steps.agent_set("free", "ruled", "wf-coder", "wf-planner", "semantic_reviewer")
 
     assert agents.shell_without_rules() == ["free", "wf-coder"]
     assert agents.allowing(["shell:npm test*"]).shell_without_rules() == []
@@ -225,9 +225,9 @@ def test_agents_with_a_shell_and_no_rule_are_named_up_front(steps):
 
 def test_a_revision_keeps_the_agents_and_rules_of_the_launch(steps):
     steps.define(prompt="first", tools=["shell"])
-    launched = steps.crew("worker", allow=("shell:make",))
+    launched = steps.agent_set("worker", allow=("shell:make",))
     steps.define(prompt="second")
-    revised = steps.crew("worker", "wf-coder", base=launched)
+    revised = steps.agent_set("worker", "wf-coder", base=launched)
 
     assert revised.specs["worker"].prompt == "first"
     assert judge(steps, revised, "shell:make", "wf-coder") == "allow"
@@ -240,17 +240,17 @@ def test_an_agent_with_more_access_that_a_model_brings_in_needs_permission(steps
     def further(agents):
         return [name for name in later if agents.reaches_further(name)]
 
-    after_planner = steps.crew(*later, base=steps.crew("wf-planner"), vetted=False)
+    after_planner = steps.agent_set(*later, base=steps.agent_set("wf-planner"), vetted=False)
     assert further(after_planner) == ["wf-coder", "deployer"]
-    assert further(steps.crew(*later, base=steps.crew("wf-coder", "deployer"), vetted=False)) == []
-    assert further(steps.crew(*later, vetted=False)) == ["deployer"]
+    assert further(steps.agent_set(*later, base=steps.agent_set("wf-coder", "deployer"), vetted=False)) == []
+    assert further(steps.agent_set(*later, vetted=False)) == ["deployer"]
     waiting = steps.turn("Go.", "deployer", after_planner, vetted=False)
     assert isinstance(waiting, Suspended) and str(waiting.access) == "shell:wfc-agent deployer"
 
 
 def test_a_worker_allows_no_more_than_its_own_settings(steps, scratch):
     steps.define(tools=["shell"], permissions=rules(("allow", "shell", "deploy")))
-    launched = steps.crew("worker", "wf-coder", allow=("shell:make *", "shell:curl *"))
+    launched = steps.agent_set("worker", "wf-coder", allow=("shell:make *", "shell:curl *"))
     scratch.write("wfc.toml", '[permissions]\nallow = ["shell:make*"]\ndeny = ["shell:make clean"]')
     agents = launched.within(AgentSet(rules=tuple(workspace_rules(scratch.root))).allowing(["shell:ls"]).rules)
     expected = {

@@ -10,6 +10,8 @@ from wfc_compiler import ir
 from wfc_compiler.analysis.pipeline import analyse_data
 from wfc_runtime.service.revision_changes import weakened_gates
 
+pytestmark = pytest.mark.slow
+
 CODE, PUSH = step("code", "Code.", "wf-planner"), step("push", "Push.", "wf-planner")
 TESTS = {"type": "run", "id": "tests", "command": "./check"}
 OK = {"type": "approval", "id": "ok", "message": "Push?"}

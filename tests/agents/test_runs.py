@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.support.model_server import Hang, Read, Shell, Signal, Write
 from tests.support.real_agents import install_agent
 from tests.support.recipes import parallel, recipe, repeat, step, stop_file
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_plan_runs_on_opencode_and_goes_on_in_the_same_session_after_wfc_is_killed(scratch, model):

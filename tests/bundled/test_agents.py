@@ -1,7 +1,7 @@
 import pytest
 
-from wfc_runtime.agents.agent_file import read_agent_file
-from wfc_runtime.agents.catalog import BUNDLED_AGENTS
+from wfc_runtime.catalog.agent_file import read_agent_file
+from wfc_runtime.catalog.listing import BUNDLED_AGENTS
 from wfc_runtime.messages import Access
 from wfc_runtime.permissions.policy import Policy
 

@@ -138,5 +138,5 @@ def test_commands_given_at_the_form_become_rules_and_the_wait_is_not_the_runs_ti
     record = launch_form.prepare_with_questions(
         Target(LoadedPlan(make_plan(ir.Recipe("r", ())))), Project(tmp_path), Options()
     )
-    assert [rule.match for rule in msgspec.json.decode(record.crew, type=AgentSet).rules] == [("make test",), ("ls",)]
+    assert [rule.match for rule in msgspec.json.decode(record.agents, type=AgentSet).rules] == [("make test",), ("ls",)]
     assert record.created == record.run.state.clock >= answered[0]

@@ -15,6 +15,8 @@ from wfc.presentation import run_text
 from wfc_runtime.core.events import Retry
 from wfc_runtime.service.summary import Blocked
 
+pytestmark = pytest.mark.slow
+
 NESTED = loop("outer", loop("inner", step("a", "priced"), at_cap="continue"), at_cap="continue")
 
 

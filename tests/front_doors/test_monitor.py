@@ -12,7 +12,7 @@ from tests.front_doors.stage import HOSTILE, loop, parallel, step
 from tests.support.scratch import need, until
 from wfc import Result
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 
 async def test_a_new_run_is_opened_and_its_question_answered(stage):
@@ -128,7 +128,6 @@ async def test_a_diff_is_read_and_undone_after_its_preview(stage):
     assert (stage.root / "gone.txt").exists() and "second" in (stage.root / "notes.txt").read_text()
 
 
-@pytest.mark.slow
 async def test_an_approval_is_answered_beside_its_diff(stage):
     run = run_recipe(stage, TICKETS)
     async with monitor(stage, run) as pilot:
@@ -144,7 +143,6 @@ async def test_an_approval_is_answered_beside_its_diff(stage):
     assert next(node.output for node in stage.runs.view(run).nodes if node.id == "stage") == "Staged, since good"
 
 
-@pytest.mark.slow
 async def test_a_conflict_is_settled(stage):
     run = run_recipe(stage, RIVALS)
     async with monitor(stage, run) as pilot:
@@ -158,7 +156,6 @@ async def test_a_conflict_is_settled(stage):
     assert notes(stage) == ["left"]
 
 
-@pytest.mark.slow
 async def test_a_rerun_starts_after_its_preview_and_is_followed(stage):
     old = run_recipe(stage, THREE_STEPS)
     stage.scratch.wfc("trust")

@@ -7,6 +7,8 @@ from tests.front_doors.browser import button, status
 from tests.front_doors.recipes import run_recipe
 from tests.front_doors.stage import loop, parallel, recipe, step
 
+pytestmark = pytest.mark.slow
+
 QUESTIONS = step("first", "asker", "Deploy to staging?"), step("second", "asker", "Delete the backups?")
 
 
@@ -98,7 +100,6 @@ def test_a_second_click_on_pause_does_not_undo_it(stage, page):
     expect(status(page)).to_have_text("Paused")
 
 
-@pytest.mark.slow
 def test_extend_does_not_lift_a_requested_pause(stage, page):
     run = stage.start(parallel("both", step("work", "slow"), loop("rounds", step("a"), cap=1)))
     page.goto(f"runs/{run}")
@@ -121,7 +122,6 @@ def test_extend_does_not_lift_a_requested_pause(stage, page):
     ],
     ids=["answer", "allow", "approve"],
 )
-@pytest.mark.slow
 def test_a_press_for_one_iteration_does_not_reach_the_next(stage, page, node, command, press):
     run = run_recipe(stage, recipe(loop("rounds", node)))
     page.goto(f"runs/{run}")

@@ -7,6 +7,8 @@ from tests.front_doors.browser import button, link, status
 from tests.front_doors.recipes import RIVALS, THREE_STEPS, notes, run_recipe, write_recipe
 from tests.front_doors.stage import step
 
+pytestmark = pytest.mark.slow
+
 
 def test_diffs_are_shown_for_the_run_and_for_each_step(stage, page):
     page.goto(f"runs/{stage.edit_files()}/files")
@@ -53,7 +55,6 @@ def test_undo_does_what_its_preview_showed_and_nothing_else(stage, page):
     assert notes.read_text() == "first\nsecond\n"
 
 
-@pytest.mark.slow
 def test_a_rerun_does_what_its_preview_showed(stage, page):
     old = run_recipe(stage, THREE_STEPS)
     page.goto(f"runs/{old}")
@@ -74,7 +75,6 @@ def test_a_rerun_does_what_its_preview_showed(stage, page):
     assert notes(stage) == ["first", "one", "2", "three"]
 
 
-@pytest.mark.slow
 def test_a_rerun_that_would_lose_an_edit_is_offered_a_worktree(stage, page):
     old = run_recipe(stage, THREE_STEPS)
     stage.scratch.write("notes.txt", "mine\n")
@@ -88,7 +88,6 @@ def test_a_rerun_that_would_lose_an_edit_is_offered_a_worktree(stage, page):
     assert notes(stage) == ["mine"]
 
 
-@pytest.mark.slow
 def test_a_conflict_is_settled_beside_the_copys_diff(stage, page):
     run = run_recipe(stage, RIVALS)
     page.goto("")
@@ -100,7 +99,6 @@ def test_a_conflict_is_settled_beside_the_copys_diff(stage, page):
     assert notes(stage) == ["right"]
 
 
-@pytest.mark.slow
 def test_a_worktrees_changes_are_applied(stage, page):
     run = run_recipe(stage, THREE_STEPS, "--worktree")
     assert f"wfc apply {run}" in stage.scratch.wfc("status", run).stdout

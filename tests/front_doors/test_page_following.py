@@ -11,6 +11,8 @@ from tests.front_doors.stage import loop, parallel, step
 from wfc import Result
 from wfc_runtime.core.events import Retry
 
+pytestmark = pytest.mark.slow
+
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 

@@ -7,8 +7,9 @@ from tests.front_doors.browser import button, link, status
 from tests.front_doors.recipes import TICKETS, run_recipe
 from tests.front_doors.stage import recipe, step
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_the_item_that_gave_up_is_found_and_the_approval_is_answered_beside_its_diff(stage, page):
     page.goto(f"runs/{run_recipe(stage, TICKETS)}")
     approval = page.locator("#notices section").first
@@ -33,7 +34,6 @@ def test_the_item_that_gave_up_is_found_and_the_approval_is_answered_beside_its_
     expect(page.locator("#items-each tbody tr")).to_contain_text(["SHOP-1", "SHOP-2", "SHOP-3"])
 
 
-@pytest.mark.slow
 def test_an_approval_is_rejected_with_a_reason(stage, page):
     page.goto(f"runs/{run_recipe(stage, TICKETS)}")
     page.get_by_label("Comment").fill("not on a Friday")
@@ -43,7 +43,6 @@ def test_an_approval_is_rejected_with_a_reason(stage, page):
     expect(page.locator("#box-report > .completed")).to_be_visible()
 
 
-@pytest.mark.slow
 def test_a_cancel_can_skip_the_clean_up(stage, page):
     run = run_recipe(stage, TICKETS)
     page.goto(f"runs/{run}")

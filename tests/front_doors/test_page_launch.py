@@ -1,9 +1,12 @@
 """Starting a run from the page, in real Chromium."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.front_doors.browser import button, status
 from tests.front_doors.stage import recipe, step
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_run_is_started_with_a_form_made_from_its_inputs(stage, page):

@@ -11,10 +11,11 @@ from tests.front_doors.stage import recipe, step
 from tests.support.model_server import Mcp, Shell, Signal, Write
 from tests.support.real_agents import install_agent
 
+pytestmark = pytest.mark.slow
+
 NOTES_SERVER = {"command": sys.executable, "args": [str(Path(__file__).parents[1] / "agents/notes_server.py")]}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["opencode", "claude"])
 def test_a_command_an_edit_and_an_mcp_call_are_seen_and_allowed(stage, page, model, backend):
     scratch = stage.scratch

@@ -79,7 +79,7 @@ def test_a_spent_budget_is_named(play, usage, limits, message):
 def test_a_stale_stop_file_is_named(play, tmp_path):
     (tmp_path / "verdict.json").write_text('{"ok": true}')
     (pause,) = play([repeat("r", A, stopCondition=stop_file())]).view.pauses
-    assert pause.message == "verdict.json matches, but was written before this loop began"
+    assert pause.message == "verdict.json matches, but is left from an earlier run or loop"
 
 
 def test_a_pause_is_not_given_as_a_reason_while_it_holds_nothing(play):

@@ -3,7 +3,19 @@
 import pytest
 
 from tests.scenarios.small_recipes import program_of
-from tests.support.recipes import approval, command, for_each, parallel, recipe, repeat, step, stop_file, switch, try_
+from tests.support.recipes import (
+    approval,
+    command,
+    for_each,
+    parallel,
+    recipe,
+    repeat,
+    step,
+    stop_file,
+    switch,
+    try_,
+    watch,
+)
 from wfc_compiler.syntax.source import Source
 from wfc_runtime.testing.scenarios.scenario_file import ScenarioFile
 
@@ -26,6 +38,10 @@ PASSING = {
     "a result that is left out is plain, and a skipped node never starts": (
         FIX,
         "expect: {order: [review], nodes: {fix: skipped}, count: {fix: 0}, outcomes: {fix: skipped}}",
+    ),
+    "a poll may stand for days of silence": (
+        recipe(watch("w", idleTimeoutSec=200_000), step("a")),
+        "watches: {w: {outcome: idle, duration: 86400}}\nexpect: {status: completed, outcomes: {w: timeout}}",
     ),
     "no result": (FIX, "steps: {review: {result: null}}\nexpect: {errors: {review: no result}}"),
     "a switch": (

@@ -43,7 +43,7 @@ def test_a_run_comes_back_as_its_driver_had_it(bench):
     assert loaded.run.state.status == "paused"
     for part in ("state", "settings", "executions", "node_states"):
         assert getattr(loaded.run, part) == getattr(driven.run, part)
-    assert (loaded.created, loaded.crew, loaded.epoch) == (driven.created, driven.crew, 1)
+    assert (loaded.created, loaded.agents, loaded.epoch) == (driven.created, driven.agents, 1)
     assert sorted(entry.iterations for entry in history if entry.node == "a") == [(1, 1), (1, 2), (2, 1), (2, 2)]
 
 

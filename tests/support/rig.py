@@ -215,7 +215,7 @@ class Rig:
             self.processes = {s: w for s, w in self.processes.items() if serials is not None and s not in serials}
 
     async def prepare(self, record, request, keep):
-        return compile_revision(record, request.control, keep, Context()), record.crew
+        return compile_revision(record, request.control, keep, Context()), record.agents
 
     async def announce(self, record):
         pass

@@ -30,7 +30,7 @@ class RecordingLink:
         self.blocks = []
         self.answers = []  # What the person at the terminal will say; with none left, nobody is there.
         self.closers = set()
-        self.session = self.crew = self.work = None
+        self.session = self.agent_set = self.work = None
 
     def log(self, kind, text):
         self.logged.append((kind, text))
@@ -56,7 +56,7 @@ class RecordingLink:
         self.blocks.append((reason, rule))
 
     async def admit(self, command):
-        return await self.crew.admit(command, self.work, self)
+        return await self.agent_set.admit(command, self.work, self)
 
     async def signal(self, severity, message):
         self.signals.append((severity, message))
@@ -97,29 +97,29 @@ class Steps:
     def define(self, name="worker", **keys):
         self.scratch.write(f".kiro/agents/{name}.json", keys)
 
-    def crew(self, *agents, base=None, vetted=True, choose=None, **choices):
-        """The crew as a run would read it back from its store."""
+    def agent_set(self, *agents, base=None, vetted=True, choose=None, **choices):
+        """The agents as a run would read them back from its store."""
         self._use_scratch()
         root, recipe = self.scratch.root, recipe_of(*agents)
-        crew = resolve_agents(
+        agent_set = resolve_agents(
             recipe, root, load_config(root), Choices(**choices), base=base, vetted=vetted, choose=choose
         )
-        return msgspec.json.decode(msgspec.json.encode(crew), type=AgentSet)
+        return msgspec.json.decode(msgspec.json.encode(agent_set), type=AgentSet)
 
-    async def start(self, text, agent="worker", crew=None, context=None, **fields):
+    async def start(self, text, agent="worker", agent_set=None, context=None, **fields):
         context = context or self.context
-        context.crew = crew or self.crew(agent)
+        context.agent_set = agent_set or self.agent_set(agent)
         fields = {"node": "a", "iterations": (), "serial": next(self._serials)} | fields
         context.work = Turn(agent=agent, text=text, **fields)
         context.spawner = Spawner(context.site.run_id, context.work.serial)
         try:
-            return await Dispatcher().take_turn(context.crew, context.work, context)
+            return await Dispatcher().take_turn(context.agent_set, context.work, context)
         finally:
             while context.closers:
                 await context.closers.pop()()
 
-    def turn(self, text, agent="worker", crew=None, **fields):
-        return asyncio.run(asyncio.wait_for(self.start(text, agent, crew, **fields), 90))
+    def turn(self, text, agent="worker", agent_set=None, **fields):
+        return asyncio.run(asyncio.wait_for(self.start(text, agent, agent_set, **fields), 90))
 
     def close(self):
         asyncio.run(stop_runs([self.context.site.run_id]))

@@ -15,6 +15,8 @@ from tests.support.scratch import until
 from tests.worker.team import HEARTBEAT_TIMEOUT, IDLE
 from wfc_runtime.core.events import Cancel
 
+pytestmark = pytest.mark.slow
+
 STEPS = (
     step("first", agent="slow"),
     parallel(

@@ -18,6 +18,8 @@ from wfc_runtime.service.owner import Owner
 from wfc_runtime.store.store import Store
 from wfc_runtime.worker.scope import CappedExecutor, WorkerScope
 
+pytestmark = pytest.mark.slow
+
 STEPS = step("before"), step("held", agent="held"), step("after")
 ONCE_EACH = {"before": 1, "held": 1, "after": 1}
 HELD_TWICE = ONCE_EACH | {"held": 2}

@@ -6,10 +6,13 @@ import json
 import sys
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from tests.front_doors.screen import monitor, shows
 from tests.support.recipes import recipe, step
+
+pytestmark = pytest.mark.slow
 
 
 @contextlib.asynccontextmanager

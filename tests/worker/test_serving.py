@@ -54,7 +54,7 @@ def test_a_worker_keeps_to_its_workspaces_folders_and_rules(team, scratch, tmp_p
     assert f"does not serve the folder {extra}" in team.settled(outside).pauses[0].message
     assert "was denied" in team.settled(denied).nodes[0].error
     assert not (second / "made").exists()
-    assert b"ceiling" not in team.runs.store.load(denied)[0].crew
+    assert b"ceiling" not in team.runs.store.load(denied)[0].agents
     assert f"--workspace {unserved}" in team.runs.view(elsewhere).notes[0]
     assert [run for run, *_ in team.turns()] == [inside]
 

@@ -14,7 +14,6 @@ from msgspec import Struct
 from wfc_compiler import ir
 from wfc_runtime import messages
 from wfc_runtime.ports import WorkContext
-from wfc_runtime.testing.scenarios.executor import SEVERITIES
 
 
 class Turn(Struct, frozen=True):
@@ -84,7 +83,7 @@ class FunctionAgent:
                 return messages.Finished(result, "success")
             case Result(str(output), "success" | "need_input" | "error" | None as signal, str(message), fields):
                 fields = dict(fields) if isinstance(fields, Mapping) else fields
-                return messages.Finished(output, signal and SEVERITIES[signal], message, result=fields)
+                return messages.Finished(output, signal and messages.SEVERITY_OF_SIGNAL[signal], message, result=fields)
         return messages.Failed(f"the agent {turn.agent!r} returned {result!r:.200}, not text or a valid wfc.Result")
 
     def _call(self, turn: Turn) -> object:

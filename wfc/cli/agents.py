@@ -7,9 +7,9 @@ from wfc.cli.options import Json, Workspace
 from wfc.cli.output import print_json, print_table
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
-from wfc_runtime.agents.agent_file import read_agent_file
-from wfc_runtime.agents.catalog import Listing, load_catalog
 from wfc_runtime.agents.program import Program
+from wfc_runtime.catalog.agent_file import read_agent_file
+from wfc_runtime.catalog.listing import Listing, load_catalog
 from wfc_runtime.config import AgentTable, load_config
 from wfc_runtime.messages import TOOL_CAPABILITIES
 

@@ -16,8 +16,8 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import make_plan
 from wfc_compiler.schema.shapes import Dialect
 from wfc_compiler.syntax.source import Source
-from wfc_runtime.agents.agent_file import read_agent_file
-from wfc_runtime.agents.catalog import load_catalog
+from wfc_runtime.catalog.agent_file import read_agent_file
+from wfc_runtime.catalog.listing import load_catalog
 from wfc_runtime.core.events import Permit, Reply
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.state import FINAL

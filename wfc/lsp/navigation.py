@@ -19,7 +19,7 @@ from wfc_compiler.diagnostics.rule import NOWHERE, Span
 from wfc_compiler.syntax.documents import read_document
 from wfc_compiler.values.expressions import Member
 from wfc_compiler.values.spelling import spell_expression
-from wfc_runtime.agents.agent_file import read_agent_file
+from wfc_runtime.catalog.agent_file import read_agent_file
 from wfc_runtime.config import FILE_NAME
 from wfc_runtime.workspace.recipe_files import is_recipe
 

@@ -9,8 +9,8 @@ from wfc.mcp.arguments import Inline, Recipe
 from wfc.mcp.scope import Scope
 from wfc_compiler.diagnostics.report import render_text
 from wfc_compiler.recipe_format import json_schema
-from wfc_runtime.agents.agent_file import read_agent_file
-from wfc_runtime.agents.catalog import BUNDLED_AGENTS, load_catalog
+from wfc_runtime.catalog.agent_file import read_agent_file
+from wfc_runtime.catalog.listing import BUNDLED_AGENTS, load_catalog
 from wfc_runtime.workspace.discovery import list_recipes
 
 

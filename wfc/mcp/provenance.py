@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import make_plan
-from wfc_runtime.agents.catalog import load_catalog
-from wfc_runtime.agents.hook_files import hook_files
 from wfc_runtime.agents.servers import configured_files
+from wfc_runtime.catalog.hook_files import hook_files
+from wfc_runtime.catalog.listing import load_catalog
 from wfc_runtime.config import Config
 from wfc_runtime.permissions.kiro_rules import permission_files
 from wfc_runtime.service.launch import Target

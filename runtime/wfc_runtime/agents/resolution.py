@@ -11,11 +11,11 @@ from wfc_compiler import ir
 from wfc_runtime.agents.agent_set import AgentSet, Choices
 from wfc_runtime.agents.agent_spec import AgentSpec, check_enforceable
 from wfc_runtime.agents.backends import Backend, default_backend, find_backend
-from wfc_runtime.agents.catalog import Catalog, load_catalog
-from wfc_runtime.agents.hook_files import hook_files, read_hook_file
 from wfc_runtime.agents.program import Program
 from wfc_runtime.agents.resources import anchored_resources
 from wfc_runtime.agents.servers import servers_of
+from wfc_runtime.catalog.hook_files import hook_files, read_hook_file
+from wfc_runtime.catalog.listing import Catalog, load_catalog
 from wfc_runtime.config import FILE_NAME, AgentTable, Config, load_config_file, user_config_path
 from wfc_runtime.permissions.hooks import Hook
 from wfc_runtime.permissions.kiroignore import ignore_rules

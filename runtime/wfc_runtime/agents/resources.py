@@ -4,7 +4,7 @@ import glob
 import os
 from pathlib import Path
 
-from wfc_runtime.agents.agent_file import AgentFile
+from wfc_runtime.catalog.agent_file import AgentFile
 
 
 def resource_files(resource: str, folder: str | Path) -> list[str]:

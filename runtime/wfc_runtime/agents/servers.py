@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_file import AgentFile
+from wfc_runtime.catalog.agent_file import AgentFile
 from wfc_runtime.config import FILE_NAME, McpServer, user_config_path
 from wfc_runtime.permissions.rules import Rule
 from wfc_runtime.permissions.text_patterns import escape_text, text_matches

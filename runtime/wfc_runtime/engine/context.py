@@ -1,9 +1,10 @@
 """One piece of work: performs it, and passes what it says back to its run."""
 
 import asyncio
+import contextlib
 import json
 import traceback
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Sequence
 from typing import Any, Literal, Protocol, TypeVar
 
 from wfc_compiler.errors import Refusal
@@ -36,7 +37,7 @@ from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.engine.storable import made_storable
 from wfc_runtime.messages import (
     MAX_OUTPUT_BYTES,
-    SEVERITIES,
+    SEVERITY_OF_STATUS,
     Access,
     Answer,
     Failed,
@@ -84,7 +85,7 @@ class DriverContext:
         self._severity: Severity | None = None  # Of the last signal.
         self._timeout: asyncio.Timeout | None = None  # While it applies.
         self._time_left = 0.0
-        self._open_questions = 0
+        self._holds = 0
         self._stop_files: Collection[str] = ()
 
     async def perform(self) -> Done:
@@ -179,14 +180,19 @@ class DriverContext:
     def log_outside(self, command: str) -> None:
         self._driver.post(Logged(self._work.node, self._work.serial, "echo", "", RanOutside(made_storable(command))))
 
+    @contextlib.contextmanager
+    def untimed(self) -> Iterator[None]:
+        self._hold_timeout(+1)
+        try:
+            yield
+        finally:
+            self._hold_timeout(-1)
+
     async def ask(self, access: Access) -> Answer | None:
         if (asker := self._driver.host.asker) is None:
             return None
-        self._hold_timeout(+1)
-        try:
+        with self.untimed():
             given = await asker(self._work.node, access)
-        finally:
-            self._hold_timeout(-1)
         if given is None:
             return None
         answer, always = given
@@ -230,7 +236,7 @@ class DriverContext:
 
     async def set_status(self, status: Literal["completed", "failed", "paused"], message: str) -> None:
         self._require_top_level()
-        await self._signal(SEVERITIES[status], message, overriding=True)
+        await self._signal(SEVERITY_OF_STATUS[status], message, overriding=True)
 
     async def _signal(self, severity: Severity, message: str, *, overriding: bool) -> None:
         if severity != "info":
@@ -245,14 +251,14 @@ class DriverContext:
             raise Refusal("only a top-level step may update its workflow", code="not_permitted")
 
     def _hold_timeout(self, change: int) -> None:
-        """Time spent waiting for a person does not count. An agent may have several questions open at once."""
-        self._open_questions += change
+        """Holds are counted, since an agent may have several questions open at once."""
+        self._holds += change
         timeout, now = self._timeout, asyncio.get_running_loop().time()
         if timeout is None or timeout.expired():
             return
         if (deadline := timeout.when()) is not None:
             self._time_left = deadline - now
-        timeout.reschedule(None if self._open_questions else now + self._time_left)
+        timeout.reschedule(None if self._holds else now + self._time_left)
 
 
 def _site_of(record: StoredRun, work: AnyWork) -> Site:

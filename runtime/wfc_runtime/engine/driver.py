@@ -273,13 +273,13 @@ class Driver:
         elif request.allow or request.allow_all:
             event, agents = control, (await self.executor.prepare(record, request, 0))[1]
         else:
-            event, agents = control, record.crew
+            event, agents = control, record.agents
         self._apply(event)
         if request.new_env and (offered := accept_environment(record.id)) is not None:
             record.environment, self.run.state.keeps_environment = offered, True
-        if agents != record.crew:
-            record.crew = agents
-            self.executor.employ(agents)
+        if agents != record.agents:
+            record.agents = agents
+            self.executor.use_agents(agents)
 
     async def _check_revision(self, request: Request) -> tuple[Event, bytes]:
         while True:
@@ -306,7 +306,7 @@ class Driver:
     # Commits.
 
     def _launch(self) -> tuple[object, ...]:
-        return self.run.plan, self.run.settings, self.record.crew
+        return self.run.plan, self.run.settings, self.record.agents
 
     def _schedule(self, *, urgent: bool = True) -> None:
         if not self.state.can_commit or self._summarising:

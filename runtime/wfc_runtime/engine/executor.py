@@ -26,10 +26,10 @@ class Executor(Protocol):
         """End the processes of these pieces of work, or of the whole run. Returns how many there were."""
 
     async def prepare(self, record: StoredRun, request: Request, keep: int) -> tuple[Revised | None, bytes]:
-        """The revision and the crew that a request would bring, or `Refusal`. `keep` top-level nodes must stay."""
+        """The revision and the agents that a request would bring, or `Refusal`. `keep` top-level nodes must stay."""
 
-    def employ(self, crew: bytes) -> None:
-        """Use this crew from now on."""
+    def use_agents(self, agents: bytes) -> None:
+        """Use these agents from now on."""
 
     async def announce(self, record: StoredRun) -> None:
         """The run has paused or ended."""

@@ -37,7 +37,7 @@ class StoredRun(Struct):
     id: str
     created: float
     run: Run
-    crew: bytes = b"{}"  # Its agents and rules, as JSON: looking at a run does not have to import them.
+    agents: bytes = b"{}"  # Its agents and rules, as JSON: looking at a run does not have to import them.
     epoch: int = 0  # Goes up with each owner; 0 until the run is first committed.
     parked_at: float | None = None  # When its last owner left it, still running, for another to take.
     environment: Mapping[str, str] | None = None  # For its programs; None for this process's. Never in the database.

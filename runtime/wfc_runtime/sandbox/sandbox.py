@@ -18,8 +18,8 @@ from wfc_runtime.sandbox.enclosure import Enclosure, State
 from wfc_runtime.sandbox.hosts import access_lacking, local_ports
 from wfc_runtime.sandbox.jail import Jail, Unavailable
 from wfc_runtime.sandbox.proxy import Closed, Proxy
-from wfc_runtime.system.processes import Exited, Spawner
 from wfc_runtime.system.folder_lock import lock_folder
+from wfc_runtime.system.processes import Exited, Spawner
 from wfc_runtime.system.run_folder import run_folder
 from wfc_runtime.workspace.git import GitError
 

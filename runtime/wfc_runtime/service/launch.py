@@ -151,7 +151,7 @@ async def prepare_run(
         settings = replace(settings, roots=roots, project=str(workspace))
         await set_up_worktree(settings, None)
     record = new_record(target.program, settings, time.time(), label=options.label, run_id=run_id)
-    record.crew = msgspec.json.encode(agents)
+    record.agents = msgspec.json.encode(agents)
     record.run.state.unvetted = () if target.vetted else tuple(target.program.nodes)
     if checkpoints and (
         note := await asyncio.to_thread(setup_note, target.program, project, worktree=options.worktree)

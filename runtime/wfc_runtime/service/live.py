@@ -1,4 +1,4 @@
-"""The real world: agents and watches that are processes, in a workspace on disk."""
+"""The executor of real runs: agents and watches that are processes, in a workspace on disk."""
 
 import asyncio
 import logging
@@ -33,14 +33,14 @@ logger = logging.getLogger(__name__)
 
 
 class LiveExecutor:
-    def __init__(self, crew: bytes, provided: Mapping[str, Agent], *, checkpointed: bool = True) -> None:
+    def __init__(self, agents: bytes, provided: Mapping[str, Agent], *, checkpointed: bool = True) -> None:
         self._may_have_sandboxes = checkpointed
         self._provided = provided
         self._dispatcher = Dispatcher()
-        self.employ(crew)
+        self.use_agents(agents)
 
-    def employ(self, crew: bytes) -> None:
-        self._crew = msgspec.json.decode(crew, type=AgentSet)
+    def use_agents(self, agents: bytes) -> None:
+        self._agents = msgspec.json.decode(agents, type=AgentSet)
 
     async def take_turn(self, turn: Turn, context: WorkContext) -> TurnResult:
         if self._may_have_sandboxes:
@@ -49,7 +49,7 @@ class LiveExecutor:
             await asyncio.to_thread(make_run_dir, turn.run_dir)
         if provided := self._provided.get(turn.agent):
             return await provided.take_turn(turn, context)
-        return await self._dispatcher.take_turn(self._crew, turn, context)
+        return await self._dispatcher.take_turn(self._agents, turn, context)
 
     async def poll(self, poll: Poll, context: WorkContext) -> PollResult:
         if self._may_have_sandboxes:
@@ -65,7 +65,7 @@ class LiveExecutor:
         return await asyncio.to_thread(stamp_files, paths, site.roots)
 
     async def admit(self, command: str, work: Work, context: WorkContext) -> Failed | Suspended | None:
-        return await self._crew.admit(command, work, context)
+        return await self._agents.admit(command, work, context)
 
     async def kill(self, run_id: str, serials: Collection[int] | None) -> int:
         if serials is not None:
@@ -76,10 +76,10 @@ class LiveExecutor:
         return stopped
 
     async def prepare(self, record: StoredRun, request: Request, keep: int) -> tuple[Revised | None, bytes]:
-        crew, revised = self._crew.allowing(request.allow, request.allow_all), None
+        agents, revised = self._agents.allowing(request.allow, request.allow_all), None
         if isinstance(request.control, Revise):
-            revised, crew = await check_revision(record, request.control, keep, crew, self._provided)
-        return revised, msgspec.json.encode(crew)
+            revised, agents = await check_revision(record, request.control, keep, agents, self._provided)
+        return revised, msgspec.json.encode(agents)
 
     async def announce(self, record: StoredRun) -> None:
         try:

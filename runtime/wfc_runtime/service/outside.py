@@ -13,7 +13,7 @@ from wfc_runtime.service.runs import Runs
 
 def commands_outside(runs: Runs, record: StoredRun, first_line: int) -> list[str]:
     """Each once, in order, from that line of the log on."""
-    programs = msgspec.json.decode(record.crew, type=AgentSet).programs
+    programs = msgspec.json.decode(record.agents, type=AgentSet).programs
     commands = [
         (line.number, line.event.command)
         for line in runs.store.recorded_lines(record, (), first_line)

@@ -130,7 +130,7 @@ class Owner:
     def _equip(self, record: StoredRun) -> tuple[Executor, Recorder | None]:
         settings = record.run.settings
         if settings.remote:
-            return self._take_in(record) if self._take_in else (ControlExecutor(record.crew, {}), None)
+            return self._take_in(record) if self._take_in else (ControlExecutor(record.agents, {}), None)
         return self._executor_for(record), LiveRecorder(record, self._store.database) if settings.checkpoints else None
 
     def _require_workers(self) -> None:
@@ -179,7 +179,7 @@ class Owner:
         return True
 
     def _live_executor(self, record: StoredRun) -> Executor:
-        return LiveExecutor(record.crew, self._provided, checkpointed=record.run.settings.checkpoints is not None)
+        return LiveExecutor(record.agents, self._provided, checkpointed=record.run.settings.checkpoints is not None)
 
     def _serve_inbox(self) -> None:
         loop, drivers = asyncio.get_running_loop(), self.drivers

@@ -10,10 +10,11 @@ from wfc_compiler.diagnostics.report import Diagnostic
 from wfc_compiler.diagnostics.rule import quote
 from wfc_compiler.syntax.source import Source
 from wfc_runtime import config
-from wfc_runtime.agents import hook_files, servers
-from wfc_runtime.agents.agent_file import AgentFile
-from wfc_runtime.agents.catalog import AGENTS_FOLDER, is_agent_file
+from wfc_runtime.agents import servers
 from wfc_runtime.agents.resources import anchored_resources, resource_files
+from wfc_runtime.catalog import hook_files
+from wfc_runtime.catalog.agent_file import AgentFile
+from wfc_runtime.catalog.listing import AGENTS_FOLDER, is_agent_file
 from wfc_runtime.permissions import kiro_rules
 from wfc_runtime.permissions.kiroignore import ignore_rules
 from wfc_runtime.permissions.sources import read_config_rules

@@ -81,7 +81,7 @@ def brief_pauses(run: Run) -> tuple[Pause, ...]:
 def launch(record: StoredRun) -> Values:
     settings = record.run.settings
     inputs = "\n".join(inert(as_text(value)[:SEARCHED_CHARACTERS]) for value in settings.inputs.values())
-    return record.id, record.run.plan.digest, inputs, encode(settings), record.crew
+    return record.id, record.run.plan.digest, inputs, encode(settings), record.agents
 
 
 def execution(run_id: str, plan: LoadedPlan, execution: Execution) -> Values:

@@ -86,7 +86,7 @@ class RemoteExecutor(CappedExecutor):
 
     def _usable(self) -> AgentSet:
         """The run names its back ends, and the worker says what they are."""
-        agents = relocated_agents(self._crew, self._record.run, self._clone.folder)
+        agents = relocated_agents(self._agents, self._record.run, self._clone.folder)
         own, specs = self._scope.own_settings(self._record), {}
         for name, spec in agents.specs.items():
             backend = spec.backend.name or agents.backend or default_backend(own.config, own.folder, None)
@@ -98,6 +98,6 @@ class RemoteExecutor(CappedExecutor):
         """An agent's session may remember edits that the last checkpoint does not have."""
         was_cut_short = (turn.node, turn.iterations) in self._clone.cut_short
         self._clone.cut_short.discard((turn.node, turn.iterations))
-        if was_cut_short and turn.again and not turn.answered and turn.agent in self._crew.specs:
+        if was_cut_short and turn.again and not turn.answered and turn.agent in self._agents.specs:
             return replace(turn, again=False, text=f"{turn.text}\n\n{FILES_PUT_BACK}")
         return turn

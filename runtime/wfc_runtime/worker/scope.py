@@ -85,10 +85,10 @@ class CappedExecutor(LiveExecutor):
 
     def __init__(self, record: StoredRun, scope: WorkerScope, store: Store) -> None:
         self._record, self._scope, self._store = record, scope, store
-        super().__init__(record.crew, scope.agents)
+        super().__init__(record.agents, scope.agents)
 
-    def employ(self, crew: bytes) -> None:
-        super().employ(crew)
+    def use_agents(self, agents: bytes) -> None:
+        super().use_agents(agents)
         self._capped: LiveExecutor | Suspended
         try:
             self._capped = LiveExecutor(msgspec.json.encode(self._usable()), self._scope.agents)
@@ -109,4 +109,4 @@ class CappedExecutor(LiveExecutor):
     def _usable(self) -> AgentSet:
         """The run's agents within this worker's rules. Raises `Refusal` if they cannot work here at all."""
         self._scope.require_roots(self._record)
-        return self._scope.own_settings(self._record).cap(self._crew)
+        return self._scope.own_settings(self._record).cap(self._agents)

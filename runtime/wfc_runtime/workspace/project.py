@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wfc_compiler.analysis.context import Context
-from wfc_runtime.agents.catalog import Catalog, load_catalog
+from wfc_runtime.catalog.listing import Catalog, load_catalog
 from wfc_runtime.config import Config, load_config
 from wfc_runtime.settings.refusals import InvalidFile
 from wfc_runtime.workspace.recipe_files import BUNDLED_RECIPES, recipes_in

@@ -99,7 +99,7 @@ class OpenCodeServer:
 
     async def _request(self, method: str, path: str, body: Json | None = None, seconds: float | None = 30) -> bytes:
         """Empty if there is no answer."""
-        import httpx2  # `wfc validate` reads the profiles too, and has no time for this.
+        import httpx2  # noqa: PLC0415  `wfc validate` reads the profiles too, and has no time for this.
 
         # There is no TLS on loopback, and loading the certificates would take longer than the request.
         client = httpx2.AsyncClient(auth=(_USER, self._password), timeout=seconds, trust_env=False, verify=False)

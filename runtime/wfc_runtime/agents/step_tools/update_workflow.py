@@ -8,7 +8,7 @@ from msgspec import UNSET, Meta, UnsetType
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
 from wfc_runtime.agents.step_tools.base import RECORDED, StepTool, ToolContext
-from wfc_runtime.messages import SEVERITIES
+from wfc_runtime.messages import SEVERITY_OF_STATUS
 from wfc_runtime.permissions.details import shown_arguments
 from wfc_runtime.permissions.gate import Refused
 from wfc_runtime.permissions.revisions import REVISING, NeedsPermission
@@ -52,7 +52,7 @@ class UpdateWorkflow(StepTool):
             if is_restricted:
                 await self._ask(step, ())
             await step.context.set_status(self.status, self.message)
-            step.signal, step.message = SEVERITIES[self.status], self.message
+            step.signal, step.message = SEVERITY_OF_STATUS[self.status], self.message
             return RECORDED
         raise Refusal("`replace_remaining` needs `steps`, and `update_status` needs `status`", code="usage")
 

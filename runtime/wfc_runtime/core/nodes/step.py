@@ -13,11 +13,10 @@ from wfc_runtime.core.nodes.turns import TurnBehaviour, TurnExecution
 from wfc_runtime.core.run_data import RunData
 from wfc_runtime.core.state import Pause
 from wfc_runtime.core.values import Unresolved, moved, render_path, render_prompt
-from wfc_runtime.messages import Failed, Faulted, Finished, Severity, Suspended, Turn, TurnResult
+from wfc_runtime.messages import SIGNAL_OF_SEVERITY, Failed, Faulted, Finished, Severity, Suspended, Turn, TurnResult
 
 BACKOFF_SECONDS = (1, 3, 9)
 _QUOTED = 400  # Characters, from the end of what a waiting step said, which is where a question stands.
-SIGNALS: dict[Severity, ir.Signal] = {"success": "success", "warning": "need_input", "error": "error"}
 
 
 class StepExecution(TurnExecution, tag="step"):
@@ -75,7 +74,7 @@ class StepBehaviour(TurnBehaviour[ir.Step, StepExecution], ConditionBehaviour[ir
         if message:
             self.run.log(self.execution, "note", f"{severity}: {message}", SignalSent(severity))
         if severity != "info":
-            self.execution.signal, self.execution.message = SIGNALS[severity], message
+            self.execution.signal, self.execution.message = SIGNAL_OF_SEVERITY[severity], message
 
     def pause(self) -> Pause | None:
         execution = self.execution

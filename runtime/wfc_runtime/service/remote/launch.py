@@ -63,7 +63,7 @@ def _prepare(target: Target, project: Project, options: Options) -> StoredRun:
         remote=remote,
     )
     record = new_record(target.program, settings, time.time(), label=options.label, run_id=run_id)
-    record.crew, record.first_pack = msgspec.json.encode(agents), pack
+    record.agents, record.first_pack = msgspec.json.encode(agents), pack
     record.run.state.unvetted = () if target.vetted else tuple(target.program.nodes)
     for note in notes:
         record.run.log(None, "note", note)

@@ -20,7 +20,7 @@ async def prepare_remotely(
     record: StoredRun, request: Request, keep: int, folder: Path, usable: AgentSet
 ) -> tuple[Revised | None, bytes]:
     """As `Executor.prepare`. `folder` stands for the workspace here, and `usable` has the agents that work here."""
-    agents = msgspec.json.decode(record.crew, type=AgentSet).allowing(request.allow, request.allow_all)
+    agents = msgspec.json.decode(record.agents, type=AgentSet).allowing(request.allow, request.allow_all)
     if not isinstance(revise := request.control, Revise):
         return None, msgspec.json.encode(agents)
     here, project = replace(record, run=record.run.copy()), Project(folder)
@@ -37,4 +37,4 @@ class ControlExecutor(LiveExecutor):
     """For a process that only puts a control to a remote run that no worker is driving."""
 
     async def prepare(self, record: StoredRun, request: Request, keep: int) -> tuple[Revised | None, bytes]:
-        return await prepare_remotely(record, request, keep, Path(record.home), replace(self._crew, specs={}))
+        return await prepare_remotely(record, request, keep, Path(record.home), replace(self._agents, specs={}))

@@ -94,7 +94,7 @@ def changed_agents(old: StoredRun, new: StoredRun) -> set[str]:
 
 
 def _definitions(record: StoredRun) -> dict[str, object]:
-    agents, launch = msgspec.json.decode(record.crew, type=AgentSet), record.run.settings.launch
+    agents, launch = msgspec.json.decode(record.agents, type=AgentSet), record.run.settings.launch
     return {**agents.programs, **agents.specs, **(launch.functions if launch else {})}
 
 

@@ -77,7 +77,7 @@ async def changed_since_launch(record: StoredRun) -> list[str]:
 
 def _changed_since_launch(record: StoredRun) -> list[str]:
     target, project, options = relaunch_of(record, RerunRequest())
-    recipe, then = target.program.recipe, msgspec.json.decode(record.crew, type=AgentSet)
+    recipe, then = target.program.recipe, msgspec.json.decode(record.agents, type=AgentSet)
     digest = _launch_of(record).recipe_digest or recipe_digest(record.run.plan.recipe)
     changed = ["the recipe"] if target.source and recipe_digest(recipe) != digest else []
     choices = replace(options.choices, backend=options.choices.backend or then.backend)
@@ -101,7 +101,7 @@ def _launch_of(old: StoredRun) -> Launch:
     settings = old.run.settings
     if settings.launch:
         return settings.launch
-    backend = msgspec.json.decode(old.crew, type=AgentSet).backend
+    backend = msgspec.json.decode(old.agents, type=AgentSet).backend
     choices = msgspec.to_builtins(Choices(backend, settings.model, settings.effort))
     return Launch(old.run.plan.recipe.name, choices, msgspec.to_builtins(settings.limits))
 

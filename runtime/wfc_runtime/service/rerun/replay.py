@@ -35,18 +35,17 @@ from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.nodes.approval import ApprovalExecution
 from wfc_runtime.core.nodes.repeat import RepeatExecution
 from wfc_runtime.core.nodes.run import RunExecution
-from wfc_runtime.core.nodes.step import SIGNALS, StepExecution
+from wfc_runtime.core.nodes.step import StepExecution
 from wfc_runtime.core.nodes.watch import WatchExecution
 from wfc_runtime.core.pauses import pauses_of
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import FINAL, Execution, Pause, RunState, Verdict
 from wfc_runtime.engine.journal import StoredRun
-from wfc_runtime.messages import Failed, Finished, Poll, Polled, Turn, Work
+from wfc_runtime.messages import SEVERITY_OF_SIGNAL, Failed, Finished, Poll, Polled, Turn, Work
 from wfc_runtime.service.rerun.differences import Differences
 from wfc_runtime.service.rerun.past import Key, Past, PastEvent, is_handled, keys_around
 from wfc_runtime.workspace.checkpoints.timeline import WORKSPACE, Span
 
-SEVERITIES = {signal: severity for severity, signal in SIGNALS.items()}
 # Given a check that the old run did not make, and a folder and line of that run: the file as it stood then.
 LookBack = Callable[[CheckFile, str, float], FileChecked | None]
 
@@ -210,7 +209,7 @@ class Replay:
         for line in self.past.lines_of(old):
             if line.kind == "reply":
                 self._apply(Logged(work.node, work.serial, "reply", line.text))
-        severity = SEVERITIES[old.signal] if old.signal else None
+        severity = SEVERITY_OF_SIGNAL[old.signal] if old.signal else None
         if old.status == "failed" and severity != "error":
             return None
         if old.overridden and severity:
@@ -222,7 +221,7 @@ class Replay:
         moved = self._differences.moved
         if old.output is None or self.past.has_caveat(old, "unfinished"):
             return Failed(old.error or "it failed", exit_code=old.exit_code)
-        severity = SEVERITIES["error" if old.exit_code else "success"]
+        severity = SEVERITY_OF_SIGNAL["error" if old.exit_code else "success"]
         return Finished(moved(old.output), severity, old.error or "", result=moved(old.result), exit_code=old.exit_code)
 
     def _polled(self, old: WatchExecution, live: Execution) -> Result | None:

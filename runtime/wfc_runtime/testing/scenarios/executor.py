@@ -10,11 +10,11 @@ from wfc_compiler import ir
 from wfc_compiler.analysis.pipeline import Context
 from wfc_compiler.errors import Refusal
 from wfc_runtime.core.events import CheckFile, FileChecked, Revised
-from wfc_runtime.core.nodes.step import SIGNALS
 from wfc_runtime.core.state import Iterations, Stamp
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.engine.requests import Request, Revise
 from wfc_runtime.messages import (
+    SEVERITY_OF_SIGNAL,
     Access,
     Capability,
     Failed,
@@ -43,8 +43,6 @@ from wfc_runtime.testing.scenarios.scenario import (
 from wfc_runtime.testing.scenarios.scripts import Scripts
 from wfc_runtime.workspace.stop_files import check_file, stamp_files
 
-SEVERITIES = {signal: severity for severity, signal in SIGNALS.items()}
-
 
 def result_of_turn(turn: ScriptedTurn, result_type: ir.ValueType | None) -> TurnResult:
     usage = Usage(turn.tokens, turn.cost) if turn.tokens or turn.cost else None
@@ -63,7 +61,7 @@ def result_of_turn(turn: ScriptedTurn, result_type: ir.ValueType | None) -> Turn
     if given is UNSET:
         given = None if turn.exit_code or turn.signal in ("error", "need_input") else {}
     result = filled_in(result_type, given) if result_type and given is not None else None
-    severity = turn.signal and SEVERITIES[turn.signal]
+    severity = turn.signal and SEVERITY_OF_SIGNAL[turn.signal]
     return Finished(turn.output, severity, turn.message, usage, result=result, exit_code=turn.exit_code)
 
 
@@ -101,7 +99,8 @@ class ScriptedExecutor:
     async def poll(self, poll: Poll, context: WorkContext) -> PollResult:
         scripted, last = self._polls.take(poll.node, poll.iterations)
         await self._on_work(poll, None)
-        await self._perform(scripted, context)
+        with context.untimed():  # A long duration stands for days with no news, not for a handler that hangs.
+            await self._perform(scripted, context)
         result = result_of_poll(scripted)
         if last and isinstance(result, Polled) and result.outcome == "idle":
             self.idle_for_good.add((poll.node, poll.iterations))
@@ -124,9 +123,9 @@ class ScriptedExecutor:
 
     async def prepare(self, record: StoredRun, request: Request, keep: int) -> tuple[Revised | None, bytes]:
         assert isinstance(request.control, Revise)
-        return compile_revision(record, request.control, keep, Context()), record.crew
+        return compile_revision(record, request.control, keep, Context()), record.agents
 
-    # With no programs, rules or repository, the rest of a world has nothing to do.
+    # With no programs, rules or repository, the rest of an executor has nothing to do.
 
     async def admit(self, command: str, work: Work, context: WorkContext) -> None:
         pass
@@ -134,7 +133,7 @@ class ScriptedExecutor:
     async def kill(self, run_id: str, serials: Collection[int] | None) -> int:
         return 0
 
-    def employ(self, crew: bytes) -> None:
+    def use_agents(self, agents: bytes) -> None:
         pass
 
     async def announce(self, record: StoredRun) -> None:

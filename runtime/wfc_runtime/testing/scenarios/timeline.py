@@ -21,6 +21,7 @@ from wfc_runtime.testing.scenarios.scenario import (
     ScriptedAnswer,
     ScriptedControl,
     ScriptedPoll,
+    ScriptedTurn,
 )
 from wfc_runtime.testing.structure import is_in_race
 
@@ -56,7 +57,7 @@ def scenario_of(program: LoadedPlan, cues: Iterable[Cue], *, by_item: bool = Fal
         script[-1] = replace(script[-1], times=1)  # The last repeats anyway.
         if script != [default]:
             scripts[type(default)][str(ref)] = tuple(script)
-        longest = max([longest, *(item.duration for item in script if not isinstance(item, ScriptedAnswer))])
+        longest = max([longest, *(item.duration for item in script if isinstance(item, ScriptedTurn))])
     limits: dict[str, float] = {}
     if timeline.widest > Limits().max_parallel:
         limits["max_parallel"] = timeline.widest

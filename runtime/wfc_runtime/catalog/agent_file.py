@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.hook_files import read_hooks
-from wfc_runtime.agents.tools_settings import read_tools_settings
+from wfc_runtime.catalog.hook_files import read_hooks
+from wfc_runtime.catalog.tools_settings import read_tools_settings
 from wfc_runtime.config import McpServer
 from wfc_runtime.messages import Capability
 from wfc_runtime.permissions.hooks import TOOL_NAMES

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_file import AgentFile, read_agent_file
+from wfc_runtime.catalog.agent_file import AgentFile, read_agent_file
 from wfc_runtime.config import Config
 from wfc_runtime.settings.document import Document, read_text, split_markdown
 
