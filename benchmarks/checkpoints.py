@@ -17,7 +17,7 @@ from wfc_runtime.workspace.checkpoints.store import CheckpointStore
 from wfc_runtime.workspace.copies.layout import has_uncommitted_work, lay_out, reuse
 from wfc_runtime.workspace.repository import Repository
 
-ROUNDS = 3
+ROUNDS = 5
 COMMIT = "git add -A and commit"
 _numbers = itertools.count()
 
@@ -123,21 +123,27 @@ def copies(folder: Path, files: int) -> None:
 
 
 def reruns(folder: Path, steps: int) -> None:
-    """Whole commands, each of which runs one step: that of a new run, or the last of a long one again."""
+    """From a command's start until its one step runs: that of a new run, or the last of a long one again."""
     top, wfc = packed_repository(folder / "reruns", 2_000).top, [sys.executable, "-m", "wfc"]
     body = {"type": "run", "id": "count", "command": "echo $WFC_ITERATIONS >> count.txt"}
     loop = {"type": "repeat", "id": "loop", "maxIterations": steps - 1, "onMaxIterations": "continue", "steps": [body]}
-    last = {"type": "run", "id": "last", "command": "echo last >> count.txt"}
-    for name, nodes in {"long": [loop, last], "short": [last | {"command": "echo short >> short.txt"}]}.items():
+    mark = folder / "started"
+    last = {"type": "run", "id": "last", "command": f"touch {mark}; echo last >> count.txt"}
+    for name, nodes in {
+        "long": [loop, last],
+        "short": [last | {"command": f"touch {mark}; echo >> short.txt"}],
+    }.items():
         (top / f"{name}.wfc.json").write_text(json.dumps({"name": name, "steps": nodes}))
 
-    def command(*words: str) -> tuple[dict[str, float], str]:
-        return process([*wfc, *words], top, HOME=str(folder))
+    def until_started(*words: str) -> float:
+        start = time.time()
+        process([*wfc, *words], top, HOME=str(folder))
+        return 1000 * (mark.stat().st_mtime - start)
 
-    run = json.loads(command("run", "long.wfc.json", "--json")[1])["id"]
-    again = statistics.median(command("rerun", run, "--from", "last")[0]["wall"] for _ in range(ROUNDS))
-    cold = statistics.median(command("run", "short.wfc.json")[0]["wall"] for _ in range(ROUNDS))
-    print_row(ratio_row(f"A rerun of the last of {steps:,} steps", again, "wfc run of one step", cold))
+    run = json.loads(process([*wfc, "run", "long.wfc.json", "--json"], top, HOME=str(folder))[1])["id"]
+    again = statistics.median(until_started("rerun", run, "--from", "last") for _ in range(ROUNDS))
+    cold = statistics.median(until_started("run", "short.wfc.json") for _ in range(ROUNDS))
+    print_row(ratio_row(f"Starting a rerun of the last of {steps:,} steps", again, "wfc run of one step", cold))
 
 
 def main(parts: list[str]) -> None:

@@ -291,7 +291,7 @@ def test_a_full_disk_pauses_the_run_and_a_worker_with_room_finishes_it(far, scra
     run = far.launch(command("a", "echo two >>a.txt"), command("b", fill))
 
     pause = pause_of(far, run)
-    assert (pause.node, pause.reason) == ("b", "workspace") and "space" in pause.message
+    assert (pause.node, pause.reason) == ("b", "workspace") and "is full" in pause.message
     cramped.terminate()
     cramped.wait()
     (far.board / "go").touch()
