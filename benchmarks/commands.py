@@ -22,7 +22,7 @@ STORED_RUNS = 10_000
 RESUME = """
 import sys, wfc
 with wfc.Client("copy.db", agents={"function": str}) as client:
-    assert client.resume(sys.argv[1], complete_loop=True).status == "completed"
+    assert client.resume(sys.argv[1], complete_loop=True, new_env=True).status == "completed"
 """
 LONG_RUN_ROUNDS = 1000  # Of 20 steps.
 

@@ -34,7 +34,7 @@ def mcp(
 
     \b
     Example:
-      claude mcp add wfc -- wfc mcp --allow 'shell:npm test*'
+      claude mcp add wfc -- wfc mcp
     """
     AgentSet().allowing(allow or ())  # A bad rule is the person's to fix, so it is refused now and not in the chat.
     options = Options(choices=Choices(backend, model, effort, tuple(allow or ()), allow_all, on_ask), trust=trust)

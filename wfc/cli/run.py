@@ -56,7 +56,7 @@ def run(
 
     \b
     Example:
-      wfc run generated/review.plan.json --task "Add a --quiet flag" --allow 'shell:npm test*'
+      wfc run generated/review.plan.json --task "Add a --quiet flag"
     """
     if "-h" in (words[0], words[-1]) and len(words) <= 2:
         print_result(ctx.get_help())
