@@ -113,7 +113,9 @@ def test_the_model_is_sent_the_same_request_with_a_spare_and_without(backend, sc
         git(scratch, "stash", "--include-untracked")
         request = {key: value for key, value in model.requests[-1].body.items() if not key.endswith("metadata")}
         ids = "|".join((run["id"], r"wfc-\w{8}/", r"cch=\w+", r"\w{8}(-\w{4}){3}-\w{12}"))
-        return re.sub(ids, "", json.dumps(request, indent=1)).replace("\\n", "\n").splitlines()
+        lines = re.sub(ids, "", json.dumps(request, indent=1)).replace("\\n", "\n").splitlines()
+        # Claude's description of its shell has this line on some starts and not on others, spare or no spare.
+        return [line for line in lines if "Avoid using this tool to run" not in line]
 
     with_spare = second_steps_opening(2, 2)
     assert len(stage.starts()) == 2 and "NEW-RULE" in str(with_spare) and "OLD-RULE" not in str(with_spare)
