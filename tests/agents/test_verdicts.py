@@ -66,6 +66,7 @@ def test_only_the_step_whose_output_is_read_is_told_the_marker(fake, scratch, co
     assert 'contains "SHIP"' in reviewer and "not even to deny" in reviewer
 
 
+@pytest.mark.slow
 def test_a_verdict_is_mended_once_and_what_stays_wrong_is_reported(fake, scratch):
     write = [("file", ("verdict.json", FENCED)), ("say", "The review.")]
     fake.script(write, [("file", ("verdict.json", '{"ok": "true"}')), ("say", "Mended.")])
@@ -96,6 +97,7 @@ def test_nobody_else_is_sent_back(fake, steps, scratch, prompt, actions):
     assert len(fake.prompts()) == 1
 
 
+@pytest.mark.slow
 def test_a_step_that_waits_on_its_completion_shows_it_and_its_last_words(fake, scratch):
     fake.script([("say", "Much preamble. " * 100 + "Red or blue?")])
     (pause,) = run(scratch, step("a", agent="worker", completion=stop_file()))["pauses"]

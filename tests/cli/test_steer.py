@@ -64,6 +64,7 @@ def test_a_signal_stops_the_work_and_leaves_the_run_paused(stage, number):
     assert not is_alive(stage.calls()[0]["pid"])
 
 
+@pytest.mark.slow
 def test_a_detached_run_is_waited_for_followed_and_notifies(stage):
     events = stage.home / "events"
     stage.write("../home/.config/wfc/wfc.toml", f"notify = 'cat >> {events}'")

@@ -243,6 +243,7 @@ async def test_no_argument_grants_trust_or_reaches_beyond_the_workspace(stage, t
         assert await chat.call("list_runs") == {"runs": "none"}
 
 
+@pytest.mark.slow
 def test_real_opencode_is_the_parent(stage, model):  # noqa: F811
     scratch = stage.scratch
     install_agent(scratch, "opencode", model)

@@ -1,5 +1,6 @@
 """The page, in real Chromium."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.front_doors.browser import button, status
@@ -31,6 +32,7 @@ def test_a_failure_is_retried(stage, page):
     expect(page.locator(".notice")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_updates_arrive_without_disturbing_a_message_being_written(stage, page):
     page.goto(f"runs/{stage.start(step('work', 'slow'), step('after', prompt='all done'))}")
     expect(page.locator(".transcript")).to_contain_text("warming up")
@@ -55,6 +57,7 @@ def test_updates_arrive_without_disturbing_a_message_being_written(stage, page):
     expect(page.locator(".output")).to_have_text("all done")
 
 
+@pytest.mark.slow
 def test_permission_extend_and_a_confirmed_cancel_on_a_narrow_screen(stage, page):
     branches = {"type": "parallel", "id": "both", "joinPolicy": "all", "branches": [step("a"), step("b"), step("c")]}
     page.set_viewport_size({"width": 360, "height": 740})

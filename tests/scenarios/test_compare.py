@@ -104,6 +104,16 @@ def test_endings_that_come_and_go(compare):
     ]
 
 
+def test_a_last_loop_that_no_longer_waits_lets_the_run_complete_unmet(compare):
+    old, new = (
+        recipe(repeat("loop", step("a"), at_cap=at_cap, stopCondition={"containsText": "OK"}))
+        for at_cap in ("pause", "continue")
+    )
+    first = document(compare(old, new, "--json"))["differences"][0]
+    assert first["change"] == "possible"
+    assert first["message"] == "the run can complete although repeat `loop` never met its condition"
+
+
 def test_the_order_of_branches_is_no_move(compare):
     old, new = (recipe(parallel("p", "all", *map(step, order))) for order in ("ab", "ba"))
     assert document(compare(old, new, "--json"))["nodes"] == []

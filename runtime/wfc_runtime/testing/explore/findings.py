@@ -122,6 +122,16 @@ def _unmet(paths: Paths) -> Iterator[Finding]:
         later = [Outcome(node, "started") for node in commands_in(nodes_after(program, loop.id))]
         if later and (loop.on_max_iterations == "continue" or catcher_of(program, loop.id)):
             yield from _run_without(paths, loop.id, later)
+        elif loop.on_max_iterations == "continue":
+            yield from _complete_without(paths, loop.id)
+
+
+def _complete_without(paths: Paths, loop: str) -> Iterator[Finding]:
+    met, cap = Outcome(loop, "met"), Outcome(loop, "cap")
+    search = Search(paths.space, {cap: Tag(met)}.get, avoid={met, Outcome(loop, "waived"), CANCEL})
+    if way := search.endings().get((met, "completed")):
+        message = f"the run can complete although repeat {quote(loop)} never met its condition"
+        yield Finding("unmet", met, message, way, replace(expecting(way, cap), never={loop: ("met",)}))
 
 
 def _run_without(paths: Paths, loop: str, later: Sequence[Outcome]) -> Iterator[Finding]:
