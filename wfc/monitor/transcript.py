@@ -68,6 +68,7 @@ class Transcript(RichLog):
             self._last = None
             if self._summary is not None:
                 self.write(self._summary, self._width)
+                self.scroll_home(animate=False)  # Queued behind any scroll to the end of the log that it replaces.
             elif not self._lines:
                 self.write(Text("Nothing yet.", "dim"), self._width)
             self._append()
