@@ -201,14 +201,17 @@ class Interpreter:
     def do_forEach(self, node, at, cuttable, cut):
         name, outer, ends = node["id"], self.values, []
         stops_at_failure = node["onItemFailure"] == "fail"
+        unfinished = 0  # An item that only waited for its merge had given up its place.
         for number, item in enumerate(node["items"], 1):
             key = name, (*at, number)
             if key not in self.actual:
                 ends.append("cut")
+                unfinished += 1
                 continue
-            assert ends.count("cut") < node["concurrency"], f"too many items of {name} ran at once"
+            assert unfinished < node["concurrency"], f"too many items of {name} ran at once"
             self.values = outer | {name: {"iteration": number}, node["as"]: item}
             end, ran = self.branch(node["steps"], key[1], cuttable or stops_at_failure)
+            unfinished += self.actual[key].status == "aborted" and not (node.get("isolate") and end == "completed")
             end = "cut" if self.actual[key].status == "aborted" else "failed" if end == "exhausted" else end
             self.statuses[key] = OUTCOMES.get(end, end)
             self.merge(node, [(end, ran)], cut)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import wfc
-from tests.support.recipes import approval, for_each, parallel, recipe, repeat, sequence, step, stop_file, watch
+from tests.support.recipes import approval, for_each, parallel, recipe, repeat, sequence, step, stop_file, try_, watch
 from tests.workspace.project import COMMIT, sh, writes
 
 
@@ -68,6 +68,14 @@ def test_only_the_winner_of_a_race_is_merged(project):
     assert project.status() == ["?? won"] and project.copies() == []
     assert project.changes(run, "x") == {"x.txt": "added"}
     assert "has not reached the workspace" in project.client.diff(run, "x").notes[0]
+
+
+def test_a_losers_finally_runs_in_its_own_copy(project):
+    cleanup = [sh("sweep", 'ls > "$HOME/seen"; rm -f *.txt won'), writes("late")]
+    loser = try_("t", writes("x", 'touch "$HOME/x"', "sleep 60"), cleanup=cleanup)
+    project.completes(isolated(sh("y", f"{after('x')}; touch won"), loser, join="any"))
+    assert "x.txt" in (project.scratch.home / "seen").read_text().split()
+    assert project.status() == ["?? won"] and project.copies() == []
 
 
 def test_later_items_start_from_the_result_and_a_failed_one_leaves_only_its_diff(project):

@@ -9,6 +9,7 @@ from wfc_runtime.core.state import Execution, Iterations
 class ParallelExecution(Execution, tag="parallel"):
     merging: Merging = Merging()
     forked: bool = False
+    has_merged_winner: bool = False  # Its losers keep their copies, where a `finally` may yet run, and are not merged.
 
 
 class ParallelBehaviour(IsolatingBehaviour[ir.Parallel, ParallelExecution]):
@@ -35,13 +36,13 @@ class ParallelBehaviour(IsolatingBehaviour[ir.Parallel, ParallelExecution]):
             self.region.start_branch(name, iterations)
 
     def is_unmerged(self, branch: Host) -> bool:
+        if self.execution.has_merged_winner:
+            return False
         return super().is_unmerged(branch) and not self._was_skipped(branch.name)
 
     def take_merge(self) -> None:
         super().take_merge()
-        if self.node.join_policy == "any":  # Only its winner is merged.
-            for name, iterations in self.open_branches():
-                self.run.remember(name, iterations).copy = None
+        self.execution.has_merged_winner = self.node.join_policy == "any"
 
     # Guards. A branch that was skipped is not in the race.
 
