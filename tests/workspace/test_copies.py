@@ -78,6 +78,12 @@ def test_a_losers_finally_runs_in_its_own_copy(project):
     assert project.status() == ["?? won"] and project.copies() == []
 
 
+def test_a_node_that_cannot_be_reached_needs_no_copy(project):
+    gives_up = repeat("loop", writes("x"), at_cap="abort")
+    project.completes(for_each("each", ["a"], gives_up, writes("never"), isolate=True, onItemFailure="continue"))
+    assert project.status() == []
+
+
 def test_later_items_start_from_the_result_and_a_failed_one_leaves_only_its_diff(project):
     line = 'ls -A > "$HOME/$ITEM"; echo $ITEM >> f.txt; touch $ITEM $ITEM.log; git add $ITEM; [ $ITEM != b ]'
     run = project.completes(each(["a", "b", "c"], line, onItemFailure="continue"))

@@ -109,7 +109,8 @@ class LoadedPlan:
         """For each node that works in a copy of the files, the region whose copy it is."""
         regions: dict[str, str] = {}
         for node in self.nodes:  # A parent comes before its children.
-            if (parent := self.places[node].parent) is None:
+            parent = self.places[node].parent
+            if parent is None or node not in self.region_of:  # A node that cannot be reached is in no region.
                 continue
             container = self.nodes[parent]
             if isinstance(container, ir.Parallel | ir.ForEach) and container.isolate:
