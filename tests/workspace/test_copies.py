@@ -78,8 +78,8 @@ def test_a_losers_finally_runs_in_its_own_copy(project):
     assert project.status() == ["?? won"] and project.copies() == []
 
 
-def test_a_node_that_cannot_be_reached_needs_no_copy(project):
-    gives_up = repeat("loop", writes("x"), at_cap="abort")
+def test_an_item_that_can_never_complete_still_works_in_its_copy(project):
+    gives_up = sequence("all", repeat("loop", writes("x"), at_cap="abort"))
     project.completes(for_each("each", ["a"], gives_up, writes("never"), isolate=True, onItemFailure="continue"))
     assert project.status() == []
 

@@ -109,12 +109,12 @@ class LoadedPlan:
         """For each node that works in a copy of the files, the region whose copy it is."""
         regions: dict[str, str] = {}
         for node in self.nodes:  # A parent comes before its children.
-            parent = self.places[node].parent
-            if parent is None or node not in self.region_of:  # A node that cannot be reached is in no region.
+            if (parent := self.places[node].parent) is None:
                 continue
             container = self.nodes[parent]
             if isinstance(container, ir.Parallel | ir.ForEach) and container.isolate:
-                regions[node] = self.region_of[node]
+                # A region is named after its first node. `region_of` lacks nodes with no state that can be reached.
+                regions[node] = container.children[0].id if isinstance(container, ir.ForEach) else node
             elif parent in regions:
                 regions[node] = regions[parent]
         return regions
