@@ -63,7 +63,7 @@ def rows(folder: Path) -> Iterator[list[str]]:
         yield compare(folder, title, [*check, kind], "one recipe", [*check, one], rounds=5)
     typer = "`import typer`", [*python, "import typer"]
     yield compare(folder, "`--help`", [WFC, "--help"], *typer)
-    for words in ("wfc r", "wfc run --"):
+    for what, words in (("a command", "wfc r"), ("a flag of `run`", "wfc run --")):
         completing = [
             "env",
             "_WFC_COMPLETE=complete_bash",
@@ -71,7 +71,7 @@ def rows(folder: Path) -> Iterator[list[str]]:
             f"COMP_CWORD={words.count(' ')}",
             WFC,
         ]
-        yield compare(folder, f"Completing `{words}`", completing, *typer)
+        yield compare(folder, f"Completing {what}", completing, *typer)
 
 
 def refusals(folder: Path) -> Iterator[list[str]]:
