@@ -68,7 +68,7 @@ class Actor:
         return replace(finished, severity=signal, message="a note")
 
     def _handle_stop_files(self, key):
-        for path in (self.folder / file.path[0] for file in self.rig.program.stop_files.values()):
+        for path in (self.folder / file.path[0] for file in self.rig.plan.stop_files.values()):
             if path.stem == key[0]:
                 if self.fate.gives_verdicts(key[0]):
                     path.write_text(json.dumps({"ok": self.fate.verdict(*key)}))
@@ -106,7 +106,7 @@ class Actor:
 
     async def poll(self, poll):
         await asyncio.sleep(self.rng.choice([0, self.rng.random()]))
-        can_time_out = self.rig.program.nodes[poll.node].idle_timeout is not None
+        can_time_out = self.rig.plan.nodes[poll.node].idle_timeout is not None
         ending = self.fate.watch(*key_of(poll.node, poll.iterations), can_time_out)
         if ending == "idle" or (not can_time_out and self.rng.random() < 0.3):
             return Polled("idle", next(self.cursors))

@@ -38,7 +38,7 @@ async def operate(rig, rng, fate, retries, new_steps=None):
                 stale = rng.choice(answers)
                 assert not await rig.send(stale), f"{stale} was taken twice"
             pause = rng.choice(view.pauses)
-            control = _way_on(pause, view, fate, rig.program, number)
+            control = _way_on(pause, view, fate, rig.plan, number)
             if await rig.send(control, detach) and control.question:
                 answers.append(control)
         else:
@@ -48,11 +48,11 @@ async def operate(rig, rng, fate, retries, new_steps=None):
 
 async def _revise(rig, steps):
     if await rig.send(Revise("revision.json", json.dumps({"steps": steps}))):
-        kept = len(rig.program.recipe.children) - len(steps)
+        kept = len(rig.plan.recipe.children) - len(steps)
         rig.recipe = rig.recipe | {"steps": [*rig.recipe["steps"][:kept], *steps]}
 
 
-def _way_on(pause, view, fate, program, number):
+def _way_on(pause, view, fate, plan, number):
     """A page names the question that it shows, and needs no more than that."""
     if pause.node is None:
         return Resume(limits=_more_budget(view) if pause.reason == "budget" else {})
@@ -63,7 +63,7 @@ def _way_on(pause, view, fate, program, number):
             return Reply(f"answer {number}", **aim)
         case "permission":
             return Permit("allow", **aim)
-        case "approval" if program.nodes[pause.node].timeout is None:
+        case "approval" if plan.nodes[pause.node].timeout is None:
             choice = fate.approval(*key)
             return Approve(choice is not None, choice=choice if pause.choices else None, **aim)
         case "approval":
@@ -72,10 +72,10 @@ def _way_on(pause, view, fate, program, number):
             return Resume(keep="copy", **aim)
         case "max_iterations":
             loop = next(each for each in view.nodes if each.ref == pause.ref)
-            granted = program.nodes[loop.id].max_iterations + fate.extension(*key)
+            granted = plan.nodes[loop.id].max_iterations + fate.extension(*key)
             return Resume(extend=1, **aim) if loop.cap < granted else Resume(complete_loop=True, **aim)
         case "stale_file":
-            assert not fate.gives_verdicts(program.nodes[pause.node].children[0].id), "a fresh file was called stale"
+            assert not fate.gives_verdicts(plan.nodes[pause.node].children[0].id), "a fresh file was called stale"
     return Resume(**aim)
 
 

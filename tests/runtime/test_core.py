@@ -184,8 +184,8 @@ def test_a_restart_replaces_only_its_own_iterations():
 
 def test_the_launch_gives_the_model_and_effort_that_the_recipe_does_not():
     def chosen(**fields):
-        program = LoadedPlan(make_plan(analyse_data(recipe(A, **fields)).require()))
-        (turn,) = commands(Run(program, Settings(("/",), model="m", effort="low"), RunState()), Tick())
+        plan = LoadedPlan(make_plan(analyse_data(recipe(A, **fields)).require()))
+        (turn,) = commands(Run(plan, Settings(("/",), model="m", effort="low"), RunState()), Tick())
         return turn.model, turn.effort
 
     assert (chosen(), chosen(modelId="n", effortLevel="high")) == (("m", "low"), ("n", "high"))

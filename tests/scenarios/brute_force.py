@@ -25,15 +25,15 @@ READ = ("signal", "output", "result", "exit_code", "choice")
 class BruteForce:
     """`shortest` has the fewest turns, polls, answers and controls for each ending and wait."""
 
-    def __init__(self, program):
-        self.program = program
+    def __init__(self, plan):
+        self.plan = plan
         self.shortest, self.outcomes, self.unmet, self.unapproved = {}, set(), set(), set()
-        recipe = msgspec.json.encode(program.recipe)
+        recipe = msgspec.json.encode(plan.recipe)
         self.texts = ("", "OK") if b"OK" in recipe else ("",)
         self.severities = ("success", "error", "warning", *([None] if b'"signal"' in recipe else []))
         order, seen, queue = itertools.count(), set(), []
-        for inputs in all_values(ir.ValueType("object", properties=program.recipe.input_types)):
-            start = Run(program, Settings(("/w",), inputs, limits=Limits(max_parallel=99), since=1), RunState())
+        for inputs in all_values(ir.ValueType("object", properties=plan.recipe.input_types)):
+            start = Run(plan, Settings(("/w",), inputs, limits=Limits(max_parallel=99), since=1), RunState())
             queue.append((0, next(order), *self.after(start, frozenset(), Tick())))
         while queue:
             length, _, run, passed = heapq.heappop(queue)
@@ -60,10 +60,10 @@ class BruteForce:
         return run, frozenset(passed)
 
     def look(self, run, passed, length):
-        program, regions = self.program, list(run.regions())
+        plan, regions = self.plan, list(run.regions())
         for step in (region.at.node for region in regions if region.at.phase == "running"):
-            loops = (n.id for n in program.nodes.values() if isinstance(n, ir.Repeat) and n.until)
-            self.unmet.update((loop, step) for loop in loops if loop not in passed and _before(program, loop, step))
+            loops = (n.id for n in plan.nodes.values() if isinstance(n, ir.Repeat) and n.until)
+            self.unmet.update((loop, step) for loop in loops if loop not in passed and _before(plan, loop, step))
             self.unapproved.update([] if None in passed else [step])
         timed = any(region.at.phase == "approving" and region.current.node.timeout for region in regions)
         if not timed and {"running", "polling", "checking", "stopping"}.isdisjoint(each.at.phase for each in regions):
@@ -154,8 +154,8 @@ def _culprits(region):
     return [culprit for branch in failed for culprit in _culprits(branch)]
 
 
-def _before(program, first, second):
-    above, other = program.ancestors(first), program.ancestors(second)
+def _before(plan, first, second):
+    above, other = plan.ancestors(first), plan.ancestors(second)
     common = next((node for node in above if node in other), None)
-    ordered = common != first and not isinstance(program.nodes.get(common), ir.Parallel)
-    return ordered and program.numbers[first] < program.numbers[second]
+    ordered = common != first and not isinstance(plan.nodes.get(common), ir.Parallel)
+    return ordered and plan.numbers[first] < plan.numbers[second]

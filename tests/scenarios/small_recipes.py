@@ -9,7 +9,7 @@ from wfc_compiler.machine.plan import make_plan
 from wfc_runtime.core.loaded_plan import LoadedPlan
 
 
-def program_of(data, dialect="kiro"):
+def loaded_plan(data, dialect="kiro"):
     return LoadedPlan(make_plan(analyse_data(data, dialect=dialect).require()))
 
 

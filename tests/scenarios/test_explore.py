@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.scenarios.brute_force import BruteForce
-from tests.scenarios.small_recipes import program_of
+from tests.scenarios.small_recipes import loaded_plan
 from tests.support.recipes import parallel, recipe, repeat, sequence, step, stop_file, watch
 from wfc_compiler.errors import Refusal
 from wfc_runtime.testing.explore import limits
@@ -16,10 +16,10 @@ OK = {"containsText": "OK"}
 
 def findings(data):
     """Each finding's message, once its witness has been replayed."""
-    program = program_of(data)
-    explorer = Explorer(program)
+    plan = loaded_plan(data)
+    explorer = Explorer(plan)
     for scenario in map(explorer.witness, explorer.findings):
-        assert not list(mismatches(scenario.expect, play(program, scenario))), scenario
+        assert not list(mismatches(scenario.expect, play(plan, scenario))), scenario
     return [finding.message for finding in explorer.findings]
 
 
@@ -45,9 +45,9 @@ def test_a_loser_may_be_left_half_done():
 
 def test_a_watch_may_end_between_two_loops_of_another_branch():
     loops = [repeat(name, step(f"{name}-work"), times=1, at_cap="pause", stopWhen="w.terminal") for name in "xy"]
-    program = program_of(recipe(parallel("both", "all", sequence("s", *loops), watch("w")), step("z")))
-    [completes] = [finding for finding in Explorer(program).findings if finding.outcome is None]
-    assert completes.way.length == BruteForce(program).shortest["completed", None] == 4
+    plan = loaded_plan(recipe(parallel("both", "all", sequence("s", *loops), watch("w")), step("z")))
+    [completes] = [finding for finding in Explorer(plan).findings if finding.outcome is None]
+    assert completes.way.length == BruteForce(plan).shortest["completed", None] == 4
 
 
 def test_a_loop_that_cannot_stop_never_completes_and_one_that_must_never_caps():
@@ -90,15 +90,15 @@ def test_each_branch_can_find_a_shared_stop_file_stale():
 
 
 def test_a_cap_of_a_thousand_is_really_reached():
-    program = program_of(recipe(repeat("loop", step("a"), times=1000, stopCondition=OK)))
-    explorer = Explorer(program)
+    plan = loaded_plan(recipe(repeat("loop", step("a"), times=1000, stopCondition=OK)))
+    explorer = Explorer(plan)
     [aborted] = [finding for finding in explorer.findings if finding.status == "aborted"]
-    assert len(play(program, explorer.witness(aborted)).prompts["a"]) == aborted.way.length == 1000
+    assert len(play(plan, explorer.witness(aborted)).prompts["a"]) == aborted.way.length == 1000
 
 
 @pytest.mark.parametrize("join", ["all", "allSettled", "any"])
 def test_fifty_steps_in_sixteen_branches_make_few_states_whatever_the_caps(join):
-    large, small = Explorer(program_of(wide(join, 1000))), Explorer(program_of(wide(join, 2)))
+    large, small = Explorer(loaded_plan(wide(join, 1000))), Explorer(loaded_plan(wide(join, 2)))
     assert [finding.message for finding in large.findings] == [finding.message for finding in small.findings]
     assert len(large.space) == len(small.space) < 250
 
@@ -111,7 +111,7 @@ def test_the_last_of_sixteen_branches_can_win():
 def test_too_many_cases_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_MOVES", 50)
     with pytest.raises(Refusal, match="too many cases"):
-        Explorer(program_of(wide("all", 2))).outcomes()
+        Explorer(loaded_plan(wide("all", 2))).outcomes()
 
 
 def test_awkward_names_survive_the_written_suite(cli, here):

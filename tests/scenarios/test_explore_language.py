@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.scenarios.small_recipes import program_of
+from tests.scenarios.small_recipes import loaded_plan
 from tests.scenarios.test_explore_properties import assert_all_replay
 from tests.support.recipes import (
     approval,
@@ -27,15 +27,15 @@ NAMES = {"names": {"type": "array", "items": "string"}}
 
 
 def findings(topic, *nodes, **fields):
-    program = program_of(recipe(*nodes, **fields), "wfc")
-    assert_all_replay(program)
-    return [each.message for each in Explorer(program).findings if each.topic == topic and not each.group]
+    plan = loaded_plan(recipe(*nodes, **fields), "wfc")
+    assert_all_replay(plan)
+    return [each.message for each in Explorer(plan).findings if each.topic == topic and not each.group]
 
 
 def can_start(*nodes, **fields):
-    program = program_of(recipe(*nodes, **fields), "wfc")
-    assert_all_replay(program)
-    return {outcome.node for outcome in Explorer(program).paths.reached if outcome.kind == "started"}
+    plan = loaded_plan(recipe(*nodes, **fields), "wfc")
+    assert_all_replay(plan)
+    return {outcome.node for outcome in Explorer(plan).paths.reached if outcome.kind == "started"}
 
 
 def rounds(name, **fields):
@@ -193,7 +193,7 @@ def test_two_loops_may_be_ended_by_the_same_verdict_in_one_file():
 def test_sixteen_verdicts_make_few_states():
     reviews = [step(f"r{n}", result={"ok": "boolean"}) for n in range(16)]
     ship = command("ship", when=" and ".join(f"r{n}.result.ok" for n in range(16)))
-    explorer = Explorer(program_of(recipe(parallel("p", "all", *reviews), ship), "wfc"))
+    explorer = Explorer(loaded_plan(recipe(parallel("p", "all", *reviews), ship), "wfc"))
     assert "ship" in explorer.paths.unapproved
     assert len(explorer.space) < 150
 
@@ -210,6 +210,6 @@ def stage(n):
 
 @pytest.mark.slow
 def test_the_states_of_fifty_steps_grow_in_line_with_their_number():
-    two, five = (Explorer(program_of(recipe(*map(stage, range(n)), inputs=NAMES), "wfc")) for n in (2, 5))
+    two, five = (Explorer(loaded_plan(recipe(*map(stage, range(n)), inputs=NAMES), "wfc")) for n in (2, 5))
     assert len(five.outcomes()) > 2 * len(two.outcomes())
     assert len(five.space) < 3.2 * len(two.space)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.scenarios.brute_force import BruteForce
-from tests.scenarios.small_recipes import program_of, random_recipe
+from tests.scenarios.small_recipes import loaded_plan, random_recipe
 from tests.scenarios.small_wfc_recipes import random_wfc_recipe
 from wfc_runtime.testing.explore.explorer import Explorer
 from wfc_runtime.testing.scenarios.expectations import mismatches
@@ -28,12 +28,12 @@ def shortest_ways(findings):
     return shortest
 
 
-def assert_all_replay(program):
-    explorer, reached = Explorer(program), set()
+def assert_all_replay(plan):
+    explorer, reached = Explorer(plan), set()
     for scenario in map(explorer.witness, explorer.findings):
-        assert not list(mismatches(scenario.expect, play(program, scenario))), scenario
+        assert not list(mismatches(scenario.expect, play(plan, scenario))), scenario
     for _, scenario in explorer.suite():
-        played = play(program, scenario)
+        played = play(plan, scenario)
         assert not list(mismatches(scenario.expect, played)), scenario
         reached |= played.outcomes
     assert not set(explorer.outcomes()) - reached
@@ -41,8 +41,8 @@ def assert_all_replay(program):
 
 @pytest.mark.parametrize("seed", seeds(12, 500))
 def test_it_finds_what_brute_force_finds_and_by_ways_as_short(seed):
-    program = program_of(random_recipe(seed, leaves=3))
-    findings, truth = Explorer(program).findings, BruteForce(program)
+    plan = loaded_plan(random_recipe(seed, leaves=3))
+    findings, truth = Explorer(plan).findings, BruteForce(plan)
 
     assert shortest_ways(findings) == truth.shortest
     unresolved = {outcome for outcome in truth.outcomes if outcome.kind == "unresolved"}
@@ -52,8 +52,8 @@ def test_it_finds_what_brute_force_finds_and_by_ways_as_short(seed):
 
 @pytest.mark.parametrize("seed", seeds(12, 400))
 def test_it_follows_typed_values_as_brute_force_does(seed):
-    program = program_of(random_wfc_recipe(seed, leaves=3), "wfc")
-    explorer, truth = Explorer(program), BruteForce(program)
+    plan = loaded_plan(random_wfc_recipe(seed, leaves=3), "wfc")
+    explorer, truth = Explorer(plan), BruteForce(plan)
 
     outcomes = {outcome for outcome in truth.outcomes if outcome.kind not in UNEXPLORED}
     assert {outcome for outcome in explorer.paths.reached if outcome.kind not in UNEXPLORED} == outcomes
@@ -63,9 +63,9 @@ def test_it_follows_typed_values_as_brute_force_does(seed):
 
 @pytest.mark.parametrize("seed", seeds(10, 500))
 def test_witnesses_replay_and_the_suite_reaches_every_outcome(seed):
-    assert_all_replay(program_of(random_recipe(seed, leaves=3 + seed % 5, caps=(1, 2, 5), awkward=seed % 2)))
+    assert_all_replay(loaded_plan(random_recipe(seed, leaves=3 + seed % 5, caps=(1, 2, 5), awkward=seed % 2)))
 
 
 @pytest.mark.parametrize("seed", seeds(10, 400))
 def test_the_same_for_every_construct(seed):
-    assert_all_replay(program_of(random_wfc_recipe(seed, leaves=3 + seed % 5), "wfc"))
+    assert_all_replay(loaded_plan(random_wfc_recipe(seed, leaves=3 + seed % 5), "wfc"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scenarios.small_recipes import program_of
+from tests.scenarios.small_recipes import loaded_plan
 from tests.support.recipes import (
     approval,
     command,
@@ -145,6 +145,6 @@ def test_a_rename_finds_the_id_in_a_numbered_name():
     text = """steps: {a#2: x}\nexpect: {count: {"b#1": 1}}\ninputs: {names: []}"""
     source = Source.of("a.scenario.yaml", text)
     file = ScenarioFile(source)
-    file.scenarios(program_of(TYPED, "wfc").recipe)
+    file.scenarios(loaded_plan(TYPED, "wfc").recipe)
     spans = (source.inside(name, 0, len(name.data)) for kind, name in file.mentions if kind == "node")
     assert [text[start:end] for start, end in spans] == ["a", "b"]

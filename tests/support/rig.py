@@ -88,13 +88,13 @@ class Rig:
         return rerun.preview
 
     def _compile(self, recipe, dialect):
-        self.recipe, self.program = recipe, LoadedPlan(make_plan(analyse_data(recipe, dialect=dialect).require()))
+        self.recipe, self.plan = recipe, LoadedPlan(make_plan(analyse_data(recipe, dialect=dialect).require()))
 
     def _new_record(self, inputs, limits):
         self.id, self.limits = new_run_id(), Limits(**limits)
         checkpoints = self.recorder and Checkpointing("", 2**20, copies_folder(self.id))
         settings = Settings((str(self.folder),), inputs or {}, limits=self.limits, checkpoints=checkpoints)
-        return new_record(self.program, settings, asyncio.get_running_loop().time(), run_id=self.id)
+        return new_record(self.plan, settings, asyncio.get_running_loop().time(), run_id=self.id)
 
     async def send(self, control, detach=False):
         """Whether it was accepted. A crash loses the answer, but the commit tells."""
@@ -160,7 +160,7 @@ class Rig:
         changes, state = commit.changes, commit.record.run.state
         self.accepted += self._uncommitted
         self._uncommitted = []
-        self.program = commit.record.run.plan
+        self.plan = commit.record.run.plan
         self.phases.update(region.at.phase for region in commit.record.run.regions())
         for key, execution in changes.executions.items():
             was = self.statuses.get(key)
@@ -179,7 +179,7 @@ class Rig:
         self.turns_taken = state.turns
 
     def _has_retries(self, node):
-        return getattr(self.program.nodes.get(node), "retries", 0)
+        return getattr(self.plan.nodes.get(node), "retries", 0)
 
     def _apply(self, run, event, now):
         apply(run, event, now)
@@ -198,7 +198,7 @@ class Rig:
     async def poll(self, poll, context):
         with self._process(poll):
             assert poll.cursor == self.cursors.get(
-                (poll.node, poll.iterations[: self.program.item_depths.get(poll.node, 0)])
+                (poll.node, poll.iterations[: self.plan.item_depths.get(poll.node, 0)])
             )
             self.polls.append(poll)
             return await self.actor.poll(poll)
@@ -225,7 +225,7 @@ class Rig:
         """Stays behind when its work is cancelled, as a real one would, until it is killed."""
         status = self.statuses.get((work.node, work.iterations, work.attempt))
         assert status in ("running", "aborted"), "it began before its commit"
-        item = self.program.item_depths.get(work.node, 0)
+        item = self.plan.item_depths.get(work.node, 0)
         twins = [other for other in self.processes.values() if other.node == work.node]
         assert all(other.iterations[:item] != work.iterations[:item] for other in twins), "its last attempt lives"
         self.processes[work.serial] = work

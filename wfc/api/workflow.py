@@ -26,12 +26,12 @@ class Workflow:
 
     def __init__(self, target: Target, project: Project) -> None:
         self._target, self._project = target, project
-        target.program.prepare()
-        self.plan: Plan = target.program.plan
+        target.plan.prepare()
+        self.plan: Plan = target.plan.compiled
         self.name: str = self.plan.recipe.name
         self.inputs: Mapping[str, str] = self.plan.recipe.input_hints  # Each with its hint, or its type's name.
         self.input_schema: Mapping[str, Any] = self.plan.recipe.input_schema
-        self.nodes: Mapping[str, ir.Node] = target.program.nodes  # By id, in declaration order.
+        self.nodes: Mapping[str, ir.Node] = target.plan.nodes  # By id, in declaration order.
 
     def __repr__(self) -> str:
         return f"<Workflow {self.name!r} in {self._project.workspace}>"

@@ -79,7 +79,7 @@ def compare(
 
 def _side(project: Project, name: str) -> _Side:
     if name.endswith(PLAN_SUFFIX):
-        return _Side(find_target(project, name).program.recipe, name)
+        return _Side(find_target(project, name).plan.recipe, name)
     return _found_side(find_recipe(project, name, fall_back=False))
 
 

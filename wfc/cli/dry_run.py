@@ -24,14 +24,14 @@ def dry_run(
 ) -> NoReturn:
     """Play a scenario into the database, and exit as the run ended, whatever the scenario expects."""
     path, case = locate(project, str(scenario_path))
-    scenarios = ScenarioFile.read(path).scenarios(target.program.recipe, dry_run=True)
+    scenarios = ScenarioFile.read(path).scenarios(target.plan.recipe, dry_run=True)
     require_case(path, case, list(scenarios))
     if not case and (case := next(iter(scenarios))):
         print_note(f"Playing the first case, {quote(case)}; FILE::CASE names another.")
     scenario = scenarios[case]
     with Runs(db) as runs:
         limits = project.config.limits
-        played = play(target.program, scenario, options=options, limits=limits, store=runs.store, start=time.time())
+        played = play(target.plan, scenario, options=options, limits=limits, store=runs.store, start=time.time())
         view = report.print_run(runs, played.view.id, as_json)
     if played.view.status == "running" and not played.problems:
         print_note("note: a watch would have stayed idle for ever, so the run was interrupted")

@@ -59,8 +59,8 @@ def explore(
       wfc explore feature-pipeline --write-scenarios scenarios
     """
     found = find_recipe(Project(workspace, add_dirs), recipe, fall_back=False)
-    program = LoadedPlan(make_plan(found.analysis.require()))
-    explorer = Explorer(program)
+    plan = LoadedPlan(make_plan(found.analysis.require()))
+    explorer = Explorer(plan)
     findings, reference = explorer.findings, reference_to(found, Path())
     if witness and witness > len(findings):
         raise Refusal(f"there is no finding {witness}; the last is {len(findings)}", code="not_found")
@@ -70,8 +70,8 @@ def explore(
         return print_json(data) if as_json else print_result(dump_scenario(data).rstrip("\n"))
     if as_json:
         described = [_describe(explorer, number, finding, reference) for number, finding in enumerate(findings, 1)]
-        return print_json({"recipe": program.recipe.name, "findings": described, "written": written})
-    print_result("\n".join([one_line(program.recipe.name), *_sections(findings, program.recipe)]))
+        return print_json({"recipe": plan.recipe.name, "findings": described, "written": written})
+    print_result("\n".join([one_line(plan.recipe.name), *_sections(findings, plan.recipe)]))
     if write_scenarios:
         return print_note(f"\nWrote {counted(len(written), 'scenario')} to {shown(write_scenarios)}.")
     return print_note("\nAdd --witness N to see a finding as a scenario.")

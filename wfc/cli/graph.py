@@ -31,7 +31,7 @@ def graph(
     target = find_target(Project(workspace, add_dirs), recipe)
     for note in target.notes:
         print_note(f"note: {note}")
-    plan = target.program.plan
+    plan = target.plan.compiled
     if node is not None and node not in plan.places:
         raise Refusal(
             f"no node has the id {quote(node)}; {did_you_mean(node, plan.places, 'check the recipe')}",

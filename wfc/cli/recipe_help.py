@@ -17,7 +17,7 @@ def print_recipe_help(
 ) -> None:
     """`workspace` is None if the flag named no folder."""
     project = Project(Path(workspace or "."), [*map(Path, add_dirs or ())])
-    recipe = find_target(project, name).program.recipe
+    recipe = find_target(project, name).plan.recipe
     formatter.write_usage(f"wfc run {one_line(name)}", "[INPUTS] [OPTIONS]" if recipe.inputs else "[OPTIONS]")
     if recipe.description:
         formatter.write_paragraph()

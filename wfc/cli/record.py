@@ -38,6 +38,6 @@ def _recipe_of(run: Run, project: Project) -> str:
 
 def _recipe_called(project: Project, name: str) -> ir.Recipe | None:
     try:
-        return find_target(project, name).program.recipe
+        return find_target(project, name).plan.recipe
     except Refusal:
         return None

@@ -79,7 +79,7 @@ def rerun(
     for note in target.notes:
         print_note(f"warning: {note}")
     if at_terminal():
-        options = replace(options, inputs=launch_form.ask_inputs(target.program.recipe, dict(options.inputs)))
+        options = replace(options, inputs=launch_form.ask_inputs(target.plan.recipe, dict(options.inputs)))
     fresh = launch_form.prepare_with_questions(target, project, options)
     if dry_run:
         with Runs(db) as runs:

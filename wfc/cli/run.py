@@ -81,7 +81,7 @@ def run(
             )
         dry_run(target, project, options, scenario, db=db, as_json=as_json)
     if at_terminal():
-        options = replace(options, inputs=launch_form.ask_inputs(target.program.recipe, given))
+        options = replace(options, inputs=launch_form.ask_inputs(target.plan.recipe, given))
     if remote:
         from wfc_runtime.service.remote.launch import prepare_remote_run
 

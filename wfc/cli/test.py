@@ -64,7 +64,7 @@ def test(
         if format == "text":
             _print_result(result)
     tested = suite.reached.items() if coverage or fail_under is not None else ()
-    covered = [coverage_of(program, reached) for program, reached in tested]
+    covered = [coverage_of(plan, reached) for plan, reached in tested]
     short = [each for each in covered if each.percent < (fail_under or 0)]
     counts = Counter(result.status for result in results)
     if format == "json":

@@ -33,7 +33,7 @@ class Provenance:
     def judge(self, target: Target) -> Target:
         """A file is vetted only if it says just what a recipe that could be run by name said at the start."""
         for recipe, origin in self._recipes:
-            if recipe == target.program.recipe and make_plan(recipe) == target.program.plan:
+            if recipe == target.plan.recipe and make_plan(recipe) == target.plan.compiled:
                 # A copy of a workspace's recipe needs the same trust as the original.
                 return replace(target, from_workspace=target.from_workspace or origin == "project")
         return replace(target, vetted=False)

@@ -128,7 +128,7 @@ class Steering:
 
     def _started(self, run_id: str, target: Target, record: StoredRun, **more: object) -> str:
         notes = list(target.notes)
-        if warning := why_it_will_ask(msgspec.json.decode(record.agents, type=AgentSet), target.program.recipe):
+        if warning := why_it_will_ask(msgspec.json.decode(record.agents, type=AgentSet), target.plan.recipe):
             notes.append(warning)
         return results.dump(run=run_id, status="running", notes=notes + self._runs.view(run_id).notes, **more)
 

@@ -64,7 +64,7 @@ class _Collector(Rewriter):
 
 class LoadedPlan:
     def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+        self.compiled = plan
         self.recipe = plan.recipe
         self.places = plan.places
         self.nodes = {node.id: node for node in ir.descendants(plan.recipe)}
@@ -137,7 +137,7 @@ class LoadedPlan:
     def room_gates(self) -> frozenset[tuple[str, str]]:
         """The states that are left only for a turn, each with its region."""
         needs_room: dict[tuple[str, str], list[bool]] = defaultdict(list)
-        for machine in self.plan.machines:
+        for machine in self.compiled.machines:
             for edge in machine.edges:
                 if edge.trigger is Trigger.PROCEED:
                     needs_room[machine.region, edge.source].append(not _ROOM_GUARDS.isdisjoint(edge.conditions))
@@ -146,7 +146,7 @@ class LoadedPlan:
     @functools.cached_property
     def packed(self) -> bytes:
         """For storing."""
-        return zlib.compress(encode_plan(self.plan))
+        return zlib.compress(encode_plan(self.compiled))
 
     @functools.cached_property
     def digest(self) -> str:

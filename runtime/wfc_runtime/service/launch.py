@@ -44,7 +44,7 @@ from wfc_runtime.workspace.trust import Untrusted, is_trusted
 class Target(Struct, frozen=True):
     """What is to be run."""
 
-    program: LoadedPlan
+    plan: LoadedPlan
     from_workspace: bool = False  # It was read from the workspace, which therefore has to be trusted.
     vetted: bool = True  # False if a model wrote it.
     notes: tuple[str, ...] = ()
@@ -92,7 +92,7 @@ async def prepare_run(
 
     `rules_for_shell` is told why the run will ask about commands, if it will, and returns any rules to add.
     """
-    recipe, workspace, run_id = target.program.recipe, project.workspace, new_run_id()
+    recipe, workspace, run_id = target.plan.recipe, project.workspace, new_run_id()
     trusted = options.trust or is_trusted(workspace)
     if target.from_workspace and not trusted:
         raise Untrusted(workspace)
@@ -108,7 +108,7 @@ async def prepare_run(
         refusals=refusals,
     )
     agents = protecting(agents, recipe, target.files, workspace)
-    named = {node.agent for node in target.program.nodes.values() if isinstance(node, ir.Step)}
+    named = {node.agent for node in target.plan.nodes.values() if isinstance(node, ir.Step)}
     functions = tuple(name for name in provided if name in named)
     settings = checkpoints = None
     with refusals.gathering():
@@ -116,7 +116,7 @@ async def prepare_run(
     with refusals.gathering():
         check_patterns(project.config.worktree.copy)
     with refusals.gathering():
-        checkpoints = await checkpointing_for(target.program, project, run_id, options.checkpoints, functions)
+        checkpoints = await checkpointing_for(target.plan, project, run_id, options.checkpoints, functions)
     with refusals.gathering():
         if agents.uses_workspace and not trusted:  # What follows starts programs.
             raise Untrusted(workspace)
@@ -150,12 +150,10 @@ async def prepare_run(
         roots = (str(await asyncio.to_thread(add_worktree, workspace, run_id)), *settings.roots[1:])
         settings = replace(settings, roots=roots, project=str(workspace))
         await set_up_worktree(settings, None)
-    record = new_record(target.program, settings, time.time(), label=options.label, run_id=run_id)
+    record = new_record(target.plan, settings, time.time(), label=options.label, run_id=run_id)
     record.agents = msgspec.json.encode(agents)
-    record.run.state.unvetted = () if target.vetted else tuple(target.program.nodes)
-    if checkpoints and (
-        note := await asyncio.to_thread(setup_note, target.program, project, worktree=options.worktree)
-    ):
+    record.run.state.unvetted = () if target.vetted else tuple(target.plan.nodes)
+    if checkpoints and (note := await asyncio.to_thread(setup_note, target.plan, project, worktree=options.worktree)):
         record.run.log(None, "note", note)
     return record
 
@@ -179,11 +177,11 @@ def settings_for(recipe: ir.Recipe, roots: tuple[str, ...], limits: Limits, opti
 
 
 def new_record(
-    program: LoadedPlan, settings: Settings, now: float, *, label: str | None = None, run_id: str | None = None
+    plan: LoadedPlan, settings: Settings, now: float, *, label: str | None = None, run_id: str | None = None
 ) -> StoredRun:
     state = RunState(clock=now, label=one_line(label) if label else None)
     run_id = run_id or new_run_id()
-    return StoredRun(run_id, now, Run(program, replace(started_now(program, settings), run_id=run_id), state))
+    return StoredRun(run_id, now, Run(plan, replace(started_now(plan, settings), run_id=run_id), state))
 
 
 def started_now(plan: LoadedPlan, settings: Settings) -> Settings:

@@ -10,19 +10,19 @@ def is_race(node: ir.Node) -> bool:
     return isinstance(node, ir.Parallel) and node.join_policy == "any"
 
 
-def around(program: LoadedPlan, node: str) -> Iterator[tuple[ir.Node, ir.Node]]:
+def around(plan: LoadedPlan, node: str) -> Iterator[tuple[ir.Node, ir.Node]]:
     """Each container around a node, innermost first, with its child that holds the node."""
-    chain = [program.nodes[each] for each in program.ancestors(node)]
+    chain = [plan.nodes[each] for each in plan.ancestors(node)]
     return zip(chain[1:], chain, strict=False)
 
 
-def is_in_race(program: LoadedPlan, node: str) -> bool:
-    return any(is_race(container) for container, _ in around(program, node))
+def is_in_race(plan: LoadedPlan, node: str) -> bool:
+    return any(is_race(container) for container, _ in around(plan, node))
 
 
-def catcher_of(program: LoadedPlan, node: str) -> ir.Node | None:
+def catcher_of(plan: LoadedPlan, node: str) -> ir.Node | None:
     """The nearest container that can go on past a failure of this node."""
-    for container, child in around(program, node):
+    for container, child in around(plan, node):
         match container:
             case ir.Parallel(join_policy="any") | ir.ForEach(on_item_failure="continue"):
                 return container
@@ -41,13 +41,13 @@ def commands_in(nodes: Iterable[ir.BaseNode]) -> list[str]:
     return [each.id for each in everything if isinstance(each, ir.Step | ir.RunNode)]
 
 
-def nodes_after(program: LoadedPlan, node: str, within: str | None = None) -> Iterator[ir.BaseNode]:
+def nodes_after(plan: LoadedPlan, node: str, within: str | None = None) -> Iterator[ir.BaseNode]:
     """Those that the recipe puts after `node`, and not beside it or in its place; as far as the end of `within`."""
-    for inner in program.ancestors(node):
+    for inner in plan.ancestors(node):
         if inner == within:
             return
-        parent = program.places[inner].parent
-        for block in (program.recipe if parent is None else program.nodes[parent]).blocks():
+        parent = plan.places[inner].parent
+        for block in (plan.recipe if parent is None else plan.nodes[parent]).blocks():
             ids = [each.id for each in block]
             if inner in ids:
                 yield from block[ids.index(inner) + 1 :]

@@ -34,7 +34,7 @@ async def prepare_remote_run(target: Target, project: Project, options: Options)
 
 
 def _prepare(target: Target, project: Project, options: Options) -> StoredRun:
-    recipe, workspace, config, run_id = target.program.recipe, project.workspace, project.config, new_run_id()
+    recipe, workspace, config, run_id = target.plan.recipe, project.workspace, project.config, new_run_id()
     if options.worktree or len(project.roots) > 1:
         raise Refusal("a remote run has a clone to itself and no other folder; leave out --worktree and --add-dir")
     if config.checkpoints.enabled is False:
@@ -48,7 +48,7 @@ def _prepare(target: Target, project: Project, options: Options) -> StoredRun:
     if (target.from_workspace or agents.uses_workspace) and not (options.trust or is_trusted(workspace)):
         raise Untrusted(workspace)
     agents, notes = _without_personal_servers(protecting(agents, recipe, target.files, workspace), repository.top)
-    if note := setup_note(target.program, project, worktree=True):
+    if note := setup_note(target.plan, project, worktree=True):
         notes.append(note)
     settings = settings_for(recipe, project.roots, config.limits, options)
     limit = config.checkpoints.max_transfer_bytes
@@ -62,9 +62,9 @@ def _prepare(target: Target, project: Project, options: Options) -> StoredRun:
         worktree=config.worktree,
         remote=remote,
     )
-    record = new_record(target.program, settings, time.time(), label=options.label, run_id=run_id)
+    record = new_record(target.plan, settings, time.time(), label=options.label, run_id=run_id)
     record.agents, record.first_pack = msgspec.json.encode(agents), pack
-    record.run.state.unvetted = () if target.vetted else tuple(target.program.nodes)
+    record.run.state.unvetted = () if target.vetted else tuple(target.plan.nodes)
     for note in notes:
         record.run.log(None, "note", note)
     return record

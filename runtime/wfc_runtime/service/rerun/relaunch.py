@@ -77,7 +77,7 @@ async def changed_since_launch(record: StoredRun) -> list[str]:
 
 def _changed_since_launch(record: StoredRun) -> list[str]:
     target, project, options = relaunch_of(record, RerunRequest())
-    recipe, then = target.program.recipe, msgspec.json.decode(record.agents, type=AgentSet)
+    recipe, then = target.plan.recipe, msgspec.json.decode(record.agents, type=AgentSet)
     digest = _launch_of(record).recipe_digest or recipe_digest(record.run.plan.recipe)
     changed = ["the recipe"] if target.source and recipe_digest(recipe) != digest else []
     choices = replace(options.choices, backend=options.choices.backend or then.backend)
@@ -88,7 +88,7 @@ def _changed_since_launch(record: StoredRun) -> list[str]:
 
 def _inputs_to_keep(old: StoredRun, target: Target) -> dict[str, Any]:
     """One that took its default follows the recipe as it is now."""
-    given, types = _launch_of(old).inputs, target.program.recipe.input_types
+    given, types = _launch_of(old).inputs, target.plan.recipe.input_types
     return {
         name: value
         for name, value in old.run.settings.inputs.items()

@@ -54,8 +54,8 @@ def compare_recipes(old: ir.Recipe | None, new: ir.Recipe | None) -> Comparison:
 def _only_in(one: Explorer, other: Explorer, *, is_new: bool) -> Iterator[Difference]:
     shared = {fact for finding in _findings(other) for fact in _facts(finding)}
     for finding in _findings(one):
-        if not shared.issuperset(_facts(finding)) and _is_news(finding, other.program, is_new):
-            yield Difference(is_new, finding.topic, _message(finding, other.program, is_new), one.witness(finding))
+        if not shared.issuperset(_facts(finding)) and _is_news(finding, other.plan, is_new):
+            yield Difference(is_new, finding.topic, _message(finding, other.plan, is_new), one.witness(finding))
 
 
 def _findings(explorer: Explorer) -> list[Finding]:

@@ -19,12 +19,12 @@ class Coverage(Struct):
     missed: list[str]
 
 
-def coverage_of(program: LoadedPlan, reached: Collection[Outcome]) -> Coverage:
+def coverage_of(plan: LoadedPlan, reached: Collection[Outcome]) -> Coverage:
     try:
-        possible = Explorer(program).outcomes()
+        possible = Explorer(plan).outcomes()
     except TooLarge:
-        raise TooLarge(quote(program.recipe.name)) from None
-    missed = [outcome.words(program) for outcome in possible if outcome not in reached]
+        raise TooLarge(quote(plan.recipe.name)) from None
+    missed = [outcome.words(plan) for outcome in possible if outcome not in reached]
     count = len(possible) - len(missed)
     percent = 1000 * count // len(possible) / 10 if possible else 100.0  # Never rounded up to 100.
-    return Coverage(program.recipe.name, percent, count, len(possible), missed)
+    return Coverage(plan.recipe.name, percent, count, len(possible), missed)

@@ -18,9 +18,9 @@ from wfc_runtime.testing.scenarios.scenario import Scenario
 class Explorer:
     """Anything here may raise `TooLarge`."""
 
-    def __init__(self, program: LoadedPlan) -> None:
-        self.program = program
-        self.paths = Paths(program)
+    def __init__(self, plan: LoadedPlan) -> None:
+        self.plan = plan
+        self.paths = Paths(plan)
         self.space = self.paths.space
 
     def outcomes(self) -> list[Outcome]:
@@ -42,7 +42,7 @@ class Explorer:
         )
 
     def witness(self, finding: Finding) -> Scenario:
-        return witness(self.program, self.space, finding.way, finding.message, finding.expect)
+        return witness(self.plan, self.space, finding.way, finding.message, finding.expect)
 
     def suite(self) -> Iterator[tuple[Outcome | None, Scenario]]:
         """Scenarios that together reach all of `outcomes`, each with the outcome that it was made for."""
@@ -58,15 +58,15 @@ class Explorer:
             if reach[outcome].intersection(wanted) <= others:
                 del chosen[outcome]
         for each in sorted(chosen, key=self._order):
-            words = each.words(self.program) if each else "the run completes"
-            yield each, witness(self.program, self.space, chosen[each], words, expecting(chosen[each], each))
+            words = each.words(self.plan) if each else "the run completes"
+            yield each, witness(self.plan, self.space, chosen[each], words, expecting(chosen[each], each))
 
     def _way_to(self, outcome: Outcome) -> Way | None:
         return self.paths.stale.get(outcome) or self.paths.through(outcome, completing=outcome.kind != "cap")
 
     def _counts(self, outcome: Outcome) -> bool:
         """A person can answer or cancel anywhere, so that counts only where the recipe has a say."""
-        node = self.program.nodes[outcome.node]
+        node = self.plan.nodes[outcome.node]
         if outcome.kind == "waiting":
             return ir.condition_of(node) is not None
         if outcome.kind == "cancelled":
@@ -76,4 +76,4 @@ class Explorer:
     def _order(self, outcome: Outcome | None) -> tuple[int, int, str]:
         if outcome is None:
             return -1, 0, ""
-        return self.program.numbers[outcome.node], get_args(Kind).index(outcome.kind), outcome.detail
+        return self.plan.numbers[outcome.node], get_args(Kind).index(outcome.kind), outcome.detail

@@ -40,11 +40,11 @@ class Finding(NamedTuple):
 
 def findings_of(paths: Paths) -> Iterator[Finding]:
     endings = list(_endings(paths))
-    if paths.program.recipe.dialect != "kiro":  # Which can have no approval.
+    if paths.plan.recipe.dialect != "kiro":  # Which can have no approval.
         yield from unapproved(paths)
     yield from _skipped_cleanup(paths)
     yield from _skipped_items(paths)
-    yield from _skipped_last(paths.program, endings)
+    yield from _skipped_last(paths.plan, endings)
     yield from _unmet(paths)
     yield from _unresolved(paths)
     yield from endings
@@ -61,9 +61,9 @@ def listed(nodes: Sequence[str]) -> str:
 
 def unapproved(paths: Paths) -> Iterator[Finding]:
     """A step that comes before every approval is no surprise, so those are grouped."""
-    program = paths.program
-    approvals = [node.id for node in program.nodes.values() if isinstance(node, ir.Approval)]
-    behind = {node: each for each in approvals for node in commands_in(nodes_after(program, each))}
+    plan = paths.plan
+    approvals = [node.id for node in plan.nodes.values() if isinstance(node, ir.Approval)]
+    behind = {node: each for each in approvals for node in commands_in(nodes_after(plan, each))}
     for node, way in paths.unapproved.items():
         started = Outcome(node, "started")
         expect = replace(expecting(way, started), never=dict.fromkeys(approvals, ("approved",)))
@@ -71,41 +71,41 @@ def unapproved(paths: Paths) -> Iterator[Finding]:
             message = f"{quote(node)} can run with no approval, although it comes after {quote(behind[node])}"
             yield Finding("unapproved", started, message, way, expect)
         else:
-            group = "commands" if isinstance(program.nodes[node], ir.RunNode) else "steps"
+            group = "commands" if isinstance(plan.nodes[node], ir.RunNode) else "steps"
             yield Finding("unapproved", started, f"{quote(node)} can run with no approval", way, expect, group=group)
 
 
 def _skipped_cleanup(paths: Paths) -> Iterator[Finding]:
     """A `finally` stops at its own first failure."""
-    program = paths.program
+    plan = paths.plan
     for outcome in paths.reached:
-        if not _is_failure(program, outcome):
+        if not _is_failure(plan, outcome):
             continue
-        holders = (each for each, child in around(program, outcome.node) if _is_cleanup(each, child))
+        holders = (each for each, child in around(plan, outcome.node) if _is_cleanup(each, child))
         if (holder := next(holders, None)) is None:
             continue
-        catcher = catcher_of(program, outcome.node)
-        if catcher and holder.id in program.ancestors(catcher.id)[1:]:
+        catcher = catcher_of(plan, outcome.node)
+        if catcher and holder.id in plan.ancestors(catcher.id)[1:]:
             continue
-        skipped = tuple(commands_in(nodes_after(program, outcome.node, within=holder.id)))
+        skipped = tuple(commands_in(nodes_after(plan, outcome.node, within=holder.id)))
         if skipped and (way := paths.through(outcome)):
-            message = f"the `finally` of {quote(holder.id)} skips {listed(skipped)} when {outcome.words(program)}"
+            message = f"the `finally` of {quote(holder.id)} skips {listed(skipped)} when {outcome.words(plan)}"
             yield Finding("skipped", outcome, message, way, _without(expecting(way, outcome), way, skipped), skipped)
 
 
 def _skipped_items(paths: Paths) -> Iterator[Finding]:
     for outcome in paths.reached:
-        is_items = outcome.kind == "cut_short" and isinstance(paths.program.nodes[outcome.node], ir.ForEach)
+        is_items = outcome.kind == "cut_short" and isinstance(paths.plan.nodes[outcome.node], ir.ForEach)
         if is_items and (way := paths.through(outcome)):
             message = f"one item that fails ends forEach {quote(outcome.node)}, and the other items are not done"
             yield Finding("skipped", outcome, message, way, expecting(way, outcome))
 
 
-def _skipped_last(program: LoadedPlan, endings: Sequence[Finding]) -> Iterator[Finding]:
+def _skipped_last(plan: LoadedPlan, endings: Sequence[Finding]) -> Iterator[Finding]:
     """Clean-up is often simply put last. With a `finally` in the recipe, its author knows better."""
-    last = program.recipe.children[-1] if program.recipe.children else None
-    has_finally = any(isinstance(node, ir.Try) and node.cleanup for node in program.nodes.values())
-    if program.recipe.dialect == "kiro" or has_finally or not isinstance(last, ir.Step | ir.RunNode):
+    last = plan.recipe.children[-1] if plan.recipe.children else None
+    has_finally = any(isinstance(node, ir.Try) and node.cleanup for node in plan.nodes.values())
+    if plan.recipe.dialect == "kiro" or has_finally or not isinstance(last, ir.Step | ir.RunNode):
         return
     earlier = [each for each in endings if each.outcome and each.outcome.node != last.id]
     if first := min(earlier, key=lambda each: each.way.cost, default=None):
@@ -115,12 +115,12 @@ def _skipped_last(program: LoadedPlan, endings: Sequence[Finding]) -> Iterator[F
 
 
 def _unmet(paths: Paths) -> Iterator[Finding]:
-    program = paths.program
-    for loop in program.nodes.values():
+    plan = paths.plan
+    for loop in plan.nodes.values():
         if not (isinstance(loop, ir.Repeat) and loop.until and loop.children):
             continue
-        later = [Outcome(node, "started") for node in commands_in(nodes_after(program, loop.id))]
-        if later and (loop.on_max_iterations == "continue" or catcher_of(program, loop.id)):
+        later = [Outcome(node, "started") for node in commands_in(nodes_after(plan, loop.id))]
+        if later and (loop.on_max_iterations == "continue" or catcher_of(plan, loop.id)):
             yield from _run_without(paths, loop.id, later)
         elif loop.on_max_iterations == "continue":
             yield from _complete_without(paths, loop.id)
@@ -136,7 +136,7 @@ def _complete_without(paths: Paths, loop: str) -> Iterator[Finding]:
 
 def _run_without(paths: Paths, loop: str, later: Sequence[Outcome]) -> Iterator[Finding]:
     met = Outcome(loop, "met")
-    avoid = {met, Outcome(loop, "waived"), CANCEL, *_detours(paths.program, loop)}
+    avoid = {met, Outcome(loop, "waived"), CANCEL, *_detours(paths.plan, loop)}
     search = Search(paths.space, dict.fromkeys(later, Tag(met)).get, avoid=avoid)
     if way := next((way for (outcome, _), way in search.endings().items() if outcome), None):
         steps = tuple(started.node for started in later if started in search.reached)
@@ -145,10 +145,10 @@ def _run_without(paths: Paths, loop: str, later: Sequence[Outcome]) -> Iterator[
         yield Finding("unmet", met, message, way, replace(expecting(way, first), never={loop: ("met",)}), steps)
 
 
-def _detours(program: LoadedPlan, node: str) -> Iterator[Outcome]:
+def _detours(plan: LoadedPlan, node: str) -> Iterator[Outcome]:
     """The ways in which the recipe itself leaves a node out."""
     yield Outcome(node, "skipped")
-    for container, child in around(program, node):
+    for container, child in around(plan, node):
         yield from (Outcome(container.id, "skipped"), Outcome(container.id, "empty"))
         if isinstance(container, ir.Switch):
             others = (case for case, block in container.cases.items() if not holds(block, child))
@@ -161,44 +161,44 @@ def _unresolved(paths: Paths) -> Iterator[Finding]:
     """Unlike an ending, this is a finding even if another branch saves the run."""
     for outcome in paths.reached:
         if outcome.kind == "unresolved" and (way := paths.through(outcome)):
-            yield Finding("unresolved", outcome, outcome.words(paths.program), way, expecting(way, outcome))
+            yield Finding("unresolved", outcome, outcome.words(paths.plan), way, expecting(way, outcome))
 
 
 def _endings(paths: Paths) -> Iterator[Finding]:
-    program = paths.program
+    plan = paths.plan
 
     def tag_of(outcome: Outcome) -> Tag | None:
-        return Tag(outcome) if _is_failure(program, outcome) and not catcher_of(program, outcome.node) else None
+        return Tag(outcome) if _is_failure(plan, outcome) and not catcher_of(plan, outcome.node) else None
 
     for (outcome, status), way in Search(paths.space, tag_of, avoid={CANCEL}).endings().items():
         if outcome is None and status == "completed":
             yield Finding("ending", None, "the run completes", way, expecting(way, None))
-        elif outcome and status == _status_after(program, outcome):
-            node = program.nodes[outcome.node]
+        elif outcome and status == _status_after(plan, outcome):
+            node = plan.nodes[outcome.node]
             is_race_lost = is_race(node) and outcome.kind == "failed"
-            cause = f"every branch of parallel {quote(node.id)} fails" if is_race_lost else outcome.words(program)
+            cause = f"every branch of parallel {quote(node.id)} fails" if is_race_lost else outcome.words(plan)
             message = f"the run {'fails' if status == 'failed' else 'is aborted'} when {cause}"
             group = "failures" if outcome.kind == "failed" and isinstance(node, ir.Leaf) else None
             yield Finding("ending", outcome, message, way, expecting(way, outcome), group=group)
 
 
 def _waits(paths: Paths) -> Iterator[Finding]:
-    program = paths.program
+    plan = paths.plan
 
     def tag_of(outcome: Outcome) -> Tag | None:
         """It holds the run up until a person steps in, or something around it is cancelled."""
-        node = program.nodes.get(outcome.node)
+        node = plan.nodes.get(outcome.node)
         pauses = outcome.kind == "cap" and isinstance(node, ir.Repeat) and node.on_max_iterations == "pause"
         if not (pauses or outcome.kind in ("waiting", "idle")):
             return None
         ends: tuple[Kind, ...] = ("cancelled", "cut_short", "waived")
-        return Tag(outcome, frozenset(Outcome(each, end) for each in program.ancestors(outcome.node) for end in ends))
+        return Tag(outcome, frozenset(Outcome(each, end) for each in plan.ancestors(outcome.node) for end in ends))
 
     held = {(outcome, way.ending): way for outcome, way in paths.stale.items()}
     for (outcome, status), way in (held | Search(paths.space, tag_of).endings()).items():
         if outcome is None:
             continue
-        node, words = program.nodes[outcome.node], outcome.words(program)
+        node, words = plan.nodes[outcome.node], outcome.words(plan)
         if outcome.kind == "idle" and status == "running":
             message = f"{words} for ever, having no `idleTimeoutSec`"
             yield Finding("forever", outcome, message, way, expecting(way, outcome))
@@ -208,9 +208,9 @@ def _waits(paths: Paths) -> Iterator[Finding]:
             yield Finding("wait", outcome, words, way, expecting(way, outcome, reason), group=group)
 
 
-def _is_failure(program: LoadedPlan, outcome: Outcome) -> bool:
+def _is_failure(plan: LoadedPlan, outcome: Outcome) -> bool:
     """Whether a failure starts here, rather than passes through."""
-    node = program.nodes.get(outcome.node)
+    node = plan.nodes.get(outcome.node)
     match outcome.kind:
         case "failed":
             return node is not None and (isinstance(node, ir.Leaf | ir.Repeat) or is_race(node))
@@ -221,9 +221,9 @@ def _is_failure(program: LoadedPlan, outcome: Outcome) -> bool:
     return outcome.kind in ("unresolved", "rejected", "too_many")
 
 
-def _status_after(program: LoadedPlan, failure: Outcome) -> RunStatus:
+def _status_after(plan: LoadedPlan, failure: Outcome) -> RunStatus:
     """A loop that gives up aborts the run, unless it is in a branch, an item or a `finally`, which then fails."""
-    chain = around(program, failure.node)
+    chain = around(plan, failure.node)
     is_contained = any(isinstance(each, ir.Parallel | ir.ForEach) or _is_cleanup(each, child) for each, child in chain)
     return "aborted" if failure.kind == "cap" and not is_contained else "failed"
 

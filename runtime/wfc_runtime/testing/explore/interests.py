@@ -44,8 +44,8 @@ class Interest:
 
 
 class Interests:
-    def __init__(self, program: LoadedPlan) -> None:
-        self._program = program
+    def __init__(self, plan: LoadedPlan) -> None:
+        self._plan = plan
         self._roots: dict[ir.Reference, Interest] = {}
         self._compared: list[tuple[Interest, Interest]] = []
 
@@ -67,7 +67,7 @@ class Interests:
             interest.markers.append(marker)
 
     def choose_by(self, switch: ir.Switch) -> None:
-        wanted = self._program.types.type_of(switch.on)
+        wanted = self._plan.types.type_of(switch.on)
         assert wanted is not None
         for interest in self._split(switch.on)[0]:
             for case in switch.cases:
@@ -96,7 +96,7 @@ class Interests:
         if comparison.operator == "in":
             left, right = right, left
         if comparison.operator in ("contains", "in"):
-            holder = self._program.types.type_of(left)
+            holder = self._plan.types.type_of(left)
             if holder and holder.kind == "string":
                 for marker in self._split(right)[1]:
                     self.look_for(left, marker)
@@ -118,7 +118,7 @@ class Interests:
         """The interests in all that a part of the expression's value may come from, and the values known for it."""
         sources = list(self._sources(expression, path))
         known = [source.value for source in sources if isinstance(source, e.Constant)]
-        if not path and (value_type := self._program.types.type_of(expression)):
+        if not path and (value_type := self._plan.types.type_of(expression)):
             known += value_type.enum
         return [source for source in sources if isinstance(source, Interest)], known
 
@@ -129,12 +129,12 @@ class Interests:
             case e.NodeValue(node, name):
                 root = e.Output(node) if name == "output" else e.NodeValue(node, name)
                 yield self._roots.setdefault(root, Interest()).at(path)
-                if isinstance(loop := self._program.nodes[node], ir.ForEach):
+                if isinstance(loop := self._plan.nodes[node], ir.ForEach):
                     yield from self._reported(loop, path)
             case e.Previous():
                 raise AssertionError("`previous` is resolved by whoever knows the reader")
             case e.Item(name):
-                loop = self._program.nodes[name]
+                loop = self._plan.nodes[name]
                 assert isinstance(loop, ir.ForEach)
                 yield from self._sources(loop.items, (Part.ELEMENT, *path))
             case e.Constant(value):

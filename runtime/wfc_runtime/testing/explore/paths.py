@@ -14,9 +14,9 @@ from wfc_runtime.testing.structure import commands_in
 
 
 class Paths:
-    def __init__(self, program: LoadedPlan) -> None:
-        self.program = program
-        self.space = Space(program)
+    def __init__(self, plan: LoadedPlan) -> None:
+        self.plan = plan
+        self.space = Space(plan)
 
     @cached_property
     def reached(self) -> dict[Outcome, Way]:
@@ -43,9 +43,9 @@ class Paths:
     @cached_property
     def unapproved(self) -> dict[str, Way]:
         """The steps and `run` nodes that can start although nothing has been approved."""
-        avoid = {Outcome(node.id, "approved") for node in self.program.nodes.values() if isinstance(node, ir.Approval)}
+        avoid = {Outcome(node.id, "approved") for node in self.plan.nodes.values() if isinstance(node, ir.Approval)}
         reached = self._reach(avoid) | self._reach({*avoid, CANCEL}) if avoid else self.reached
-        starts = (Outcome(node, "started") for node in commands_in(self.program.recipe.children))
+        starts = (Outcome(node, "started") for node in commands_in(self.plan.recipe.children))
         ways = {start.node: self._finish(start, reached[start], avoid, False) for start in starts if start in reached}
         return {node: way for node, way in ways.items() if way}
 

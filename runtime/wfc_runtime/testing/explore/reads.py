@@ -41,9 +41,9 @@ class _Use(NamedTuple):
 
 
 class Reads:
-    def __init__(self, program: LoadedPlan) -> None:
-        self._program = program
-        self.interests = Interests(program)
+    def __init__(self, plan: LoadedPlan) -> None:
+        self._plan = plan
+        self.interests = Interests(plan)
         # By the forEach whose items each have their own answers, or under None.
         self.questions: defaultdict[str | None, list[Question]] = defaultdict(list)
         # For a repeat, what one iteration hands to the next, and whether that is examined.
@@ -53,7 +53,7 @@ class Reads:
         self.deciders: dict[str, list[str]] = {}  # For a loop, the nodes that can be its "latest".
         self._uses: list[_Use] = []
         self._end = functools.cache(self._last_number_in)
-        nodes = program.nodes.values()
+        nodes = plan.nodes.values()
         for node in nodes:
             self._add(node)
         self._add_artifacts()
@@ -70,7 +70,7 @@ class Reads:
         return interest.horizon + 1 if interest and (interest.constants or interest.is_open) else 0
 
     def _add(self, node: ir.Node) -> None:
-        before = self._program.numbers[node.id] - 1
+        before = self._plan.numbers[node.id] - 1
         if node.when is not None:
             self._examine(node.id, node.when, before)
         match node:
@@ -116,7 +116,7 @@ class Reads:
 
     def _add_artifacts(self) -> None:
         """A path that is examined makes examined what goes into it, which may be an earlier artifact."""
-        for node in reversed(self._program.nodes.values()):
+        for node in reversed(self._plan.nodes.values()):
             for name, path in node.artifacts.items() if isinstance(node, ir.Step) else ():
                 if self.interests.of(ir.Artifact(name)):
                     self._examine(node.id, e.TextValue(path), self._end(node.id))
@@ -127,7 +127,7 @@ class Reads:
             if isinstance(part, ir.Output | ir.Previous | ir.Artifact):
                 reference = self._resolved(reader, part)
                 assert isinstance(reference, ir.Output | ir.Artifact)
-                if any(is_in_race(self._program, producer) for producer in self._producers(reference)):
+                if any(is_in_race(self._plan, producer) for producer in self._producers(reference)):
                     self._ask(reader, reference, self._end(reader), is_examined=False)
 
     def _examine(self, reader: str, expression: ir.Expression, until: int) -> None:
@@ -137,9 +137,9 @@ class Reads:
 
     def _ask(self, reader: str, expression: ir.Expression, until: int, *, is_examined: bool) -> None:
         """Each loop around the reader asks again, when only the references from outside that loop are the same."""
-        program = self._program
-        is_loops_own = until > program.numbers[reader] and isinstance(program.nodes[reader], ir.Repeat)
-        loops = (*program.places[reader].loops, *([reader] if is_loops_own else []))
+        plan = self._plan
+        is_loops_own = until > plan.numbers[reader] and isinstance(plan.nodes[reader], ir.Repeat)
+        loops = (*plan.places[reader].loops, *([reader] if is_loops_own else []))
         references = tuple(dict.fromkeys(filter(_varies, e.references_in(expression))))
         askings = {references: until}
         for loop in reversed(loops):
@@ -156,7 +156,7 @@ class Reads:
     def _note_use(self, reader: str, path: ir.Expression, is_examined: bool) -> None:
         [reference] = e.references_in(path)
         producers = self._producers(reference) if _varies(reference) else []
-        loops = {loop for each in producers for loop in self._program.places[each].loops if _is_lasting(reference)}
+        loops = {loop for each in producers for loop in self._plan.places[each].loops if _is_lasting(reference)}
         if isinstance(reference, ir.NodeValue) and reference.last:
             loops = {reference.last}
             self.looking_back.add(reference.last)
@@ -166,19 +166,19 @@ class Reads:
         self._uses += [_Use("latch" if is_latch else repr(reference), each, reader) for each in producers]
 
     def _resolved(self, reader: str, expression: ir.Expression) -> ir.Expression:
-        previous = ir.Output(str(self._program.places[reader].previous))
+        previous = ir.Output(str(self._plan.places[reader].previous))
         return e.substitute(expression, lambda each: previous if isinstance(each, ir.Previous) else each)
 
     def _producers(self, reference: ir.Reference) -> list[str]:
         if isinstance(reference, ir.Artifact):
-            return self._program.producers.get(reference.name, [])
+            return self._plan.producers.get(reference.name, [])
         return [reference.node] if isinstance(reference, ir.Output | ir.NodeValue) else []
 
     def _outlasts(self, reference: ir.Reference, loop: str) -> bool:
-        places = self._program.places
+        places = self._plan.places
         if isinstance(reference, ir.NodeValue) and reference.last:
             return reference.last in places[loop].loops
-        if _is_lasting(reference) and isinstance(self._program.nodes[loop], ir.Repeat):
+        if _is_lasting(reference) and isinstance(self._plan.nodes[loop], ir.Repeat):
             return True
         return not any(loop in places[producer].loops for producer in self._producers(reference))
 
@@ -188,20 +188,20 @@ class Reads:
         if isinstance(reference, ir.Input) or (isinstance(reference, ir.NodeValue) and reference.last):
             return -1
         [producer] = self._producers(reference)
-        return self._end(next((loop for loop in self._program.places[producer].loops if loop not in loops), producer))
+        return self._end(next((loop for loop in self._plan.places[producer].loops if loop not in loops), producer))
 
     def _start(self, reference: ir.Reference) -> int:
-        program = self._program
-        return min((program.numbers[program.ancestors(each)[-1]] for each in self._producers(reference)), default=0)
+        plan = self._plan
+        return min((plan.numbers[plan.ancestors(each)[-1]] for each in self._producers(reference)), default=0)
 
     def _scope(self, references: tuple[ir.Reference, ...], loops: tuple[str, ...]) -> str | None:
-        program = self._program
-        holding = {loop for each in references for made in self._producers(each) for loop in program.places[made].loops}
-        scopes = (loop for loop in reversed(loops) if loop in holding and isinstance(program.nodes[loop], ir.ForEach))
+        plan = self._plan
+        holding = {loop for each in references for made in self._producers(each) for loop in plan.places[made].loops}
+        scopes = (loop for loop in reversed(loops) if loop in holding and isinstance(plan.nodes[loop], ir.ForEach))
         return next(scopes, None)
 
     def _last_number_in(self, node: str) -> int:
-        return self._program.numbers[node] + sum(1 for _ in ir.descendants(self._program.nodes[node]))
+        return self._plan.numbers[node] + sum(1 for _ in ir.descendants(self._plan.nodes[node]))
 
     def _order_in(self, parallel: ir.Parallel) -> Order:
         shared = [list(self._shared_by(branch)) for branch in parallel.children]
@@ -219,14 +219,14 @@ class Reads:
         """What a branch may have made for later nodes by the time that another decides the join."""
         if is_race(parallel):
             return {use.what for use in uses if use.producer != _final(branch)}
-        program = self._program
-        catcher = catcher_of(program, parallel.id)
-        going_on = (each for each, _ in around(program, parallel.id) if each is catcher or isinstance(each, ir.Try))
+        plan = self._plan
+        catcher = catcher_of(plan, parallel.id)
+        going_on = (each for each, _ in around(plan, parallel.id) if each is catcher or isinstance(each, ir.Try))
         if parallel.join_policy != "all" or (outer := next(going_on, None)) is None:
             return set()
         # These read only if the parallel completes.
-        spared = {node.id for node in nodes_after(program, parallel.id, within=outer.id)}
-        return {use.what for use in uses if spared.isdisjoint(program.ancestors(use.reader))}
+        spared = {node.id for node in nodes_after(plan, parallel.id, within=outer.id)}
+        return {use.what for use in uses if spared.isdisjoint(plan.ancestors(use.reader))}
 
     def _shared_by(self, branch: ir.BaseNode) -> Iterator[_Use]:
         own = {branch.id, *(node.id for node in ir.descendants(branch))}

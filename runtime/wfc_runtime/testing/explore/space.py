@@ -47,14 +47,14 @@ class Exit(NamedTuple):
 
 
 class Space:
-    def __init__(self, program: LoadedPlan) -> None:
-        self._program = program
-        self._reads, self._judge = Reads(program), Judge()
+    def __init__(self, plan: LoadedPlan) -> None:
+        self._plan = plan
+        self._reads, self._judge = Reads(plan), Judge()
         self._points: dict[Hashable, Point] = {}
         self._moves = 0
         self.stale_files: dict[Outcome, set[str]] = {}  # Those that each `stale` outcome has been seen to rest on.
         self.starts: list[Exit] = []
-        for inputs in inputs_of(program.recipe, self._reads):
+        for inputs in inputs_of(plan.recipe, self._reads):
             self.starts += self._variants(None, Action("begin", inputs=inputs))
 
     def __len__(self) -> int:
@@ -101,7 +101,7 @@ class Space:
     ) -> tuple[Snapshot, Step, bool]:
         if before is None:
             settings = Settings((WORKSPACE,), action.inputs or {}, limits=_ROOM_FOR_ALL, since=SINCE, run_id=RUN_ID)
-            advance = Advance(Snapshot(Run(self._program, settings, RunState())), self._reads, self._judge, choose)
+            advance = Advance(Snapshot(Run(self._plan, settings, RunState())), self._reads, self._judge, choose)
             advance.begin()
             return advance.after, advance.step, advance.worthwhile
         snapshot, survey = before

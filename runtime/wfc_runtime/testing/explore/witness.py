@@ -9,15 +9,15 @@ from wfc_runtime.testing.scenarios.scenario import Expect, Scenario
 from wfc_runtime.testing.scenarios.timeline import scenario_of
 
 
-def witness(program: LoadedPlan, space: Space, way: Way, description: str, expect: Expect) -> Scenario:
+def witness(plan: LoadedPlan, space: Space, way: Way, description: str, expect: Expect) -> Scenario:
     stages, snapshot, steps = way.stages(), None, []
     for stage in stages:
         stage.replayed = stage.replayed or space.replay(snapshot, stage.exit.action)
         snapshot, step = stage.replayed
         steps.append(step)
-    inputs, types = stages[0].exit.action.inputs or {}, program.recipe.input_types
+    inputs, types = stages[0].exit.action.inputs or {}, plan.recipe.input_types
     return replace(
-        scenario_of(program, (cue for step in steps for cue in step.cues)),
+        scenario_of(plan, (cue for step in steps for cue in step.cues)),
         description=description,
         inputs={name: value for name, value in inputs.items() if repr(value) != repr(types[name].default)},
         files={path: content for step in steps for path, content in step.stale_files.items()},

@@ -81,8 +81,8 @@ class Outcome(NamedTuple):
     kind: Kind
     detail: str = ""  # The reference that is `unresolved`, or the `case` that is taken.
 
-    def words(self, program: LoadedPlan) -> str:
-        node = program.nodes[self.node]
+    def words(self, plan: LoadedPlan) -> str:
+        node = plan.nodes[self.node]
         is_unanswered = isinstance(node, ir.Approval) and self.kind == "waiting"
         phrase = f"{ir.kind_of(node)} {quote(self.node)} {'waits for an answer' if is_unanswered else WORDS[self.kind]}"
         return f"{phrase} {quote(self.detail)}" if self.detail else phrase

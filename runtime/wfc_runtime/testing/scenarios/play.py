@@ -72,7 +72,7 @@ class _Answer(NamedTuple):
 
 
 def play(
-    program: LoadedPlan,
+    plan: LoadedPlan,
     scenario: Scenario,
     *,
     options: Options = _NO_OPTIONS,
@@ -83,14 +83,14 @@ def play(
     """A dry run brings `options`, which win over the scenario; `limits`, which lose to it; and its store and time."""
     options = replace(
         options,
-        inputs=check_inputs(program.recipe, {**scenario.inputs, **options.inputs}),
+        inputs=check_inputs(plan.recipe, {**scenario.inputs, **options.inputs}),
         accept_stale_files=options.accept_stale_files or scenario.accept_stale_files,
     )
     with tempfile.TemporaryDirectory(prefix="wfc-scenario-") as folder:
         workspace, run_id = os.path.realpath(folder), new_run_id()
         write_files(scenario.files, workspace, run_id)
-        settings = settings_for(program.recipe, (workspace,), with_limits(limits or Limits(), scenario.limits), options)
-        record = new_record(program, replace(settings, dry=True), start, label=options.label, run_id=run_id)
+        settings = settings_for(plan.recipe, (workspace,), with_limits(limits or Limits(), scenario.limits), options)
+        record = new_record(plan, replace(settings, dry=True), start, label=options.label, run_id=run_id)
         release = store.lock(record.id) if store else None
         try:
             return run_virtually(_Director(record, scenario, store or MemoryJournal()).direct(), start)

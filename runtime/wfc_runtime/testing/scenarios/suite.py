@@ -29,7 +29,7 @@ SUFFIXES = (".scenario.yaml", ".scenario.yml", ".scenario.json")
 class Case(Struct, frozen=True):
     file: str
     name: str  # Empty in a file that has no `cases`.
-    program: LoadedPlan
+    plan: LoadedPlan
     scenario: Scenario
 
 
@@ -68,22 +68,22 @@ class Suite:
         name = file.recipe()
         if name not in self._named:
             try:
-                program = find_target(self._project, name).program
+                plan = find_target(self._project, name).plan
             except Refusal as refusal:
                 # The recipe's own errors take several lines, and point into its own file.
                 raise refusal if "\n" in str(refusal) else file.blame_recipe(str(refusal)) from None
-            self._named[name] = self._programs.setdefault(program.digest, program)
-        program = self._named[name]
-        return [Case(shown(path.absolute()), case, program, s) for case, s in file.scenarios(program.recipe).items()]
+            self._named[name] = self._programs.setdefault(plan.digest, plan)
+        plan = self._named[name]
+        return [Case(shown(path.absolute()), case, plan, s) for case, s in file.scenarios(plan.recipe).items()]
 
     def run(self, case: Case) -> Result:
         began = time.perf_counter()
         try:
-            played = play(case.program, case.scenario)
+            played = play(case.plan, case.scenario)
         except Refusal as refusal:
             return Result(case.file, case.name, "invalid", error=str(refusal))
         wrong = list(mismatches(case.scenario.expect, played))
-        self.reached[case.program] |= set() if wrong else played.outcomes
+        self.reached[case.plan] |= set() if wrong else played.outcomes
         seconds = time.perf_counter() - began
         return Result(
             case.file, case.name, "failed" if wrong else "passed", seconds, wrong, trace(played) if wrong else []

@@ -46,14 +46,14 @@ class Cue(NamedTuple):
     times: int = 0
 
 
-def scenario_of(program: LoadedPlan, cues: Iterable[Cue], *, by_item: bool = False) -> Scenario:
+def scenario_of(plan: LoadedPlan, cues: Iterable[Cue], *, by_item: bool = False) -> Scenario:
     """With only its scripts, controls and the limits that they need. `by_item` gives each item scripts of its own."""
-    timeline = _Timeline(program, by_item)
+    timeline = _Timeline(plan, by_item)
     timeline.play(cues)
     scripts: defaultdict[type, dict[str, Any]] = defaultdict(dict)
     longest = 0.0
     for ref, items in timeline.finished_scripts():
-        script, default = _joined(items), _default(program.nodes[ref.id])
+        script, default = _joined(items), _default(plan.nodes[ref.id])
         script[-1] = replace(script[-1], times=1)  # The last repeats anyway.
         if script != [default]:
             scripts[type(default)][str(ref)] = tuple(script)
@@ -82,8 +82,8 @@ class _Slot(NamedTuple):
 class _Timeline:
     """Gives each turn, poll and answer the duration that makes them end in the order of the cues."""
 
-    def __init__(self, program: LoadedPlan, by_item: bool) -> None:
-        self._program, self._by_item = program, by_item
+    def __init__(self, plan: LoadedPlan, by_item: bool) -> None:
+        self._plan, self._by_item = plan, by_item
         self.now: float = 0
         self.scripts: defaultdict[NodeRef, list[Any]] = defaultdict(list)
         self.controls: list[ScriptedControl] = []
@@ -113,7 +113,7 @@ class _Timeline:
             self._played.append(cue)
 
     def finished_scripts(self) -> Iterator[tuple[NodeRef, list[Scripted]]]:
-        for ref in sorted(self.scripts, key=lambda ref: (self._program.numbers[ref.id], ref.iterations)):
+        for ref in sorted(self.scripts, key=lambda ref: (self._plan.numbers[ref.id], ref.iterations)):
             script = self.scripts[ref]
             # A watch that stays idle polls on and on, and would use up what is meant for other items.
             idle = {slot.number: work for work, slot in self._idle.items() if slot.script is script}
@@ -123,16 +123,16 @@ class _Timeline:
             yield from ((work, [script[number]]) for number, work in apart.items())
 
     def _start(self, work: NodeRef) -> None:
-        depth = self._program.item_depths[work.id] if self._by_item else 0
+        depth = self._plan.item_depths[work.id] if self._by_item else 0
         script = self.scripts[NodeRef(work.id, work.iterations[:depth])]
         self._open[work] = _Slot(script, len(script), self.now)
         self._just_opened.add(work)
-        script.append(_default(self._program.nodes[work.id]))
+        script.append(_default(self._plan.nodes[work.id]))
         self.widest = max(self.widest, len(self._open))
 
     def _end(self, work: NodeRef, item: Scripted) -> None:
         """The item's own duration is the least that it may take."""
-        node, slot = self._program.nodes[work.id], self._open.pop(work)
+        node, slot = self._plan.nodes[work.id], self._open.pop(work)
         # Work that ends as it starts comes before all that waits for the next second.
         self.now = max(self.now + (work not in self._just_opened), slot.began + item.duration)
         self._just_opened.clear()
@@ -147,9 +147,9 @@ class _Timeline:
             self._idle[work] = slot
 
     def _stop(self, work: NodeRef) -> None:
-        node, slot = self._program.nodes[work.id], self._open.pop(work)
+        node, slot = self._plan.nodes[work.id], self._open.pop(work)
         is_at_once = slot.number == 0 and ScriptedControl("cancel", during=work.id) in self.controls
-        if (_timeout(node) or math.inf) <= self.now - slot.began and not is_in_race(self._program, work.id):
+        if (_timeout(node) or math.inf) <= self.now - slot.began and not is_in_race(self._plan, work.id):
             # It would fail before it is cancelled, so it had better be done by then.
             if isinstance(node, ir.Approval):
                 slot.change(answer="approve", choice=next(iter(node.choices), None))
@@ -177,7 +177,7 @@ class _Timeline:
 
     def _repeat(self, iteration: NodeRef, times: int) -> None:
         # Timed afresh, since the first iteration may have had to wait for other branches.
-        again, body = _Timeline(self._program, self._by_item), self._program.places[iteration.id].body
+        again, body = _Timeline(self._plan, self._by_item), self._plan.places[iteration.id].body
         again.play(cue for cue in self._played if cue.node in body and iteration.covers(cue.iterations))
         self.now += again.now * times
         for ref, script in again.scripts.items():
