@@ -28,6 +28,10 @@ def test_a_few_reruns(runs, tmp_path):
     assert {"text", "insert", "none"} <= set(seen)
 
 
+def test_a_race_that_ended_an_iteration_is_not_paid_for_again(runs, tmp_path):
+    simulate([1226, 2189, 3113, 4291], runs, tmp_path, "wfc", git=False)
+
+
 @pytest.mark.slow
 @WITH_GIT
 def test_reruns_put_the_files_back(dialect, runs, tmp_path):

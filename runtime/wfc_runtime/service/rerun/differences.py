@@ -15,6 +15,7 @@ from wfc_runtime.core.nodes.watch import WatchExecution
 from wfc_runtime.core.state import Execution
 from wfc_runtime.core.values import RUN_DIRS
 from wfc_runtime.engine.journal import StoredRun
+from wfc_runtime.engine.storable import map_texts
 from wfc_runtime.messages import Poll, Turn
 from wfc_runtime.service.rerun.past import Past
 
@@ -78,14 +79,14 @@ class Differences:
 
     def moved(self, value: Any) -> Any:
         """An old output or result, with its paths leading to the new run's workspace and `run.dir`."""
-        return _each_text(value, lambda text: self._old_paths.sub(lambda match: self._moves[match[0]], text))
+        return map_texts(value, lambda text: self._old_paths.sub(lambda match: self._moves[match[0]], text))
 
     def _plain(self, value: Any) -> Any:
         def plain(text: str) -> str:
             text = self._folders.sub("\0folder", _NONCE.sub(r"\1", text))
             return text.replace(self._past.record.id, "\0id").replace(self._new.id, "\0id")
 
-        return _each_text(value, plain)
+        return map_texts(value, plain)
 
 
 def changed_agents(old: StoredRun, new: StoredRun) -> set[str]:
@@ -110,13 +111,3 @@ def _folders(record: StoredRun) -> list[str]:
 
 def _first_changed(compared: Mapping[str, tuple[Any, Any]]) -> str | None:
     return next((f"its {name} changed" for name, (old, new) in compared.items() if old != new), None)
-
-
-def _each_text(value: Any, change: Any) -> Any:
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, list):
-        return [_each_text(item, change) for item in value]
-    if isinstance(value, dict):
-        return {key: _each_text(item, change) for key, item in value.items()}
-    return value

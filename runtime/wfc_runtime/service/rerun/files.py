@@ -90,10 +90,9 @@ class RerunFiles:
     def timeline(self) -> Timeline:
         """The reused work's spans, so that the new run's diff and undo take it in."""
         replay, timeline = self._replay, Timeline()
-        executions = {(each.node, each.iterations): each for each in replay.run.changes.executions.values()}
         for span in self._old.timeline.spans if self._new.run.settings.checkpoints else ():
             if span.kind != "fork" and self._is_reused(span) and span.node in replay.run.plan.nodes:
-                execution = executions.get((span.node, span.iterations))
+                execution = replay.execution((span.node, span.iterations))
                 line = replay.lines.get(span.opened, execution.first_line if execution else 0)
                 copy = span.copy and replay.copies.get(span.copy, f"earlier-{span.copy}")
                 timeline.put(replace(span, attempt=1, line=line, folder=replay.copies[span.folder], copy=copy))

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from wfc_compiler import ir
@@ -125,9 +125,9 @@ def keys_around(plan: LoadedPlan, key: Key) -> Iterator[Key]:
         yield around, iterations[:depth]
 
 
-def is_handled(plan: LoadedPlan, executions: Mapping[Key, Execution], key: Key) -> bool:
+def is_handled(plan: LoadedPlan, execution_at: Callable[[Key], Execution | None], key: Key) -> bool:
     """Whether the recipe went on past this failure."""
-    around: Sequence[Execution | None] = [executions.get(each) for each in keys_around(plan, key)]
+    around = map(execution_at, keys_around(plan, key))
     return any(
         each and (each.status == "completed" or (isinstance(each, ItemExecution) and each.settled)) for each in around
     )

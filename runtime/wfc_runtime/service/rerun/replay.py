@@ -93,6 +93,10 @@ class Replay:
         run.state.turns = sum(isinstance(work, Turn) for work in self.waiting.values())
         return run
 
+    def execution(self, key: Key) -> Execution | None:
+        """The new run's, even if its iteration is over. Nothing is retried in a replay, so it is the first attempt."""
+        return self.run.executions.get(key) or self.run.changes.executions.get((*key, 1))
+
     def frontier(self) -> list[Key]:
         """Where the new run goes on."""
         paused = [(pause.node, pause.iterations) for pause in pauses_of(self.run) if pause.node is not None]
@@ -123,12 +127,12 @@ class Replay:
                 return self._reuse_merge(event, event.subject)
             self._reuse_fork(event.subject)
             return None
-        old, live = event.subject, self.run.executions.get(event.key)
+        old, live = event.subject, self.execution(event.key)
         if old.status == "aborted" and live and live.status == "aborted":  # It has lost the same race again.
             live.reused = True
             return self._difference(event.key, old)
         if old.status != "completed" and not (
-            old.status == "failed" and is_handled(self.past.plan, self.past.final, event.key)
+            old.status == "failed" and is_handled(self.past.plan, self.past.final.get, event.key)
         ):
             return {"failed": "it failed", "aborted": "it was cancelled"}.get(old.status, "it did not finish")
         if (
@@ -184,7 +188,7 @@ class Replay:
             return self._differences.in_turn(work, old)
         if isinstance(work, Poll):
             return self._differences.in_poll(work, old)
-        live = self.run.executions.get(key)
+        live = self.execution(key)
         return self._differences.in_approval(live, old) if isinstance(live, ApprovalExecution) else None
 
     def _answer(self, old: Execution, live: Execution) -> None:

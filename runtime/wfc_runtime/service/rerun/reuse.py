@@ -42,13 +42,12 @@ def _second_thoughts(replay: Replay) -> Iterator[tuple[Key, str]]:
         for around in keys_around(plan, key):
             if past.has_cleaned_up(around) and not _is_cleanup(plan, around, key):
                 yield around, _because(why, key, f"the `finally` of {NodeRef(*around)} has run")
-    executions = {(each.node, each.iterations): each for each in replay.run.changes.executions.values()}
     for event in replay.reused:
         old = event.subject
         if isinstance(old, ApprovalExecution) and frontier:
             yield event.key, "an approval is asked again unless all that follows it is reused"
         has_failed = isinstance(old, Execution) and old.status == "failed"
-        if has_failed and replay.run.state.status == "failed" and not is_handled(plan, executions, event.key):
+        if has_failed and replay.run.state.status == "failed" and not is_handled(plan, replay.execution, event.key):
             yield event.key, "it failed"
 
 
