@@ -178,7 +178,7 @@ class Poll(Work, frozen=True, kw_only=True):
 
 
 class Finished(Struct, frozen=True):
-    """A turn that ran to its end. Its signal, if any, is `severity`, or went through `StepLink.signal` earlier."""
+    """A turn that ran to its end. Its signal, if any, is `severity`, or went through `WorkContext.signal` earlier."""
 
     output: str
     severity: Severity | None = None

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypedDict, TypeVar
 
 from wfc_compiler import ir
 from wfc_compiler.machine.states import Standing, State
 from wfc_compiler.nodes.rows import Trigger
-from wfc_runtime.core.events import Result
+from wfc_runtime.core.events import Result, Stop
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.run_data import RunData
 from wfc_runtime.core.state import Execution, Iterations, NodeState, Pause, PauseReason
@@ -54,6 +54,16 @@ class Host(Protocol):
 
     def cause(self) -> str:
         """Why it ended without completing."""
+
+
+class WorkFields(TypedDict):
+    """What every piece of work carries."""
+
+    node: str
+    iterations: Iterations
+    attempt: int
+    serial: int
+    folder: str
 
 
 class Behaviour(Generic[N, E]):
@@ -105,6 +115,16 @@ class Behaviour(Generic[N, E]):
         execution = self.execution
         return Pause(execution.node, reason, message, execution.iterations, execution.attempt, execution.question)
 
+    def begin_work(self) -> WorkFields:
+        execution = self.execution
+        return {
+            "node": execution.node,
+            "iterations": execution.iterations,
+            "attempt": execution.attempt,
+            "serial": self.region.begin_work(),
+            "folder": self.run.folder_of(execution),
+        }
+
     def fail(self, error: str | Unresolved) -> None:
         """From within an action."""
         self.execution.error = str(error)
@@ -126,6 +146,12 @@ class Behaviour(Generic[N, E]):
 
     def begin(self) -> None:
         self.run.begin(self.execution)
+
+    def stop_work(self) -> None:
+        if self.execution.serial is None:
+            self.region.post(Trigger.STOPPED)
+        else:
+            self.run.changes.commands.append(Stop(self.node.id, self.execution.serial))
 
     def reset(self) -> None:
         """Go on as a fresh attempt."""

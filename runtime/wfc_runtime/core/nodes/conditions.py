@@ -79,15 +79,5 @@ class ConditionBehaviour(Behaviour[N, E], ABC):
             self.fail(error)
 
     def _check(self, file: ir.FileCheck) -> CheckFile:
-        execution = self.execution
-        path = render_relative_path(self.run, execution, file.path)
-        return CheckFile(
-            node=execution.node,
-            iterations=execution.iterations,
-            attempt=execution.attempt,
-            serial=self.region.begin_work(),
-            folder=self.run.folder_of(execution),
-            path=path,
-            keys=file.keys,
-            any_of=file.any_of,
-        )
+        path = render_relative_path(self.run, self.execution, file.path)
+        return CheckFile(**self.begin_work(), path=path, keys=file.keys, any_of=file.any_of)

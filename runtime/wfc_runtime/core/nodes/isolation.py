@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -10,7 +10,7 @@ from wfc_compiler import ir
 from wfc_compiler.machine.states import ENDED
 from wfc_compiler.nodes.rows import Phase, Trigger
 from wfc_compiler.text import one_line
-from wfc_runtime.core.events import Branch, Conflicted, Fork, Forked, Merge, Merged, Result, Stop
+from wfc_runtime.core.events import Branch, Conflicted, Fork, Forked, Merge, Merged, Result
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.core.nodes.base import E, Host
 from wfc_runtime.core.nodes.fork import ForkBehaviour
@@ -121,12 +121,12 @@ class IsolatingBehaviour(ForkBehaviour[N, E], ABC):
             self._take_copies(("",) * len(wanted))
             self.region.post(Trigger.FINISHED, first=True)
             return
-        serial = self.region.begin_work()
+        work = self.begin_work()
         branches = tuple(
-            Branch(self.owner_of(region), iterations, f"{serial}-{number}")
+            Branch(self.owner_of(region), iterations, f"{work['serial']}-{number}")
             for number, (region, iterations) in enumerate(wanted, 1)
         )
-        self.run.changes.commands.append(Fork(serial=serial, branches=branches, **self._place()))
+        self.run.changes.commands.append(Fork(**work, branches=branches))
 
     def start_merging(self) -> None:
         due = self.merge_due()
@@ -136,27 +136,10 @@ class IsolatingBehaviour(ForkBehaviour[N, E], ABC):
             self.region.post(Trigger.FINISHED, first=True)
             return
         branch = Branch(self.owner_of(due.name), due.iterations, str(self.run.recall(due.name, due.iterations).copy))
-        merge = Merge(serial=self.region.begin_work(), branch=branch, keep=self.merging.keep, **self._place())
-        self.run.changes.commands.append(merge)
-
-    def stop_work(self) -> None:
-        if self.execution.serial is None:
-            self.region.post(Trigger.STOPPED)
-        else:
-            self.run.changes.commands.append(Stop(self.node.id, self.execution.serial))
+        self.run.changes.commands.append(Merge(**self.begin_work(), branch=branch, keep=self.merging.keep))
 
     def _take_copies(self, copies: Sequence[str]) -> None:
         # An earlier branch may have ended meanwhile, and made room for more than were asked for.
         for (region, iterations), copy in zip(self.branches_to_start(), copies, strict=False):
             self.run.remember(region, iterations).copy = copy
         self.start_branches(min(len(copies), len(self.branches_to_start())))
-
-    def _place(self) -> dict[str, Any]:
-        execution = self.execution
-        folder = self.run.folder_of(execution)
-        return {
-            "node": execution.node,
-            "iterations": execution.iterations,
-            "attempt": execution.attempt,
-            "folder": folder,
-        }

@@ -1,14 +1,13 @@
 """What the nodes that start processes share: being stopped, being suspended, and asking for permission."""
 
-from typing import Literal, TypedDict, TypeVar
+from typing import Literal, TypeVar
 
 from msgspec.structs import replace
 
 from wfc_compiler.nodes.rows import Phase, Trigger
-from wfc_runtime.core.events import Stop
 from wfc_runtime.core.log import AccessAnswered, LogEvent
-from wfc_runtime.core.nodes.base import Behaviour, N
-from wfc_runtime.core.state import Execution, Iterations, Pause
+from wfc_runtime.core.nodes.base import Behaviour, N, WorkFields
+from wfc_runtime.core.state import Execution, Pause
 from wfc_runtime.core.values import run_dir
 from wfc_runtime.messages import Access, Answer, Suspended
 
@@ -21,14 +20,9 @@ class LeafExecution(Execution):
     answered: Answer | None = None  # To the request that its last piece of work ended on.
 
 
-class WorkFields(TypedDict):
+class LeafFields(WorkFields):
     """What a turn and a poll both carry."""
 
-    node: str
-    iterations: Iterations
-    attempt: int
-    serial: int
-    folder: str
     run_dir: str | None
     answers: tuple[Answer, ...]
     vetted: bool
@@ -46,14 +40,10 @@ class LeafBehaviour(Behaviour[N, L]):
             return replace(self.paused("permission", execution.detail), access=execution.access)
         return None
 
-    def begin_work(self) -> WorkFields:
+    def begin_work(self) -> LeafFields:
         run, execution = self.run, self.execution
         return {
-            "node": execution.node,
-            "iterations": execution.iterations,
-            "attempt": execution.attempt,
-            "serial": self.region.begin_work(),
-            "folder": run.folder_of(execution),
+            **super().begin_work(),
             "run_dir": run_dir(run, execution) if run.plan.has_run_dir else None,
             "answers": run.state.answers + execution.answers,
             "vetted": execution.node not in run.state.unvetted,
@@ -85,11 +75,3 @@ class LeafBehaviour(Behaviour[N, L]):
             self.region.fire(Trigger.SUSPENDED)
         if result.until is not None:
             self.region.set_deadline(result.until)
-
-    # Actions.
-
-    def stop_work(self) -> None:
-        if self.execution.serial is None:
-            self.region.post(Trigger.STOPPED)
-        else:
-            self.run.changes.commands.append(Stop(self.node.id, self.execution.serial))
