@@ -5,6 +5,7 @@ from unittest import mock
 
 from benchmarks.drivers.recipe import write_recipe
 from benchmarks.drivers.trial import Trial
+from wfc.cli import follow, launch_form, run  # noqa: F401  The clock starts after imports.
 from wfc.cli.app import main
 from wfc_runtime.agents.dispatch import Dispatcher
 from wfc_runtime.messages import Finished
@@ -29,6 +30,5 @@ def wfc(*arguments: object) -> None:
 recipe = write_recipe(trial)
 with Store(str(trial.database)).database.engine.connect() as connection:
     synchronous = connection.exec_driver_sql("PRAGMA synchronous").scalar_one()
-wfc("run", "--help")  # For its imports.
 with mock.patch.object(Dispatcher, "take_turn", take_turn):
     trial.measure(lambda: wfc("run", recipe, "--workspace", trial.folder, "--db", trial.database), synchronous)

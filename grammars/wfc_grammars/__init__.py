@@ -17,4 +17,6 @@ def parser(
     # Lark's tables are a pickle, so they are kept only where whoever can change them can change this module's bytecode
     # too. If they are stale, damaged or cannot be written, Lark builds them again.
     tables = Path(__file__).with_name("__pycache__") / f"{grammar}.{sys.implementation.cache_tag}.tables"
-    return Lark(text, parser="lalr", transformer=builder(), maybe_placeholders=False, cache=str(tables))
+    # A contextual lexer compiles a pattern for each of the parser's states. JSON's tokens are the same everywhere.
+    lexer: Literal["basic", "contextual"] = "basic" if grammar == "json" else "contextual"
+    return Lark(text, parser="lalr", lexer=lexer, transformer=builder(), maybe_placeholders=False, cache=str(tables))

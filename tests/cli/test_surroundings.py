@@ -97,10 +97,15 @@ def test_portable_commands_import_nothing_that_windows_lacks():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+def test_help_and_completion_load_no_database_or_server():
+    modules = ", ".join(f"wfc.cli.{place.partition('.')[0]}" for place, _ in COMMANDS.values())
+    code = f"import sys, {modules}; print({{'sqlalchemy', 'mcp', 'textual', 'uvicorn'}} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
 def test_a_user_with_no_home_is_told_to_set_one(monkeypatch, capsys):
     monkeypatch.delenv("HOME")
     monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
-    monkeypatch.setattr("gc.set_threshold", lambda count: None)
     with pytest.raises(SystemExit, match="2"):
         main()
     assert "set HOME" in capsys.readouterr().err

@@ -6,8 +6,10 @@ import pytest
 
 from tests.support.recipes import recipe, step
 from wfc_compiler.syntax.source import Source
+from wfc_runtime.agents.profiles import PROFILES
+from wfc_runtime.messages import TOOL_CAPABILITIES
 from wfc_runtime.service.backend_check import check_backends
-from wfc_runtime.service.settings_check import check_file, check_settings, is_settings_file
+from wfc_runtime.service.settings_check import ENFORCING_BACKENDS, check_file, check_settings, is_settings_file
 from wfc_runtime.workspace.project import Project
 
 AGENT = ".kiro/agents/mine.md"
@@ -48,6 +50,10 @@ def test_a_mistake_is_found_at_its_place(scratch, name, content, line, marked):
     (found,) = check_settings(project, ["mine"]) + check_backends(project, ["mine"])
 
     assert (found.file, found.line, found.excerpt[1]) == (str(scratch.root / name), line, marked)
+
+
+def test_only_back_ends_that_enforce_everything_go_unchecked():
+    assert all(PROFILES[name].enforces == set(TOOL_CAPABILITIES) for name in ENFORCING_BACKENDS)
 
 
 def test_unsaved_text_can_be_checked(scratch):

@@ -88,6 +88,7 @@ def test_strict_fails_on_warnings_but_not_on_notes(wfc, scratch):
 
 
 def test_validate_imports_nothing_heavy(scratch):
+    scratch.write("wfc.toml", 'backend = "claude"')
     scratch.env["PYTHONPROFILEIMPORTTIME"] = "1"
     done = scratch.wfc("validate", scratch.write("r.workflow.json", recipe(coder("a"))))
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

@@ -272,7 +272,7 @@ def test_nodes_nest_16_deep():
     ],
 )
 def test_writers_that_share_a_folder(container, warns):
-    context = Context(CONTEXT.agents, writers=frozenset({"scripted"}))
+    context = Context(CONTEXT.agents, can_write=lambda agent: agent == "scripted")
     assert codes(recipe(container), name="r.wfc.json", context=context) == ["shared-folder"] * warns
 
 

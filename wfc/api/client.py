@@ -28,7 +28,7 @@ from wfc_runtime.service.rerun.service import Rerun, RerunPreview, prepare_rerun
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.undo import undo
 from wfc_runtime.service.view import RunView
-from wfc_runtime.store.store import Listing
+from wfc_runtime.store.listing import Listing
 
 
 class Launch(TypedDict, total=False):
@@ -230,7 +230,7 @@ class AsyncClient:
         options = _options(inputs or {}, launch, self._agents)
         request = RerunRequest(start=start, options=options, on_ask=launch.get("on_ask"))
         if isinstance(workflow, Mapping):
-            old = self._runs.store.load(self._runs.store.find(run), outputs=False)[0]
+            old = self._runs.load(run)
             workflow = compile(workflow, workspace=old.home, add_dirs=old.run.settings.roots[1:])
         if isinstance(workflow, Workflow):
             workspace, *added = map(Path, workflow._project.roots)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import functools
 import hashlib
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
@@ -42,19 +41,20 @@ class Result(Struct, frozen=True):
 Function = Callable[[Turn], str | Result | Awaitable[str | Result]]
 
 
+def _digest_of(function: Function) -> str:
+    """Of its own source, and not of what it calls."""
+    try:
+        text = inspect.getsource(function)
+    except (OSError, TypeError):  # It was typed at a prompt, or is a built-in or an object.
+        text = getattr(function, "__qualname__", type(function).__qualname__)
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
 class FunctionAgent:
     def __init__(self, function: Function, threads: ThreadPoolExecutor) -> None:
         self._function = function
         self._threads = None if inspect.iscoroutinefunction(function) else threads
-
-    @functools.cached_property
-    def digest(self) -> str:
-        """Of its own source, and not of what it calls."""
-        try:
-            text = inspect.getsource(self._function)
-        except (OSError, TypeError):  # It was typed at a prompt, or is a built-in or an object.
-            text = getattr(self._function, "__qualname__", type(self._function).__qualname__)
-        return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+        self.digest = _digest_of(function)  # Now, since its file may be edited while the program runs.
 
     async def take_turn(self, turn: messages.Turn, context: WorkContext) -> messages.TurnResult:
         site = context.site

@@ -2,7 +2,7 @@
 
 import gc
 
-gc.set_threshold(50_000)  # Most of a command's time is imports, which make many objects and no garbage.
+gc.set_threshold(250_000)  # Most of a command's time is imports, which make many objects and no garbage.
 
 from wfc.cli.app import main  # noqa: E402
 

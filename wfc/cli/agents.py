@@ -5,11 +5,9 @@ from typing import Any
 
 from wfc.cli.options import Json, Workspace
 from wfc.cli.output import print_json, print_table
-from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
 from wfc_runtime.agents.program import Program
-from wfc_runtime.catalog.agent_file import read_agent_file
-from wfc_runtime.catalog.listing import Listing, load_catalog
+from wfc_runtime.catalog.listing import Entry, load_catalog
 from wfc_runtime.config import AgentTable, load_config
 from wfc_runtime.messages import TOOL_CAPABILITIES
 
@@ -25,22 +23,20 @@ def agents(as_json: Json = False, workspace: Workspace = Path()) -> None:
     """
     config = load_config(workspace)
     entries = sorted(load_catalog(workspace, config).entries.items())
-    described = [_describe(name, listing, config.agents.get(name, AgentTable())) for name, listing in entries]
+    described = [_describe(name, entry, config.agents.get(name, AgentTable())) for name, entry in entries]
     if as_json:
         print_json({"agents": described})
         return
     print_table([("NAME", "ORIGIN", "TOOLS", "DESCRIPTION"), *map(_row, described)])
 
 
-def _describe(name: str, listing: Listing, table: AgentTable) -> dict[str, Any]:
-    agent: dict[str, Any] = {"name": name, "origin": listing.origin, "path": listing.path and str(listing.path)}
+def _describe(name: str, entry: Entry, table: AgentTable) -> dict[str, Any]:
+    agent: dict[str, Any] = {"name": name, "origin": entry.origin, "path": entry.path and str(entry.path)}
     agent |= {"description": "", "tools": [], "model": None, "backend": table.backend, "problem": None}
-    if listing.path is None:
+    if entry.path is None:
         return agent | {"description": Program.from_table(table).line}
-    try:
-        file = read_agent_file(listing.path)
-    except Refusal as refusal:
-        return agent | {"problem": str(refusal)}
+    if (file := entry.file) is None:
+        return agent | {"problem": entry.problem}
     has = file.capabilities() | ({"mcp"} if file.mcp_tools() else set())
     tools = [capability for capability in TOOL_CAPABILITIES if capability in has]
     return agent | {"description": file.description, "tools": tools, "model": file.model}

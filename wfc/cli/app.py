@@ -1,5 +1,10 @@
-"""The `wfc` command. Only the subcommand that is called gets imported, which keeps `--help` and `validate` quick."""
+"""The `wfc` command.
 
+Only the subcommand that is called gets imported, and that imports the database's libraries only once it runs. So help
+and completion, which need no more than its flags, stay quick.
+"""
+
+import atexit
 import gc
 import importlib
 import os
@@ -118,7 +123,7 @@ def wfc(
 
 
 def main() -> None:
-    gc.freeze()  # The count starts again, so that a short command ends before any collection.
+    atexit.register(gc.freeze)  # A last search for garbage would take a tenth of a short command's time.
     prepare_streams()
     try:
         _require_folders()

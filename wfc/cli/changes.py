@@ -1,23 +1,15 @@
 """`wfc diff`, `wfc undo` and `wfc apply`."""
 
-import asyncio
 import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
 from wfc.cli.options import Database, Json, RunId, Workspace
 from wfc.cli.output import print_json, print_note, print_result, write
-from wfc.presentation.changes import files_lines, stat_lines
-from wfc.presentation.patches import coloured
 from wfc_runtime.core.state import Side
-from wfc_runtime.service import diff as diffs
-from wfc_runtime.service import undo as undoing
-from wfc_runtime.service.apply import apply_changes
-from wfc_runtime.service.runs import Runs
 from wfc_runtime.workspace.checkpoints.patches import Detail
 
 From = Annotated[str | None, typer.Option("--from", metavar="NODE", help="From this node on: ID, or ID#2.1.")]
@@ -39,6 +31,15 @@ def diff(
     Example:
       wfc diff 3f2a code#2
     """
+    import asyncio
+
+    from rich.console import Console
+
+    from wfc.presentation.changes import stat_lines
+    from wfc.presentation.patches import coloured
+    from wfc_runtime.service import diff as diffs
+    from wfc_runtime.service.runs import Runs
+
     exact = not (as_json or sys.stdout.isatty())
     detail: Detail = "lines" if stat else "binary patch" if exact else "patch"
     with Runs(db) as runs:
@@ -75,6 +76,12 @@ def undo(
     Example:
       wfc undo 3f2a --from tidy
     """
+    import asyncio
+
+    from wfc.presentation.changes import files_lines
+    from wfc_runtime.service import undo as undoing
+    from wfc_runtime.service.runs import Runs
+
     with Runs(db) as runs:
         preview = asyncio.run(undoing.undo(runs, run, start=start, redo=redo, dry_run=dry_run))
         flags = runs.flags
@@ -102,6 +109,12 @@ def apply(
     Example:
       wfc apply 3f2a
     """
+    import asyncio
+
+    from wfc.presentation.changes import files_lines
+    from wfc_runtime.service.apply import apply_changes
+    from wfc_runtime.service.runs import Runs
+
     with Runs(db) as runs:
         preview = asyncio.run(apply_changes(runs, run, workspace, keep=keep, dry_run=dry_run))
     if as_json:

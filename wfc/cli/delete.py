@@ -1,6 +1,5 @@
 """`wfc delete`."""
 
-import asyncio
 from typing import Annotated
 
 import typer
@@ -10,7 +9,6 @@ from wfc.cli.output import print_json, print_result
 from wfc.cli.run_options import seconds
 from wfc.presentation import wording
 from wfc_compiler.errors import Refusal
-from wfc_runtime.service.runs import Runs
 
 
 def delete(
@@ -29,6 +27,10 @@ def delete(
     Example:
       wfc delete --older-than 30d
     """
+    import asyncio
+
+    from wfc_runtime.service.runs import Runs
+
     if bool(run) == (older_than is not None):
         raise Refusal("name the runs to delete, or give --older-than, but not both", code="usage")
     with Runs(db) as runs:

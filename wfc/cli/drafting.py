@@ -16,8 +16,6 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.machine.plan import make_plan
 from wfc_compiler.schema.shapes import Dialect
 from wfc_compiler.syntax.source import Source
-from wfc_runtime.catalog.agent_file import read_agent_file
-from wfc_runtime.catalog.listing import load_catalog
 from wfc_runtime.core.events import Permit, Reply
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.state import FINAL
@@ -115,7 +113,7 @@ def _recipe_text(message: str) -> str:
 def _roster(project: Project) -> str:
     program = "a program, not a model; it gets the prompt on standard input, and signals success by exiting 0"
     return "\n".join(
-        f"- {name}: {read_agent_file(entry.path).description if entry.path else program}"
-        for name, entry in load_catalog(project.workspace, project.config).entries.items()
+        f"- {name}: {entry.file.description if entry.file else program}"
+        for name, entry in project.catalog.entries.items()
         if name != CREATOR and not entry.problem
     )

@@ -7,13 +7,11 @@ import typer
 from msgspec.structs import replace
 from rich.text import Text
 
-from wfc.cli import report
 from wfc.cli.options import MAX_LIMIT, Database, Json
 from wfc.cli.output import print_json, print_note
 from wfc.presentation import listing, wording
 from wfc_compiler.text import one_line
-from wfc_runtime.service.reader import RunReader
-from wfc_runtime.store.store import Listing
+from wfc_runtime.store.listing import Listing
 
 RUNS_SHOWN = 30
 
@@ -38,6 +36,9 @@ def list_runs(
     Example:
       wfc list --recipe goal --search checkout
     """
+    from wfc.cli import report
+    from wfc_runtime.service.reader import RunReader
+
     most = (None if as_json else RUNS_SHOWN) if limit is None else limit or None
     with RunReader(db) as runs:
         newest = runs.listing(most and most + 1, recipe=recipe, search=search)

@@ -8,11 +8,10 @@ import typer
 
 from wfc.cli.options import MAX_LIMIT, Database, Json, Part, RunId
 from wfc.cli.output import print_json, print_note, write
-from wfc.presentation import transcript, tree, wording
+from wfc.presentation import transcript, wording
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert
 from wfc_runtime.core.state import Line
-from wfc_runtime.service.reader import RunReader
 
 FOLLOW_SECONDS = 0.2
 
@@ -35,6 +34,9 @@ def logs(
       wfc logs 3f2a implement -f
       wfc logs 3f2a review#2.1
     """
+    from wfc.presentation import tree
+    from wfc_runtime.service.reader import RunReader
+
     if follow and as_json:
         raise Refusal("--json prints one document, so it cannot follow; leave out one of the two", code="usage")
     with RunReader(db) as runs:

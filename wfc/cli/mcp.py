@@ -8,11 +8,6 @@ import typer
 
 from wfc.cli import options as common
 from wfc.cli import run_options as flags
-from wfc.mcp.scope import Scope
-from wfc.mcp.server import make_server
-from wfc_runtime.agents.agent_set import AgentSet, Choices
-from wfc_runtime.service.launch import Options
-from wfc_runtime.service.runs import Runs
 from wfc_runtime.workspace.project import Project
 
 
@@ -36,6 +31,12 @@ def mcp(
     Example:
       claude mcp add wfc -- wfc mcp
     """
+    from wfc.mcp.scope import Scope
+    from wfc.mcp.server import make_server
+    from wfc_runtime.agents.agent_set import AgentSet, Choices
+    from wfc_runtime.service.launch import Options
+    from wfc_runtime.service.runs import Runs
+
     AgentSet().allowing(allow or ())  # A bad rule is the person's to fix, so it is refused now and not in the chat.
     options = Options(choices=Choices(backend, model, effort, tuple(allow or ()), allow_all, on_ask), trust=trust)
     with Runs(db) as runs:

@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 from wfc.cli.options import Database
-from wfc.monitor.app import Monitor
 from wfc_compiler.errors import Refusal
-from wfc_runtime.service.runs import Runs
 
 
 def monitor(
@@ -21,6 +19,9 @@ def monitor(
     Example:
       wfc monitor 3f2a
     """
+    from wfc.monitor.app import Monitor
+    from wfc_runtime.service.runs import Runs
+
     with Runs(db) as runs:
         run_id = runs.headline(run).id if run else None
         if not (sys.stdin.isatty() and sys.stdout.isatty()):

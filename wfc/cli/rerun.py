@@ -1,26 +1,17 @@
 """`wfc rerun`."""
 
-import asyncio
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from msgspec.structs import replace
 
-from wfc.cli import follow, launch_form
 from wfc.cli import options as common
 from wfc.cli import run_options as flags
 from wfc.cli.changes import DryRun, From
 from wfc.cli.inputs import InputFiles
 from wfc.cli.output import at_terminal, print_json, print_note, print_result
-from wfc.presentation.rerun import rerun_lines
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_set import Choices
-from wfc_runtime.service.going_back import require_at_rest
-from wfc_runtime.service.launch import Options
-from wfc_runtime.service.rerun.relaunch import RerunRequest, relaunch_of
-from wfc_runtime.service.rerun.service import plan_rerun
-from wfc_runtime.service.runs import Runs
 
 
 def rerun(
@@ -64,6 +55,17 @@ def rerun(
     Example:
       wfc rerun 3f2a --dry-run
     """
+    import asyncio
+
+    from wfc.cli import follow, launch_form
+    from wfc.presentation.rerun import rerun_lines
+    from wfc_runtime.agents.agent_set import Choices
+    from wfc_runtime.service.going_back import require_at_rest
+    from wfc_runtime.service.launch import Options
+    from wfc_runtime.service.rerun.relaunch import RerunRequest, relaunch_of
+    from wfc_runtime.service.rerun.service import plan_rerun
+    from wfc_runtime.service.runs import Runs
+
     if "-h" in (words[0], words[-1]) and len(words) <= 2:
         print_result(ctx.get_help())
         raise typer.Exit

@@ -6,14 +6,11 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
-from wfc.cli import follow, launch_form
 from wfc.cli import options as common
 from wfc.cli import run_options as flags
 from wfc.cli.inputs import InputFiles
 from wfc.cli.output import at_terminal, print_note, print_result
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_set import Choices
-from wfc_runtime.service.launch import Options, find_target
 from wfc_runtime.workspace.project import Project
 
 
@@ -58,6 +55,10 @@ def run(
     Example:
       wfc run generated/review.plan.json --task "Add a --quiet flag"
     """
+    from wfc.cli import follow, launch_form
+    from wfc_runtime.agents.agent_set import Choices
+    from wfc_runtime.service.launch import Options, find_target
+
     if "-h" in (words[0], words[-1]) and len(words) <= 2:
         print_result(ctx.get_help())
         raise typer.Exit

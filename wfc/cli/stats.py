@@ -10,7 +10,6 @@ from wfc.cli.output import print_json, print_note, print_result, print_table
 from wfc.presentation import statistics, wording
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import one_line
-from wfc_runtime.service.reader import RunReader
 from wfc_runtime.service.statistics import RecipeStats
 from wfc_runtime.workspace.discovery import find_recipe
 from wfc_runtime.workspace.project import Project
@@ -30,6 +29,8 @@ def stats(
     Example:
       wfc stats feature-pipeline
     """
+    from wfc_runtime.service.reader import RunReader
+
     with RunReader(db) as runs:
         found = runs.statistics(recipe)
         if recipe is not None and not found:

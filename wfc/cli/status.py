@@ -1,12 +1,8 @@
 """`wfc status` and `wfc wait`."""
 
-import asyncio
-
 import typer
 
-from wfc.cli import report
 from wfc.cli.options import Database, Json, Part, RunId
-from wfc_runtime.service.reader import RunReader
 
 
 def status(run: RunId, node: Part = None, db: Database = None, as_json: Json = False) -> None:
@@ -17,6 +13,9 @@ def status(run: RunId, node: Part = None, db: Database = None, as_json: Json = F
       wfc status 3f2a
       wfc status 3f2a review#2.1
     """
+    from wfc.cli import report
+    from wfc_runtime.service.reader import RunReader
+
     with RunReader(db) as runs:
         if node is None:
             report.print_run(runs, run, as_json)
@@ -31,6 +30,11 @@ def wait(run: RunId, db: Database = None, as_json: Json = False) -> None:
     Example:
       wfc wait "$(wfc run ralph --checklist TODO.md --detach)"
     """
+    import asyncio
+
+    from wfc.cli import report
+    from wfc_runtime.service.reader import RunReader
+
     with RunReader(db) as runs:
         listing = asyncio.run(runs.wait(run))
         report.print_run(runs, run, as_json)

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from wfc.cli import follow, report
 from wfc.cli import run_options as flags
 from wfc.cli.options import Database, Json, RunId, Trust
 from wfc.cli.output import print_note
@@ -16,8 +15,6 @@ from wfc_runtime.core.events import Approve, Cancel, PauseRun, Permit, Reply, Re
 from wfc_runtime.core.state import FINAL, Side
 from wfc_runtime.engine.requests import Revise
 from wfc_runtime.service.requester import requester
-from wfc_runtime.service.rerun.relaunch import changed_since_launch
-from wfc_runtime.service.runs import Runs
 
 Comment = Annotated[str, typer.Option(metavar="TEXT", help="Say why. The run keeps it.")]
 
@@ -180,8 +177,11 @@ def retry(
     Example:
       wfc retry 3f2a security-review
     """
+    from wfc_runtime.service.rerun.relaunch import changed_since_launch
+    from wfc_runtime.service.runs import Runs
+
     with Runs(db) as runs:
-        record = runs.store.load(runs.store.find(run), outputs=False)[0]
+        record = runs.load(run)
         if record.run.state.status in ("failed", "aborted") and (changed := asyncio.run(changed_since_launch(record))):
             print_note(
                 f"note: {' and '.join(changed)} changed since the launch, and a retry goes on with the old. "
@@ -247,6 +247,8 @@ def _drive(
     allow_all: bool = False,
     save: bool = False,
 ) -> None:
+    from wfc.cli import follow
+
     follow.drive(
         db,
         lambda runs: runs.send(
@@ -258,6 +260,9 @@ def _drive(
 
 
 async def _tell(run: str, control: PauseRun | Cancel | Revise, db: str | None, as_json: bool, done: str) -> None:
+    from wfc.cli import report
+    from wfc_runtime.service.runs import Runs
+
     async with Runs(db) as runs:
         before = runs.headline(run)
         run_id = await runs.send(run, control)

@@ -1,6 +1,5 @@
 """`wfc ui`."""
 
-import asyncio
 import os
 import secrets
 import socket
@@ -11,16 +10,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-import uvicorn
 
 from wfc.cli.options import AddDirs, Database, Trust, Workspace
 from wfc.cli.output import at_terminal, print_note, print_result
-from wfc.web.app import make_app
-from wfc.web.guard import LOOPBACK
-from wfc.web.pages.launch import Launcher
 from wfc_compiler.errors import Refusal
-from wfc_runtime.service.launch import Options
-from wfc_runtime.service.runs import Runs
 from wfc_runtime.workspace.project import Project
 
 
@@ -42,6 +35,16 @@ def ui(
     Example:
       wfc ui --port 8400
     """
+    import asyncio
+
+    import uvicorn
+
+    from wfc.web.app import make_app
+    from wfc.web.guard import LOOPBACK
+    from wfc.web.pages.launch import Launcher
+    from wfc_runtime.service.launch import Options
+    from wfc_runtime.service.runs import Runs
+
     with Runs(db) as runs:
         page = f"runs/{runs.headline(run).id}" if run else ""
         try:

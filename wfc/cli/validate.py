@@ -1,6 +1,5 @@
 """`wfc validate`."""
 
-import gc
 import os
 import sys
 from collections import Counter
@@ -19,7 +18,7 @@ from wfc_compiler import ir
 from wfc_compiler.diagnostics.report import Diagnostic, json_document, render_github, render_text, sarif_document
 from wfc_compiler.diagnostics.rule import why_not_ignorable
 from wfc_compiler.errors import Refusal
-from wfc_runtime.service.settings_check import ALL_RULES, check_settings
+from wfc_runtime.service.settings_check import ALL_RULES, ENFORCING_BACKENDS, check_settings
 from wfc_runtime.workspace.discovery import Found, read_recipe, select_recipes, shown
 from wfc_runtime.workspace.project import Project
 
@@ -52,7 +51,6 @@ def validate(
       wfc validate --strict .kiro/workflows/release.workflow.yaml
       wfc validate - < release.workflow.yaml
     """
-    gc.freeze()  # Searching the imported modules for garbage would take a tenth of this command's time.
     project = Project(workspace, add_dirs)
     project.tolerate_broken_config()
     if "-" in (recipes or ()):
@@ -83,7 +81,8 @@ def _check_settings(project: Project, found: Sequence[Found], *, every_agent: bo
     nodes = (node for outline in outlines if outline for node in ir.descendants(outline.recipe))
     agents = dict.fromkeys(node.agent for node in nodes if isinstance(node, ir.Step))
     diagnostics, config = check_settings(project, agents, every_agent=every_agent), project.config
-    if config.backend or config.backends or any(table.backend for table in config.agents.values()):
+    named = {config.backend, *config.backends, *(table.backend for table in config.agents.values())}
+    if named - {None, *ENFORCING_BACKENDS}:
         from wfc_runtime.service.backend_check import check_backends  # It imports all that a launch does.
 
         diagnostics += check_backends(project, agents)

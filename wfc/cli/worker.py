@@ -11,8 +11,6 @@ from wfc.cli import options as common
 from wfc.cli import run_options as flags
 from wfc.cli.output import print_note
 from wfc_compiler.errors import Refusal
-from wfc_runtime.agents.agent_set import Choices
-from wfc_runtime.store.locations import default_location, open_database
 from wfc_runtime.system.signals import stop_requested
 
 SHORTEST_HEARTBEAT_TIMEOUT = 3
@@ -49,6 +47,9 @@ def worker(
     Example:
       WFC_DB=postgresql://wfc@db.example.com/wfc wfc worker --repo git@example.com:acme/shop.git
     """
+    from wfc_runtime.agents.agent_set import Choices
+    from wfc_runtime.store.locations import default_location, open_database
+
     location = db or default_location()
     if not open_database(location, "wfc").shared:
         raise Refusal(

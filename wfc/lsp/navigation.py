@@ -19,7 +19,6 @@ from wfc_compiler.diagnostics.rule import NOWHERE, Span
 from wfc_compiler.syntax.documents import read_document
 from wfc_compiler.values.expressions import Member
 from wfc_compiler.values.spelling import spell_expression
-from wfc_runtime.catalog.agent_file import read_agent_file
 from wfc_runtime.config import FILE_NAME
 from wfc_runtime.workspace.recipe_files import is_recipe
 
@@ -53,9 +52,9 @@ def hover(documents: Documents, path: Path, offset: int) -> str | None:
 def describe_agent(documents: Documents, path: Path, name: str) -> str | None:
     if (entry := documents.project(path).catalog.entries.get(name)) is None:
         return None
-    if entry.path is None:
-        return f"A program in {FILE_NAME}."
-    return entry.problem or f"{read_agent_file(entry.path).description or name} ({entry.origin} agent)"
+    if entry.file is None:
+        return entry.problem or f"A program in {FILE_NAME}."
+    return f"{entry.file.description or name} ({entry.origin} agent)"
 
 
 def outline_symbols(place: Place, positions: Positions) -> Iterator[types.DocumentSymbol]:

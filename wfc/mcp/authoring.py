@@ -10,7 +10,7 @@ from wfc.mcp.scope import Scope
 from wfc_compiler.diagnostics.report import render_text
 from wfc_compiler.recipe_format import json_schema
 from wfc_runtime.catalog.agent_file import read_agent_file
-from wfc_runtime.catalog.listing import BUNDLED_AGENTS, load_catalog
+from wfc_runtime.catalog.listing import BUNDLED_AGENTS
 from wfc_runtime.workspace.discovery import list_recipes
 
 
@@ -32,9 +32,9 @@ class Authoring:
     async def list_agents(self) -> str:
         """List the agents that a recipe's steps can name."""
         project, about = self._scope.project(), {}
-        for name, entry in load_catalog(project.workspace, project.config).entries.items():
+        for name, entry in project.catalog.entries.items():
             program = "A program, not a model: the prompt is its input, and exit code 0 signals success."
-            described = entry.problem or (read_agent_file(entry.path).description if entry.path else program)
+            described = entry.file.description if entry.file else entry.problem or program
             about[name] = results.clip(described, results.EXCERPT)
         return results.dump(agents=about)
 

@@ -18,7 +18,7 @@ from wfc_compiler.errors import Refusal
 from wfc_runtime.core.log import StatusChanged
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.service.diff import diff
-from wfc_runtime.store.store import Listing
+from wfc_runtime.store.listing import Listing
 
 NOTES_SHOWN = 15
 

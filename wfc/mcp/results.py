@@ -10,7 +10,7 @@ from wfc_compiler.values.types import as_text
 from wfc_runtime.core.node_ref import NodeRef
 from wfc_runtime.service.node_view import NodeView
 from wfc_runtime.service.view import PauseView, RunView
-from wfc_runtime.store.store import Listing
+from wfc_runtime.store.listing import Listing
 
 EXCERPT = 300
 MESSAGE = 2000

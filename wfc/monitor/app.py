@@ -19,7 +19,7 @@ from wfc.presentation import listing, wording
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.service.runs import Runs
-from wfc_runtime.store.store import Listing
+from wfc_runtime.store.listing import Listing
 
 POLL_SECONDS = 0.25
 # Black, red, green, yellow, blue, magenta, cyan and white. In Textual's own, red and magenta are one colour.

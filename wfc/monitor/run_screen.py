@@ -30,7 +30,7 @@ from wfc_runtime.core.state import Line
 from wfc_runtime.service.node_view import NodeView
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.view import RunView
-from wfc_runtime.store.store import Listing
+from wfc_runtime.store.listing import Listing
 
 POLL_SECONDS = 0.1
 SHARING_A_KEY = (("allow", "approve"), ("deny", "reject"))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from wfc.presentation import wording
 from wfc_compiler.text import one_line
-from wfc_runtime.store.store import Listing
+from wfc_runtime.store.listing import Listing
 
 
 def by_urgency(listings: Iterable[Listing]) -> list[Listing]:

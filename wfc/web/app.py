@@ -18,9 +18,12 @@ from wfc.web.pages.launch import Launcher
 from wfc.web.rendering import Renderer
 from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert
+from wfc_runtime.core.state import FINAL
 from wfc_runtime.service.diff import diff
 from wfc_runtime.service.runs import Runs
 from wfc_runtime.service.statistics import ended
+from wfc_runtime.service.view import RunView
+from wfc_runtime.store.listing import Listing
 
 T = TypeVar("T")
 
@@ -54,6 +57,7 @@ class _Site:
     def __init__(self, runs: Runs, renderer: Renderer, launcher: Launcher) -> None:
         self._runs, self._renderer, self._launcher = runs, renderer, launcher
         self._diffs = changes.Diffs(runs)
+        self._last_shown: tuple[Listing, RunView] | None = None
 
     async def run_list(self, request: Request) -> Response:
         listings = self._runs.listing()
@@ -87,7 +91,7 @@ class _Site:
             raise HTTPException(404)
         headline = self._runs.headline(request.path_params["run"])
         return await self._renderer.live_page(
-            request, f"{tab}.html", [headline], lambda: self._tab(headline.id, tab, request.query_params)
+            request, f"{tab}.html", [headline], lambda: self._tab(headline, tab, request.query_params)
         )
 
     async def control(self, request: Request) -> Response:
@@ -130,8 +134,14 @@ class _Site:
             return PlainTextResponse(inert(message), status)
         return self._renderer.page("problem.html", {"message": message}, status=status)
 
-    async def _tab(self, run_id: str, tab: str, query: Query) -> Context:
-        view = self._runs.overview(run_id)
+    def _overview(self, run: Listing) -> RunView:
+        """A run that has ended is read once for all the pages that are opened on it."""
+        if not (self._last_shown and self._last_shown[0] == run and run.status in FINAL):
+            self._last_shown = run, self._runs.overview(run.id)
+        return self._last_shown[1]
+
+    async def _tab(self, run: Listing, tab: str, query: Query) -> Context:
+        view = self._overview(run)
         context: Context = {"run": view, "tab": tab, "tabs": TABS, "offers": offers.offers_for(view)}
         context |= {"ways": going_back.ways_for(view), "pause_changes": await changes.of_pauses(self._diffs, view)}
         match tab:
@@ -144,7 +154,7 @@ class _Site:
             case "back":
                 asked = _from_query(query, going_back.GoingBack)
                 trust = self._launcher.trusts(view.project)
-                context |= {"asked": asked, "preview": await going_back.preview(self._runs, run_id, asked, trust=trust)}
+                context |= {"asked": asked, "preview": await going_back.preview(self._runs, run.id, asked, trust=trust)}
             case "artifacts":
                 context |= artifacts.context(view, query)
         return context

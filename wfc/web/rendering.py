@@ -16,7 +16,7 @@ from wfc.presentation.patches import patch_lines
 from wfc.web.pages import Context
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.core.node_ref import NodeRef
-from wfc_runtime.store.store import Listing
+from wfc_runtime.store.listing import Listing
 
 
 class Renderer:

@@ -16,7 +16,9 @@ from wfc_compiler.schema.records import IGNORE_KEY
 from wfc_compiler.syntax.source import Source
 
 _CONTEXT = Context(
-    {"wf-coder": "Change the code.", "wf-planner": "Make a plan."}, roots=("/project",), writers=frozenset({"wf-coder"})
+    {"wf-coder": "Change the code.", "wf-planner": "Make a plan."},
+    roots=("/project",),
+    can_write=lambda agent: agent == "wf-coder",
 )
 _LONG = 16  # Lines of an example, past which its middle is left out.
 

@@ -85,8 +85,8 @@ class _Resolver:
         return agents
 
     def add(self, agents: AgentSet, name: str, *, elsewhere: bool) -> AgentSet:
-        listing, table = self._catalog.find(name), self._config.agents.get(name, AgentTable())
-        if listing.origin == "workspace" or self._has_settings:
+        entry, table = self._catalog.find(name), self._config.agents.get(name, AgentTable())
+        if entry.origin == "workspace" or self._has_settings:
             agents = replace(agents, uses_workspace=True)
         if table.command:
             return replace(agents, programs={**agents.programs, name: Program.from_table(table)})

@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -18,27 +19,38 @@ AGENTS_FOLDER = Path(".kiro", "agents")
 Origin = Literal["bundled", "user", "workspace", "program"]
 
 
-class Listing(Struct, frozen=True):
-    origin: Origin
-    path: Path | None = None  # None for a program.
-    prompt: str = ""  # Empty for a program, and for an agent whose file is broken.
-    problem: str | None = None  # Why its file cannot be used.
-    can_write: bool = False  # Whether it lists a tool that edits files.
-    uses_mcp_json: bool = False
+class Entry:
+    def __init__(self, origin: Origin, path: Path | None = None, problem: str | None = None) -> None:
+        self.origin = origin
+        self.path = path  # None for a program.
+        self.problem = problem  # Why its file cannot be used.
+
+    @cached_property
+    def file(self) -> AgentFile | None:
+        """None for a program, and for an agent whose file is broken. A bundled one is parsed on first use."""
+        return read_agent_file(self.path) if self.path and not self.problem else None
+
+    @property
+    def prompt(self) -> str:
+        if self.origin == "bundled" and self.path:
+            return split_markdown(read_text(self.path))[1]
+        return self.file.prompt if self.file else ""
 
 
 class Catalog(Struct, frozen=True):
-    entries: dict[str, Listing]
+    entries: dict[str, Entry]
 
     def prompts(self) -> dict[str, str]:
-        return {name: listing.prompt for name, listing in self.entries.items()}
+        return {name: entry.prompt for name, entry in self.entries.items()}
 
-    def writers(self) -> frozenset[str]:
-        return frozenset(name for name, listing in self.entries.items() if listing.can_write)
+    def can_write(self, name: str) -> bool:
+        """Whether the agent is known to have a tool that edits files."""
+        entry = self.entries.get(name)
+        return bool(entry and entry.file and "fs_write" in entry.file.capabilities())
 
-    def find(self, name: str) -> Listing:
-        if listing := self.entries.get(name):
-            return listing
+    def find(self, name: str) -> Entry:
+        if entry := self.entries.get(name):
+            return entry
         near = "".join(f" Did you mean `{match}`?" for match in difflib.get_close_matches(name, self.entries, 1))
         broken = "".join(f"\n  could not be read: {each.problem}" for each in self.entries.values() if each.problem)
         raise Refusal(
@@ -55,10 +67,10 @@ class Catalog(Struct, frozen=True):
 
 def load_catalog(workspace: Path, config: Config) -> Catalog:
     """Of two agents with one name, a program wins, then the workspace's file, then the user's."""
-    entries = {path.stem: _listing("bundled", read_agent_file(path)) for path in sorted(BUNDLED_AGENTS.glob("*.md"))}
+    entries = {path.stem: Entry("bundled", path) for path in sorted(BUNDLED_AGENTS.glob("*.md"))}
     entries |= _scan(Path.home() / AGENTS_FOLDER, "user")
     entries |= _scan(workspace / AGENTS_FOLDER, "workspace")
-    entries |= {name: Listing("program") for name, table in config.agents.items() if table.command}
+    entries |= {name: Entry("program") for name, table in config.agents.items() if table.command}
     return Catalog(entries)
 
 
@@ -73,26 +85,21 @@ def is_agent_file(path: Path, folder: Path) -> bool:
     return True
 
 
-def _listing(origin: Origin, file: AgentFile) -> Listing:
-    can_write = "fs_write" in file.capabilities()
-    return Listing(origin, file.path, file.prompt, can_write=can_write, uses_mcp_json=file.include_mcp_json)
-
-
-def _scan(folder: Path, origin: Origin) -> dict[str, Listing]:
+def _scan(folder: Path, origin: Origin) -> dict[str, Entry]:
     paths = [path for path in folder.rglob("*") if is_agent_file(path, folder)]
     entries = {}
     # The last one wins a clash: that nearest the top, and of those the JSON.
     for path in sorted(paths, key=lambda path: (-len(path.parts), path.suffix == ".json", path)):
         by_path = path.relative_to(folder).with_suffix("").as_posix()
-        name = None
+        name, entry = None, Entry(origin, path)
         try:
             document = Document.read(path, "invalid_agent")
             name = document.at(("name",))
-            listing = _listing(origin, AgentFile(document, path))
+            entry.file = AgentFile(document, path)
         except Refusal as refusal:
             # Still listed, so that a step which names it hears why, and never gets a namesake with other rules.
-            listing = Listing(origin, path, problem=str(refusal))
-        entries[name if name and isinstance(name, str) else by_path] = listing
+            entry.problem = str(refusal)
+        entries[name if name and isinstance(name, str) else by_path] = entry
         if path.parent != folder:
-            entries[by_path] = listing
+            entries[by_path] = entry
     return entries

@@ -20,9 +20,14 @@ _FOR_BUILDS = re.compile(
 )
 
 
+def top_files(workspace: Path) -> list[Path]:
+    """The user's file and the one at the top of the workspace. Finding the others takes a search of every folder."""
+    return [Path.home() / ".kiro" / "settings" / "kiroignore", workspace / FILE_NAME]
+
+
 def ignore_rules(workspace: Path) -> list[Rule]:
     """The user's file, then the workspace's from the top down, so that the last pattern to match decides."""
-    files = {Path.home() / ".kiro" / "settings" / "kiroignore": Path()}
+    files = dict.fromkeys(top_files(workspace), Path())
     files |= {path: path.parent.relative_to(workspace) for path in _ignore_files(workspace)}
     patterns = {path: list(_patterns(path, folder)) for path, folder in files.items() if os.path.isfile(path)}
     lines = tuple(line for each in patterns.values() for line in each)
@@ -43,7 +48,7 @@ def for_commands(rule: Rule) -> Rule:
 
 def _ignore_files(workspace: Path) -> list[Path]:
     found = repository.files_named(str(workspace), FILE_NAME)
-    paths = {workspace / FILE_NAME, *map(Path, _walk(workspace) if found is None else found)}
+    paths = set(map(Path, _walk(workspace) if found is None else found))
     return sorted(paths, key=lambda path: (len(path.parts), path))
 
 

@@ -187,7 +187,7 @@ def new_record(
 def started_now(plan: LoadedPlan, settings: Settings) -> Settings:
     """A stop file from before this moment is stale."""
     since = file_clock(settings.roots[0])
-    if any(condition and condition.file for condition in map(ir.condition_of, plan.nodes.values())):
+    if plan.stop_files:
         # Waiting for the next tick sets a stop file written just before the launch apart from one written just after.
         since = file_clock(settings.roots[0], past=since)
     return replace(settings, since=since)

@@ -20,7 +20,7 @@ from wfc_runtime.core.nodes.try_ import TryExecution
 from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import FINAL, Execution, Iterations
 from wfc_runtime.messages import Usage
-from wfc_runtime.service.totals import add_up, working_spans
+from wfc_runtime.service.totals import add_up, seconds_at_work
 
 LEAF_TYPES = ("step", "watch", "run", "approval")
 
@@ -214,7 +214,7 @@ class NodeViews:
             view.attempt, view.status, view.reused = execution.attempt, execution.status, execution.reused
             view.started, view.ended, view.waits = execution.started, execution.ended, execution.waits
             if view.has_run:
-                view.seconds = sum(end - start for start, end in working_spans(execution, self._now))
+                view.seconds = seconds_at_work(execution, self._now)
             view.output, view.usage = execution.output, execution.usage
             view.error = execution.error if execution.status in ("failed", "aborted") else None
             _add_own_facts(view, execution)

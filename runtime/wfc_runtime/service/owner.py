@@ -73,15 +73,14 @@ class Owner:
                 record = self._store.take(run_id)
                 self._require_agents(record.run.settings, request)
                 cleans_up = self._must_clean_up(record, request)
-                drive &= request is None or request.sets_moving or cleans_up
+                sets_moving = request is None or request.sets_moving or cleans_up
+                drive &= sets_moving
                 is_shared, is_queued = self._store.database.shared, record.parked_at is not None
                 if is_shared and request:
                     # A control does not take a run from the workers, or move it to a machine that lacks its files.
                     settings = record.run.settings
                     drive &= not is_queued and not settings.remote and os.path.isdir(settings.roots[0])
-                may_move = (
-                    request is None or request.sets_moving or cleans_up
-                ) and record.run.state.status != "completed"
+                may_move = sets_moving and record.run.state.status != "completed"
                 if is_shared and (is_queued or (may_move and not (drive and request))):
                     request = self._for_workers(record, request)
                 else:

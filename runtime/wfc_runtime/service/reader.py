@@ -17,9 +17,10 @@ from wfc_runtime.service.node_view import LEAF_TYPES
 from wfc_runtime.service.run_files import RunFiles
 from wfc_runtime.service.statistics import RecipeStats, by_recipe
 from wfc_runtime.service.view import RunView, describe
+from wfc_runtime.store.listing import Listing
 from wfc_runtime.store.locations import default_location
 from wfc_runtime.store.statistics import node_sums
-from wfc_runtime.store.store import Listing, Store
+from wfc_runtime.store.store import Store
 
 WAIT_POLL_SECONDS = 0.2
 
@@ -94,7 +95,7 @@ class RunReader:
 
         `node` is an id or `ID#2.1@3`, and a container stands for all in it. `verbose` adds the adapters' own chatter.
         """
-        record = self._load(run)
+        record = self.load(run)
         plan = record.run.plan
         ref = None if node is None else parse_ref(node, plan.nodes)
         nodes = None
@@ -116,7 +117,7 @@ class RunReader:
 
     def transcript(self, run: str, ref: NodeRef, *, verbose: bool = False, last: int | None = None) -> list[Line]:
         """One execution's own lines. With `last`, its prompt and the last so many."""
-        record = self._load(run)
+        record = self.load(run)
         if not (execution := self._execution(record, ref)):
             return []
         lines = self.store.lines_of(record, execution, without=_hidden(verbose), last=last)
@@ -126,7 +127,7 @@ class RunReader:
         return lines
 
     def output(self, run: str, ref: NodeRef) -> str | None:
-        execution = self._execution(self._load(run), ref)
+        execution = self._execution(self.load(run), ref)
         return execution.output if execution else None
 
     async def wait(self, run: str, until: Callable[[Listing], bool] | None = None) -> Listing:
@@ -135,7 +136,8 @@ class RunReader:
             await asyncio.sleep(WAIT_POLL_SECONDS)
         return listing
 
-    def _load(self, run: str) -> StoredRun:
+    def load(self, run: str) -> StoredRun:
+        """Without its outputs."""
         return self.store.load(self.store.find(run), outputs=False)[0]
 
     def _execution(self, record: StoredRun, ref: NodeRef) -> Execution | None:

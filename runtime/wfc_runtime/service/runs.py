@@ -29,7 +29,7 @@ from wfc_runtime.service.reader import RunReader
 from wfc_runtime.service.requester import requester
 from wfc_runtime.service.view import RunView, describe
 from wfc_runtime.store.deletion import delete_runs, ended_before
-from wfc_runtime.store.store import Listing
+from wfc_runtime.store.listing import Listing
 from wfc_runtime.system.children import stop_runs
 from wfc_runtime.system.environment import is_within_work_of, offered_environment
 from wfc_runtime.system.run_folder import having_folders, remove_run_folder
@@ -114,9 +114,8 @@ class Runs(RunReader):
             encoded = msgspec.json.encode(request)
         except UnicodeEncodeError:
             raise Refusal("that is not UTF-8 text", code="usage") from None
-        drive = not detach and (
-            request.sets_moving or isinstance(control, Cancel)
-        )  # Which may have a `finally` to run.
+        # A cancel may leave a `finally` to run.
+        drive = not detach and (request.sets_moving or isinstance(control, Cancel))
         with offered_environment(run_id) if new_env else contextlib.nullcontext():
             if driver := self.owner.drivers.get(run_id):
                 await driver.handle(request)
@@ -125,7 +124,7 @@ class Runs(RunReader):
             else:
                 await self._send_to_owner(run_id, request, self.store.post(run_id, encoded), drive)
         if save and isinstance(control, Permit) and control.access:
-            save_rule(control.access, Path(self._load(run_id).home), control.scope)
+            save_rule(control.access, Path(self.load(run_id).home), control.scope)
         return run_id
 
     async def cancel(self, run: str, door: str) -> str:
@@ -196,7 +195,7 @@ class Runs(RunReader):
         """So that an answer sent twice cannot also answer the node's next question."""
         if isinstance(answer, Approve) and is_within_work_of(run_id):
             raise Refusal("an approval takes a person, and this is one of the run's own steps", code="not_permitted")
-        run = self._load(run_id).run
+        run = self.load(run_id).run
         ref = None if answer.node is None else parse_ref(answer.node, run.plan.nodes)
         reason = {Reply: "need_input", Permit: "permission", Approve: "approval"}[type(answer)]
         asked = [

@@ -15,8 +15,7 @@ from wfc_runtime.agents.resources import anchored_resources, resource_files
 from wfc_runtime.catalog import hook_files
 from wfc_runtime.catalog.agent_file import AgentFile
 from wfc_runtime.catalog.listing import AGENTS_FOLDER, is_agent_file
-from wfc_runtime.permissions import kiro_rules
-from wfc_runtime.permissions.kiroignore import ignore_rules
+from wfc_runtime.permissions import kiro_rules, kiroignore
 from wfc_runtime.permissions.sources import read_config_rules
 from wfc_runtime.settings.document import Document
 from wfc_runtime.settings.refusals import InvalidFile
@@ -24,25 +23,29 @@ from wfc_runtime.settings.rules import SETTINGS_RULES, UNMATCHED_RESOURCE, UNUSA
 from wfc_runtime.workspace.project import Project
 
 ALL_RULES = RULES | SETTINGS_RULES
+# These ask before everything, so `backend_check` would find nothing. Their profiles take too long to import.
+ENFORCING_BACKENDS = ("opencode", "claude")
 
 
 def check_settings(project: Project, agents: Collection[str], *, every_agent: bool = False) -> list[Diagnostic]:
     """The files that a run of these agents would read. With `every_agent`, others' mistakes are warnings."""
     workspace, catalog = project.workspace, project.catalog
-    listings = [listing for name, listing in catalog.entries.items() if name in agents and listing.path]
+    named = [entry for name, entry in catalog.entries.items() if name in agents and entry.path]
     paths = [*config.config_paths(workspace), *kiro_rules.permission_files(workspace)]
-    paths += [listing.path for listing in listings if listing.path and listing.origin != "bundled"]
+    paths += [entry.path for entry in named if entry.path and entry.origin != "bundled"]
     found: list[Diagnostic] = []
-    if listings:
+    if named:
         paths += filter(hook_files.may_stop_something, hook_files.hook_files(workspace))
-        with _noting(found):
-            ignore_rules(workspace)
-    if any(listing.uses_mcp_json for listing in listings):
-        paths += servers.configured_files(workspace)
+        for path in filter(os.path.isfile, kiroignore.top_files(workspace)):
+            with _noting(found):
+                Document.read(path)
+    mcp_files = servers.configured_files(workspace)
+    if mcp_files and any(entry.file and entry.file.include_mcp_json for entry in named):
+        paths += mcp_files
     for path in filter(os.path.exists, dict.fromkeys(paths)):
         found += check_file(path, project)
     if every_agent:
-        others = {listing.path for listing in catalog.entries.values() if listing.origin == "workspace"} - {*paths}
+        others = {entry.path for entry in catalog.entries.values() if entry.origin == "workspace"} - {*paths}
         for path in sorted(filter(None, others)):
             found += [as_rule(UNUSABLE_AGENT, each) for each in check_file(path, project) if each.severity == "error"]
     return [each for each in found if each.severity == "error" or each.code not in project.config.checks.ignore]

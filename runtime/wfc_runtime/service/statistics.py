@@ -3,12 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from wfc_runtime.core.state import FINAL
-from wfc_runtime.store.statistics import NodeSums
-from wfc_runtime.store.store import Listing
+from wfc_runtime.store.listing import Listing
+
+if TYPE_CHECKING:
+    from wfc_runtime.store.statistics import NodeSums
 
 
 class StepStats(Struct):
@@ -40,7 +43,7 @@ def ended(listings: Iterable[Listing]) -> list[Listing]:
     return [run for run in listings if run.status in FINAL and not run.dry]
 
 
-def by_recipe(listings: Iterable[Listing], sums: Sequence[NodeSums]) -> list[RecipeStats]:
+def by_recipe(listings: Iterable[Listing], sums: Sequence["NodeSums"]) -> list[RecipeStats]:
     """In the order of each recipe's first listing."""
     runs: dict[str, list[Listing]] = defaultdict(list)
     for run in ended(listings):
@@ -63,7 +66,7 @@ def by_recipe(listings: Iterable[Listing], sums: Sequence[NodeSums]) -> list[Rec
     ]
 
 
-def _step(sums: NodeSums) -> StepStats:
+def _step(sums: "NodeSums") -> StepStats:
     return StepStats(
         id=sums.node,
         runs=sums.runs,

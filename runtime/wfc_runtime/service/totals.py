@@ -7,16 +7,16 @@ from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.state import Execution, Iterations
 from wfc_runtime.messages import Usage
 
-Span = tuple[float, float]
+Period = tuple[float, float]
 
 
 class Total:
     def __init__(self) -> None:
         self.usage: Usage | None = None
-        self._spans: list[Span] = []
+        self._periods: list[Period] = []
 
-    def add(self, spans: list[Span], usage: Usage | None) -> None:
-        self._spans += spans
+    def add(self, periods: list[Period], usage: Usage | None) -> None:
+        self._periods += periods
         if usage:
             self.usage = self.usage + usage if self.usage else usage
 
@@ -24,22 +24,26 @@ class Total:
     def seconds(self) -> float:
         """Work that went on at once counts once."""
         seconds, reached = 0.0, float("-inf")
-        for start, end in sorted(self._spans):
+        for start, end in sorted(self._periods):
             if end > reached:
                 seconds += end - max(start, reached)
                 reached = end
         return seconds
 
 
-def working_spans(execution: Execution, now: float) -> list[Span]:
+def working_periods(execution: Execution, now: float) -> list[Period]:
     """Its time, less its waits for a person."""
-    spans, start = [], execution.started
+    periods, start = [], execution.started
     for paused, resumed in execution.waits:
-        spans.append((start, paused))
+        periods.append((start, paused))
         if resumed is None:
-            return spans
+            return periods
         start = resumed
-    return [*spans, (start, max(start, execution.ended or now))]
+    return [*periods, (start, max(start, execution.ended or now))]
+
+
+def seconds_at_work(execution: Execution, now: float) -> float:
+    return sum(end - start for start, end in working_periods(execution, now))
 
 
 def add_up(plan: LoadedPlan, leaves: Iterable[Execution], now: float) -> dict[tuple[str, Iterations], Total]:
@@ -49,9 +53,9 @@ def add_up(plan: LoadedPlan, leaves: Iterable[Execution], now: float) -> dict[tu
     for leaf in leaves:
         if leaf.node not in around:
             around[leaf.node] = _levels_around(plan, leaf.node)
-        spans = working_spans(leaf, now)
+        periods = working_periods(leaf, now)
         for container, level in around[leaf.node]:
-            totals[container, leaf.iterations[:level]].add(spans, leaf.usage)
+            totals[container, leaf.iterations[:level]].add(periods, leaf.usage)
     return totals
 
 

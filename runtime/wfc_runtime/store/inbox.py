@@ -10,12 +10,12 @@ from sqlalchemy import Connection, bindparam
 from sqlmodel import Session, col, delete, select, update
 
 from wfc_runtime.engine.journal import Outcome
-from wfc_runtime.store.tables import RequestRow
+from wfc_runtime.store.tables import RequestRow, table_of
 
 REQUEST_SECONDS = 60  # After this long, whoever posted a request has given up or died.
 
 # Asked ten times a second, so it is built once and needs no session.
-_INBOX = RequestRow.metadata.tables[str(RequestRow.__tablename__)]
+_INBOX = table_of(RequestRow)
 _OPEN = _INBOX.select().where(_INBOX.c.answer.is_(None), _INBOX.c.posted > bindparam("since")).order_by(_INBOX.c.posted)
 
 

@@ -13,12 +13,22 @@ from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import Execution, Line, NodeState, RunState, Settings
 from wfc_runtime.engine.journal import NewerDatabase, StoredRun
 from wfc_runtime.store import rows
-from wfc_runtime.store.tables import RUN_FORMAT, ExecutionRow, LaunchRow, LineRow, NodeStateRow, RunRow, SpanRow
+from wfc_runtime.store.tables import (
+    RUN_FORMAT,
+    ExecutionRow,
+    LaunchRow,
+    LineRow,
+    NodeStateRow,
+    RunRow,
+    SpanRow,
+    table_of,
+)
 from wfc_runtime.workspace.checkpoints.timeline import Span, Timeline
 
 R = TypeVar("R")
 
 _NUMBERS_A_QUERY = 500
+_EXECUTIONS = select(*(table_of(ExecutionRow).c[name] for name in rows.EXECUTION_COLUMNS))
 
 
 def read_rows(session: Session, query: SelectOfScalar[R]) -> Sequence[R]:
@@ -60,7 +70,7 @@ def add_timeline(session: Session, record: StoredRun) -> StoredRun:
 
 def read_executions(session: Session, run_id: str, plan: LoadedPlan, *conditions: Any) -> list[Execution]:
     """Without their texts."""
-    found = read_rows(session, select(ExecutionRow).where(ExecutionRow.run == run_id, *conditions))
+    found = session.connection().execute(_EXECUTIONS.where(col(ExecutionRow.run) == run_id, *conditions))
     return [rows.execution_from(row, plan) for row in found]
 
 

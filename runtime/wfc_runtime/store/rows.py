@@ -3,13 +3,13 @@
 import functools
 import hashlib
 import os
+from collections.abc import Sequence
 from typing import Any, cast
 
 import msgspec
 from msgspec.structs import replace
 
 from wfc_compiler import ir
-from wfc_compiler.machine.states import Status
 from wfc_compiler.text import inert, one_line
 from wfc_compiler.values.types import as_text
 from wfc_runtime.core.caveats import caveats_of
@@ -21,7 +21,7 @@ from wfc_runtime.core.run import Run
 from wfc_runtime.core.state import Execution, Iterations, Line, NodeState, Pause
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.messages import LogKind
-from wfc_runtime.store.tables import RUN_FORMAT, ExecutionRow, LineRow
+from wfc_runtime.store.tables import RUN_FORMAT, LineRow
 from wfc_runtime.workspace.artifacts import missing_artifacts
 
 Values = tuple[Any, ...]
@@ -41,6 +41,7 @@ def dotted(iterations: Iterations) -> str:
     return ".".join(map(str, iterations))
 
 
+@functools.lru_cache(maxsize=256)
 def undotted(iterations: str) -> Iterations:
     return tuple(map(int, iterations.split("."))) if iterations else ()
 
@@ -115,12 +116,16 @@ def _node_columns(plan: LoadedPlan, node_id: str) -> Values:
     return inert(node_id), ir.kind_of(node), agent and inert(agent)
 
 
-def execution_from(row: ExecutionRow, plan: LoadedPlan) -> Execution:
-    """Without its texts, which are in the log."""
-    execution: Execution = _decode_execution(row.data)
-    execution.node, execution.iterations = plan.ids[row.node], undotted(row.iterations)
-    execution.attempt, execution.live, execution.status = row.attempt, row.live, cast(Status, row.status)
-    execution.started, execution.ended, execution.output_line = row.started, row.ended, row.output_line
+EXECUTION_COLUMNS = ("node", "iterations", "attempt", "live", "status", "started", "ended", "output_line", "data")
+
+
+def execution_from(values: Sequence[Any], plan: LoadedPlan) -> Execution:
+    """From its `EXECUTION_COLUMNS`, which are far quicker to unpack than to name. Its texts are in the log."""
+    node, iterations, attempt, live, status, started, ended, output_line, data = values
+    execution: Execution = _decode_execution(data)
+    execution.node, execution.iterations, execution.attempt = plan.ids[node], undotted(iterations), attempt
+    execution.live, execution.status, execution.output_line = live, status, output_line
+    execution.started, execution.ended = started, ended
     return execution
 
 

@@ -14,37 +14,17 @@ from wfc_compiler.errors import Refusal
 from wfc_compiler.text import inert, one_line
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.core.pauses import INTERRUPTED
-from wfc_runtime.core.state import FINAL, Execution, Iterations, Line, Pause, RunStatus
+from wfc_runtime.core.state import FINAL, Execution, Iterations, Line, RunStatus
 from wfc_runtime.engine.journal import Commit, Outcome, OutOfSpace, StoredRun, StoreError
 from wfc_runtime.messages import LogKind
 from wfc_runtime.store import inbox, migrations, reading, rows
 from wfc_runtime.store.database import Release, opened
+from wfc_runtime.store.listing import Listing
 from wfc_runtime.store.locations import default_location, open_database
 from wfc_runtime.store.tables import ExecutionRow, LaunchRow, LineRow, PlanRow, RequestRow, RunRow, StopFileRow
 from wfc_runtime.store.writer import Writer
 
 _DAMAGE: tuple[type[Exception], ...] = (exc.SQLAlchemyError, msgspec.DecodeError, UnicodeDecodeError, zlib.error)
-
-
-class Listing(msgspec.Struct):
-    id: str
-    recipe: str
-    status: RunStatus
-    label: str
-    workspace: str
-    created: float
-    updated: float
-    lines: int  # The size of its log, which grows with every change that can be seen.
-    seconds: float
-    tokens: int
-    cost: float
-    has_caveats: bool  # As of when it last came to rest.
-    pauses: tuple[Pause, ...]  # Each with the start of its message. A run can have some while it is running.
-    dry: bool
-
-    @property
-    def outcome(self) -> str:
-        return "completed with caveats" if self.status == "completed" and self.has_caveats else self.status
 
 
 class Store:

@@ -6,7 +6,7 @@ recipes and agents is stored as bytes, which every database keeps exactly; a tex
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Double, MetaData, String
+from sqlalchemy import BigInteger, Double, MetaData, String, Table
 from sqlmodel import Field, SQLModel
 
 RUN_FORMAT = 2  # Of all of a run's JSON. A migration that changes it converts every run.
@@ -23,6 +23,10 @@ def _part_of_a_run(*, primary_key: bool = True) -> Any:
 
 class Row(SQLModel):
     metadata = MetaData()  # Not the shared default: a program that embeds wfc may have tables of its own.
+
+
+def table_of(row: type[Row]) -> Table:
+    return Row.metadata.tables[str(row.__tablename__)]
 
 
 class PlanRow(Row, table=True):

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from sqlalchemy import Column, Connection, Dialect, Table
+from sqlalchemy import Column, Connection, Dialect
 
 from wfc_runtime.engine.journal import Commit
 from wfc_runtime.store import inbox, rows
@@ -25,16 +25,13 @@ from wfc_runtime.store.tables import (
     RunRow,
     SpanRow,
     StopFileRow,
+    table_of,
 )
 
 IDLE_SECONDS = 0.2  # A connection that has been idle for longer goes back to the pool, which checks it.
 
 
-def _table(row: type[Row]) -> Table:
-    return Row.metadata.tables[str(row.__tablename__)]
-
-
-_RUNS = _table(RunRow)
+_RUNS = table_of(RunRow)
 _PROGRESS = list(_RUNS.c)[_RUNS.c.keys().index("status") :]
 
 
@@ -144,11 +141,11 @@ class Writer:
             self._database.take_back(connection, commit.record)
 
     def _insert(self, row: type[Row]) -> str:
-        table = _table(row)
+        table = table_of(row)
         return f"INSERT INTO {table.name} ({_names(list(table.c))}) {self._sql.source(list(table.c))}"
 
     def _upsert(self, row: type[Row]) -> str:
-        table = _table(row)
+        table = table_of(row)
         changes = ", ".join(f'"{each.name}" = excluded."{each.name}"' for each in table.c if not each.primary_key)
         return f"{self._insert(row)} ON CONFLICT ({_names(list(table.primary_key))}) DO UPDATE SET {changes}"
 

@@ -42,7 +42,7 @@ class Project:
             catalog.prompts(),
             self.roots,
             tuple(self.config.checks.ignore),
-            catalog.writers(),
+            catalog.can_write,
             bundled,
             refuse_read=self._refuse_read,
         )

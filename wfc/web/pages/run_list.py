@@ -4,7 +4,7 @@ from wfc.presentation.listing import by_urgency
 from wfc.web.pages import Context, Query
 from wfc.web.pages.paging import paged
 from wfc_runtime.service.reader import RunReader
-from wfc_runtime.store.store import Listing
+from wfc_runtime.store.listing import Listing
 
 RUNS_PER_PAGE = 50
 STATUSES = ("running", "failed", "aborted", "completed")

@@ -2,7 +2,7 @@
 
 from wfc.web.pages import Context, Query
 from wfc_runtime.service.reader import RunReader
-from wfc_runtime.store.store import Listing
+from wfc_runtime.store.listing import Listing
 
 RUNS_CHARTED = 60
 

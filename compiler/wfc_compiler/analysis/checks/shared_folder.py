@@ -27,8 +27,6 @@ steps:
 
 
 def check(outline: Outline) -> Iterator[Finding]:
-    if not outline.context.writers:
-        return
     in_kiro = outline.recipe.dialect == "kiro"
     help = "rename the file to NAME.wfc.yaml and set `isolate: true`" if in_kiro else "set `isolate: true` on it"
     for place, parallel in outline.each(ir.Parallel):
@@ -46,5 +44,5 @@ def check(outline: Outline) -> Iterator[Finding]:
 
 
 def _first_writer(outline: Outline, top: Place) -> Place | None:
-    writers = outline.context.writers
-    return next((p for p in (top, *top.walk()) if isinstance(p.node, ir.Step) and p.node.agent in writers), None)
+    can_write = outline.context.can_write
+    return next((p for p in (top, *top.walk()) if isinstance(p.node, ir.Step) and can_write(p.node.agent)), None)

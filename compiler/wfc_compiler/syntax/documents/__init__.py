@@ -7,7 +7,6 @@ from wfc_compiler.diagnostics.rule import Finding, Unreadable, quote
 from wfc_compiler.syntax import limits
 from wfc_compiler.syntax.document_rules import BAD_VALUE, DUPLICATE_KEY
 from wfc_compiler.syntax.documents.json_reader import read_json
-from wfc_compiler.syntax.documents.yaml_reader import read_yaml
 from wfc_compiler.syntax.source import MAX_BYTES, Source, Value
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -39,7 +38,11 @@ def _parse(source: Source, findings: list[Finding], lenient: bool) -> Value:
         raise Unreadable(Finding(BAD_VALUE, (start, start + 1), "the file is not UTF-8 here", "save it as UTF-8"))
     if not source.text.strip():
         return Value(None, 0, 1)
-    return read_json(source.text, findings, lenient) if is_json(source) else read_yaml(source.text, findings)
+    if is_json(source):
+        return read_json(source.text, findings, lenient)
+    from wfc_compiler.syntax.documents.yaml_reader import read_yaml  # noqa: PLC0415  PyYAML is slow to import.
+
+    return read_yaml(source.text, findings)
 
 
 def _inspect(value: Value, findings: list[Finding]) -> None:

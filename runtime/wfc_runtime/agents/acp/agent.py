@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.acp.errors import AgentError
+from wfc_runtime.agents.acp.fingerprints import Fingerprint, fingerprint_of
 from wfc_runtime.agents.acp.process import AgentProcess
-from wfc_runtime.agents.acp.stamps import Stamp, stamp_of
 from wfc_runtime.agents.backends import Backend
 from wfc_runtime.agents.profiles.base import Launch
 from wfc_runtime.agents.profiles.brief import Brief
@@ -41,7 +41,7 @@ class RunningAgent:
         self._resources = contextlib.AsyncExitStack()
         self._is_started = False
         self._read_at_start: list[Path] = []
-        self._stamp: Stamp = {}
+        self._fingerprint: Fingerprint = {}
 
     async def start(self, *, with_tools: bool = True) -> None:
         """Return once it is ready to open a session. Whatever happens, `close` must follow."""
@@ -74,7 +74,7 @@ class RunningAgent:
 
     def is_fresh(self) -> bool:
         """Whether it is as one started now would be: alive, and with nothing changed that it read as it started."""
-        return self.process.exit_code is None and stamp_of(self._read_at_start) == self._stamp
+        return self.process.exit_code is None and fingerprint_of(self._read_at_start) == self._fingerprint
 
     def fall_silent(self) -> None:
         """Its turn is over, so nothing that it says or asks for has any effect."""
@@ -103,7 +103,7 @@ class RunningAgent:
         if self.launch.shell:
             await self._resources.enter_async_context(self.launch.shell.serving())
         self._read_at_start = [Path(program), *backend.files_read_in(Path(workspace)), *self.launch.own_settings]
-        self._stamp = stamp_of(self._read_at_start)
+        self._fingerprint = fingerprint_of(self._read_at_start)
         environment = _unproxied(self.spawner.environment({**self.launch.environment, "PWD": workspace}))
         try:
             await self.process.start((program, *backend.command[1:], *self.launch.arguments), workspace, environment)

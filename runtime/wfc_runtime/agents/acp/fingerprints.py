@@ -5,22 +5,22 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-Stamp = dict[str, tuple[int, int, int]]  # Of each file that exists.
+Fingerprint = dict[str, tuple[int, int, int]]  # Of each file that exists.
 
 _NOT_ENTERED = ("node_modules", ".git")  # Large, and only that they are there matters.
 
 
-def stamp_of(paths: Iterable[Path]) -> Stamp:
-    stamp: Stamp = {}
+def fingerprint_of(paths: Iterable[Path]) -> Fingerprint:
+    found: Fingerprint = {}
     for path in paths:
         if path.name in _NOT_ENTERED:
-            stamp |= {str(path): (0, 0, 0)} if os.path.exists(path) else {}
+            found |= {str(path): (0, 0, 0)} if os.path.exists(path) else {}
             continue
         for file in _files_at(path):
             with contextlib.suppress(OSError):
                 status = os.stat(file)
-                stamp[file] = status.st_ino, status.st_size, status.st_ctime_ns
-    return stamp
+                found[file] = status.st_ino, status.st_size, status.st_ctime_ns
+    return found
 
 
 def _files_at(path: Path) -> Iterator[str]:

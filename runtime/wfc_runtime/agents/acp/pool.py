@@ -21,9 +21,8 @@ SPARE_DELAY_SECONDS = 0.3  # The turn under way has the processor until it has c
 IDLE_SECONDS = 5.0  # How long an agent waits for a turn once the work that wanted it has ended.
 REPLY_SECONDS = 30.0  # The same, for one whose step has asked a question.
 
-NextUp = Callable[
-    [], Awaitable[list[tuple[NextStep, Backend, Brief]]]
-]  # The steps that may come next, with their needs.
+# Gives the steps that may come next, with their needs.
+NextUp = Callable[[], Awaitable[list[tuple[NextStep, Backend, Brief]]]]
 
 
 class _Idle(Struct, eq=False):

@@ -23,10 +23,8 @@ class Setup(Struct, frozen=True):
 
 
 async def setup_for(agents: AgentSet, spec: AgentSpec, turn: Turn, context: WorkContext) -> Setup:
-    confinement, roots = (
-        spec.backend.profile.confinement,
-        (turn.folder or context.site.workspace, *context.site.roots[1:]),
-    )
+    confinement = spec.backend.profile.confinement
+    roots = (turn.folder or context.site.workspace, *context.site.roots[1:])
     sandbox = await sandbox_settings(agents, context) if spec.wants_shell and confinement else None
     policy = await asyncio.to_thread(agents.policy, spec, turn, roots, sandboxed=sandbox is not None)
     rules = (*policy.rules, *(policy.ceiling.rules if policy.ceiling else ()))

@@ -23,6 +23,7 @@ from wfc_runtime.service.rerun.replay import Replay
 from wfc_runtime.service.rerun.reuse import find_reuse
 from wfc_runtime.service.run_files import RunFiles, listed, why_no_checkpoints
 from wfc_runtime.service.runs import Runs
+from wfc_runtime.service.totals import seconds_at_work
 from wfc_runtime.service.undo import executions_named
 from wfc_runtime.service.workspace_settings import set_up_worktree
 from wfc_runtime.workspace.checkpoints.store import remove_store
@@ -128,7 +129,7 @@ class Rerun:
             ],
             starts=[Start(str(NodeRef(*key)), replay.reason_at(key)) for key in replay.frontier()],
             saved=sum((each.usage for each in paid_for if each.usage), Usage()),
-            saved_seconds=sum(map(_seconds_at_work, paid_for)),
+            saved_seconds=sum(seconds_at_work(each, each.started) for each in paid_for),
             files=files_preview,
             worktree=fresh.run.settings.roots[0] if fresh.run.settings.project else None,
         )
@@ -150,8 +151,3 @@ async def plan_rerun(runs: Runs, old: StoredRun, fresh: StoredRun, request: Reru
     rerun = Rerun(runs, old, fresh, request)
     await rerun.plan()
     return rerun
-
-
-def _seconds_at_work(execution: Execution) -> float:
-    waited = sum(end - start for start, end in execution.waits if end is not None)
-    return max(0.0, (execution.ended or execution.started) - execution.started - waited)
