@@ -43,7 +43,7 @@ def command_prefix(command: Command) -> str | None:
 
 def _naming_length(words: Sequence[str]) -> int | None:
     """How many words it takes to say what is being done."""
-    program = wrappers.loaded_plan(words)
+    program = wrappers.program_of(words)
     if wrappers.script_of(words, None) or program == "cd":
         return None
     if wrapped := next(wrappers.wrapped_commands(words), None):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, cast
 
 import msgspec
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -28,7 +29,22 @@ from wfc_runtime.workspace.checkpoints.timeline import Span, Timeline
 R = TypeVar("R")
 
 _NUMBERS_A_QUERY = 500
-_EXECUTIONS = select(*(table_of(ExecutionRow).c[name] for name in rows.EXECUTION_COLUMNS))
+
+# Building a query takes longer than running it, so those that every look at a run makes are built once.
+_RUN, _LAUNCH, _EXECUTION, _NODE_STATE, _LINE = (
+    table_of(row).c for row in (RunRow, LaunchRow, ExecutionRow, NodeStateRow, LineRow)
+)
+_RUN_AND_LAUNCH = (
+    select(*_RUN)
+    .add_columns(_LAUNCH.plan, _LAUNCH.settings, _LAUNCH.agents)
+    .where(_RUN.id == bindparam("run"), _LAUNCH.run == _RUN.id)
+)
+_EXECUTIONS = select(*(_EXECUTION[name] for name in rows.EXECUTION_COLUMNS)).where(_EXECUTION.run == bindparam("run"))
+_LIVE_EXECUTIONS = _EXECUTIONS.where(_EXECUTION.live)
+_NODE_STATES = select(_NODE_STATE.data).where(_NODE_STATE.run == bindparam("run"))
+_TEXTS = select(_LINE.number, _LINE.parts, _LINE.text).where(
+    _LINE.run == bindparam("run"), _LINE.number.in_(bindparam("numbers", expanding=True))
+)
 
 
 def read_rows(session: Session, query: SelectOfScalar[R]) -> Sequence[R]:
@@ -37,28 +53,27 @@ def read_rows(session: Session, query: SelectOfScalar[R]) -> Sequence[R]:
 
 
 def read_run(session: Session, run_id: str, plan_of: Callable[[str], LoadedPlan], *, texts: bool) -> StoredRun:
-    found = session.exec(select(RunRow, LaunchRow).join(LaunchRow).where(RunRow.id == run_id)).first()
-    if found is None:
+    connection, given = session.connection(), {"run": run_id}
+    if (row := connection.execute(_RUN_AND_LAUNCH, given).first()) is None:
         raise Refusal(f"the run {run_id} has been deleted", code="unknown_run")
-    row, launch = found
     if row.format != RUN_FORMAT:
         raise NewerDatabase(f"format {row.format}")
-    plan = plan_of(launch.plan)
-    live = read_executions(session, run_id, plan, col(ExecutionRow.live))
+    plan = plan_of(row.plan)
+    live = [rows.execution_from(each, plan) for each in connection.execute(_LIVE_EXECUTIONS, given)]
     if texts:
         add_outputs(session, run_id, live)
         prompts = read_texts(session, run_id, (each.text_line for each in live))
         for execution in live:
             execution.text = None if execution.text_line is None else prompts[execution.text_line]
-    states = session.exec(select(NodeStateRow.data).where(NodeStateRow.run == run_id))
+    states = connection.scalars(_NODE_STATES, given)
     run = Run(
         plan,
-        msgspec.json.decode(launch.settings, type=Settings),
+        msgspec.json.decode(row.settings, type=Settings),
         msgspec.json.decode(row.state, type=RunState),
         live,
         [msgspec.json.decode(data, type=NodeState) for data in states],
     )
-    return StoredRun(run_id, row.created, run, launch.agents, row.epoch, row.parked_at)
+    return StoredRun(run_id, row.created, run, row.agents, row.epoch, row.parked_at)
 
 
 def add_timeline(session: Session, record: StoredRun) -> StoredRun:
@@ -70,7 +85,7 @@ def add_timeline(session: Session, record: StoredRun) -> StoredRun:
 
 def read_executions(session: Session, run_id: str, plan: LoadedPlan, *conditions: Any) -> list[Execution]:
     """Without their texts."""
-    found = session.connection().execute(_EXECUTIONS.where(col(ExecutionRow.run) == run_id, *conditions))
+    found = session.connection().execute(_EXECUTIONS.where(*conditions), {"run": run_id})
     return [rows.execution_from(row, plan) for row in found]
 
 
@@ -97,11 +112,9 @@ def read_texts(session: Session, run_id: str, numbers: Iterable[int | None]) -> 
     wanted = sorted({number for number in numbers if number is not None})
     texts, quoting = {}, {}
     for start in range(0, len(wanted), _NUMBERS_A_QUERY):
-        query = select(LineRow.number, LineRow.parts, LineRow.text).where(
-            LineRow.run == run_id, col(LineRow.number).in_(wanted[start : start + _NUMBERS_A_QUERY])
-        )
+        given = {"run": run_id, "numbers": wanted[start : start + _NUMBERS_A_QUERY]}
         # A row at a time, so that large outputs are never all held both as bytes and as text.
-        for number, parts, text in session.connection().execute(query):
+        for number, parts, text in session.connection().execute(_TEXTS, given):
             if parts is None:
                 texts[number] = text.decode()
             else:

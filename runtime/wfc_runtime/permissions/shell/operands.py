@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from wfc_runtime.permissions.shell.line import FileCapability
-from wfc_runtime.permissions.shell.wrappers import loaded_plan
+from wfc_runtime.permissions.shell.wrappers import program_of
 
 _READERS = frozenset(
     {".", "source", "cat", "tac", "nl", "head", "tail", "less", "more", "bat", "cut", "sort", "uniq", "paste"}
@@ -19,7 +19,7 @@ _OUTPUT_OPTIONS = {"curl": ("-o", "--output"), "wget": ("-O", "--output-document
 
 
 def file_operands(words: Sequence[str]) -> Iterator[tuple[FileCapability, str]]:
-    program = loaded_plan(words)
+    program = program_of(words)
     operands = [word for word in words[1:] if word and not word.startswith("-")]
     reads: list[str] = []
     writes = [after for before, after in itertools.pairwise(words) if before in _OUTPUT_OPTIONS.get(program, ())]

@@ -47,12 +47,12 @@ class Wrapped(Struct, frozen=True):
     folder: str = "."
 
 
-def loaded_plan(words: Sequence[str]) -> str:
+def program_of(words: Sequence[str]) -> str:
     return os.path.basename(words[0])
 
 
 def wrapped_commands(words: Sequence[str]) -> Iterator[Wrapped]:
-    program = loaded_plan(words)
+    program = program_of(words)
     if program == "find":
         start = None
         for index, word in enumerate((*words, ";")):
@@ -90,7 +90,7 @@ def _unwrap(words: Sequence[str], position: int, wrapper: _Wrapper) -> Wrapped:
 
 def script_of(words: Sequence[str], given_input: str | None) -> str | None:
     """The line that this command hands to a shell, if it does."""
-    program = loaded_plan(words)
+    program = program_of(words)
     if program == "eval":
         return " ".join(words[1:])
     if program in ("trap", "watch"):
@@ -105,7 +105,7 @@ def script_of(words: Sequence[str], given_input: str | None) -> str | None:
 
 def plainer_spellings(words: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     """The command without its program's folder, and without the options before its subcommand."""
-    program = loaded_plan(words)
+    program = program_of(words)
     if program and program != words[0]:
         yield (program, *words[1:])
     may_be_value = False
