@@ -103,6 +103,13 @@ def test_help_and_completion_load_no_database_or_server():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 
+def test_validating_does_not_wait_for_pydantic(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "wfc", "validate", "goal", "--strict", "--format", "github"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "wfc_compiler.analysis.pipeline" in done.stderr
+    assert "pydantic" not in done.stderr
+
+
 def test_a_user_with_no_home_is_told_to_set_one(monkeypatch, capsys):
     monkeypatch.delenv("HOME")
     monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)

@@ -15,6 +15,7 @@ import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from wfc.cli.commands import COMMANDS, GROUPS, PORTABLE
+from wfc.cli.conversion import sparing_conversion
 from wfc.cli.output import prepare_streams, print_note
 from wfc_compiler.errors import Refusal
 
@@ -33,6 +34,9 @@ def require_posix(what: str) -> None:
 
 class Command(TyperCommand):
     """Shows arguments as a manual page does, without Typer's braces and Python types."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return sparing_conversion(super().get_params(ctx))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if self.name == "run" and "--help" in args:
@@ -71,6 +75,9 @@ class LazyGroup(TyperGroup):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.commands = {name: TyperCommand(name, short_help=summary) for name, (_, summary) in COMMANDS.items()}
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return sparing_conversion(super().get_params(ctx))
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, COMMANDS))

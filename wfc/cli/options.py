@@ -12,9 +12,9 @@ from wfc.cli.output import print_note
 MAX_LIMIT = 1_000_000
 
 
-def _point_to_project(ctx: typer.Context, workspace: Path) -> Path:
+def _resolve_workspace(ctx: typer.Context, workspace: Path) -> Path:
     """In a project's subfolder, its recipes, agents and rules would otherwise be missed without a word."""
-    source = ctx.get_parameter_source("workspace")
+    workspace, source = workspace.resolve(), ctx.get_parameter_source("workspace")
     if source and source.name == "DEFAULT" and not ctx.resilient_parsing:
         project = _enclosing_project(workspace)
         if project and project != workspace:
@@ -42,8 +42,7 @@ Workspace = Annotated[
         metavar="DIR",
         exists=True,
         file_okay=False,
-        resolve_path=True,
-        callback=_point_to_project,
+        callback=_resolve_workspace,
         help="The project's folder.",
     ),
 ]
