@@ -1,3 +1,4 @@
+import gc
 import signal
 
 import pytest
@@ -15,6 +16,12 @@ settings.load_profile("seeded")
 for ignorable in (signal.SIGHUP, signal.SIGINT):
     if signal.getsignal(ignorable) is signal.SIG_IGN:
         signal.signal(ignorable, lambda *_: None)
+
+
+def pytest_collection_finish():
+    """Searching every imported module and collected test for garbage would take a fifth of the simulations' time."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)
