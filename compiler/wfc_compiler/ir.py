@@ -43,8 +43,8 @@ __all__ = [
     "KINDS", "Approval", "Artifact", "BaseNode", "Condition", "Container", "Contains", "Expression", "FileCheck",
     "ForEach", "Include", "Input", "Item", "Leaf", "Node", "NodeValue", "Output", "Parallel", "Previous", "Recipe",
     "Reference", "Repeat", "RunNode", "RunValue", "Sequence", "Signal", "Step", "Switch", "Template", "Try",
-    "ValueType", "Watch", "as_node", "children_of", "condition_of", "descendants", "has_output", "kind_of",
-    "previous_siblings", "recipe_from_data",
+    "ValueType", "Watch", "as_node", "children_of", "condition_of", "descendants", "has_output", "is_race",
+    "kind_of", "previous_siblings", "recipe_from_data",
 ]  # fmt: skip
 
 Leaf = Step | Watch | RunNode | Approval
@@ -72,6 +72,11 @@ def descendants(node: BaseNode | Recipe) -> Iterator[Node]:
 
 def has_output(node: BaseNode) -> bool:
     return "output" in node.values()
+
+
+def is_race(node: BaseNode) -> bool:
+    """Whether its first branch to complete cancels the others."""
+    return isinstance(node, Parallel) and node.join_policy == "any"
 
 
 def condition_of(node: BaseNode) -> Condition | None:

@@ -1,6 +1,7 @@
 """`wfc.toml`: the workspace's, over the user's own. Light enough for `wfc validate` to import."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -139,6 +140,11 @@ def user_config_path() -> Path:
     import platformdirs
 
     return platformdirs.user_config_path("wfc") / FILE_NAME
+
+
+def command_line(command: str | Sequence[str]) -> str:
+    """A `Command` as rules and people see it."""
+    return command if isinstance(command, str) else shlex.join(command)
 
 
 def config_paths(workspace: Path | None) -> list[Path]:

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from wfc_compiler import ir
 from wfc_compiler.analysis.context import Context
 from wfc_compiler.analysis.recipe_types import RecipeTypes
-from wfc_compiler.diagnostics.rule import Finding, Help, Rule, Span, Suggestion, quote
+from wfc_compiler.diagnostics.rule import Finding, Help, Rule, Span, Suggestion, quote, with_article
 from wfc_compiler.nodes.reader import Role
 from wfc_compiler.syntax.source import Source, Value
 from wfc_compiler.syntax.templates import Placeholder
@@ -50,13 +50,11 @@ class Place:
     @property
     def kind(self) -> str:
         """With its article."""
-        kind = ir.kind_of(self.node)
-        return f"{'an' if kind[0] in 'aeiou' else 'a'} {kind}"
+        return with_article(ir.kind_of(self.node))
 
     @property
     def is_race(self) -> bool:
-        """Whether its first branch to complete cancels the others."""
-        return isinstance(self.node, ir.Parallel) and self.node.join_policy == "any"
+        return ir.is_race(self.node)
 
     def written(self, key: str) -> str:
         """The text of a field, or nothing. Unlike `node`, it can be asked for before the IR is built."""

@@ -82,6 +82,10 @@ def either(words: Iterable[str]) -> str:
     return f"{', '.join(others)} or {last}" if others else last
 
 
+def with_article(noun: str) -> str:
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+
+
 def nearest(word: str, known: Iterable[str], likeness: float = 0.7) -> str | None:
     """The known word that `word` is probably a misspelling of."""
     spellings = {candidate[:100].casefold(): candidate for candidate in islice(known, _MAX_CANDIDATES)}

@@ -1,4 +1,4 @@
-"""Describes a document's fields once, for its parser, its JSON Schema and its reference tables.
+"""The shapes of single values, lists and mappings.
 
 `shape.read(value, name, reading)` reports what is wrong with a value and returns what can still be used of it, or None.
 """

@@ -3,7 +3,6 @@
 import codecs
 import contextlib
 import json
-import shlex
 import signal
 import tempfile
 from pathlib import Path
@@ -14,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wfc_compiler.text import one_line
-from wfc_runtime.config import AgentTable, SandboxTable
+from wfc_runtime.config import AgentTable, SandboxTable, command_line
 from wfc_runtime.messages import Failed, Faulted, Finished, Severity, Turn, TurnResult
 from wfc_runtime.permissions.policy import Policy
 from wfc_runtime.ports import WorkContext
@@ -48,7 +47,7 @@ class Program(Struct, frozen=True, omit_defaults=True):
 
     @property
     def line(self) -> str:
-        return self.command if isinstance(self.command, str) else shlex.join(self.command)
+        return command_line(self.command)
 
     async def take_turn(self, turn: Turn, context: WorkContext, confinement: Confinement | None = None) -> TurnResult:
         """It has been admitted."""

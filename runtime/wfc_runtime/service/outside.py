@@ -1,11 +1,10 @@
 """The commands of a run that the sandbox did not confine, and whose effects going back may not reach."""
 
-import shlex
-
 import msgspec
 
 from wfc_compiler import ir
 from wfc_runtime.agents.agent_set import AgentSet
+from wfc_runtime.config import command_line
 from wfc_runtime.core.log import RanOutside
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.service.runs import Runs
@@ -26,5 +25,5 @@ def commands_outside(runs: Runs, record: StoredRun, first_line: int) -> list[str
         if isinstance(node, ir.Step) and node.agent in programs and not programs[node.agent].sandbox:
             commands.append((span.line, programs[node.agent].line))
         elif isinstance(node, ir.RunNode) and not node.sandbox:
-            commands.append((span.line, node.command if isinstance(node.command, str) else shlex.join(node.command)))
+            commands.append((span.line, command_line(node.command)))
     return list(dict.fromkeys(command for _, command in sorted(commands)))

@@ -6,10 +6,6 @@ from wfc_compiler import ir
 from wfc_runtime.core.loaded_plan import LoadedPlan
 
 
-def is_race(node: ir.Node) -> bool:
-    return isinstance(node, ir.Parallel) and node.join_policy == "any"
-
-
 def around(plan: LoadedPlan, node: str) -> Iterator[tuple[ir.Node, ir.Node]]:
     """Each container around a node, innermost first, with its child that holds the node."""
     chain = [plan.nodes[each] for each in plan.ancestors(node)]
@@ -17,7 +13,7 @@ def around(plan: LoadedPlan, node: str) -> Iterator[tuple[ir.Node, ir.Node]]:
 
 
 def is_in_race(plan: LoadedPlan, node: str) -> bool:
-    return any(is_race(container) for container, _ in around(plan, node))
+    return any(ir.is_race(container) for container, _ in around(plan, node))
 
 
 def catcher_of(plan: LoadedPlan, node: str) -> ir.Node | None:

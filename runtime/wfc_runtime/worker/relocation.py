@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from wfc_runtime.agents.agent_set import AgentSet
 from wfc_runtime.core.run import Run
+from wfc_runtime.engine.storable import map_texts
 from wfc_runtime.worker.folders import RunFolder
 
 Move = Callable[[Any], Any]
@@ -61,17 +62,4 @@ def _move_fields(value: Struct, move: Move) -> bool:
 def _mover(old_folders: Collection[str], new_folder: str) -> Move:
     longest_first = sorted(old_folders, key=len, reverse=True)
     pattern = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-]|\.\w)")
-
-    def move(value: Any) -> Any:
-        match value:
-            case str():
-                return pattern.sub(lambda _: new_folder, value)
-            case dict():
-                return {move(key): move(each) for key, each in value.items()}
-            case list() | tuple():
-                return type(value)(map(move, value))
-            case Struct():
-                return replace(value, **{name: move(getattr(value, name)) for name in value.__struct_fields__})
-        return value
-
-    return move
+    return lambda value: map_texts(value, lambda text: pattern.sub(lambda _: new_folder, text))

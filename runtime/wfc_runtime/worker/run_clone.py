@@ -3,13 +3,13 @@
 import asyncio
 import contextlib
 import os
-import shlex
 import tempfile
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from wfc_compiler.errors import Refusal
+from wfc_runtime.config import command_line
 from wfc_runtime.core.values import RUN_DIRS
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.messages import Failed, Suspended
@@ -68,7 +68,7 @@ class RunClone:
                 return None
             settings = self._record.run.settings
             if setup := settings.worktree.setup:
-                if held := await context.admit(setup if isinstance(setup, str) else shlex.join(setup)):
+                if held := await context.admit(command_line(setup)):
                     return held
                 context.log("note", "running `setup` in the worker's clone")
                 await run_setup(setup, Path(settings.roots[0]), context.spawner, settings.limits.turn_timeout)

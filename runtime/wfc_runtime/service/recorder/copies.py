@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import logging
-import shlex
 from collections.abc import Collection, Coroutine
 from pathlib import Path
 from typing import Any
 
 from wfc_compiler.errors import Refusal
+from wfc_runtime.config import command_line
 from wfc_runtime.core.values import RUN_DIRS
 from wfc_runtime.messages import Failed, Suspended
 from wfc_runtime.ports import WorkContext
@@ -49,7 +49,7 @@ class Copies:
         async with self._locks.setdefault(name, asyncio.Lock()):
             if self.top_of(name) is None:
                 setup = self._table.setup
-                if setup and (held := await context.admit(setup if isinstance(setup, str) else shlex.join(setup))):
+                if setup and (held := await context.admit(command_line(setup))):
                     return held
                 await self._lay_out(name)
                 if setup:

@@ -14,7 +14,7 @@ from wfc_runtime.testing.explore.paths import Paths
 from wfc_runtime.testing.explore.search import Search, Tag, Way
 from wfc_runtime.testing.scenarios.outcomes import Kind, Outcome
 from wfc_runtime.testing.scenarios.scenario import Expect
-from wfc_runtime.testing.structure import around, catcher_of, commands_in, holds, is_race, nodes_after
+from wfc_runtime.testing.structure import around, catcher_of, commands_in, holds, nodes_after
 
 # What matters most comes first.
 Topic = Literal["unapproved", "skipped", "unmet", "unresolved", "forever", "ending", "wait"]
@@ -175,7 +175,7 @@ def _endings(paths: Paths) -> Iterator[Finding]:
             yield Finding("ending", None, "the run completes", way, expecting(way, None))
         elif outcome and status == _status_after(plan, outcome):
             node = plan.nodes[outcome.node]
-            is_race_lost = is_race(node) and outcome.kind == "failed"
+            is_race_lost = ir.is_race(node) and outcome.kind == "failed"
             cause = f"every branch of parallel {quote(node.id)} fails" if is_race_lost else outcome.words(plan)
             message = f"the run {'fails' if status == 'failed' else 'is aborted'} when {cause}"
             group = "failures" if outcome.kind == "failed" and isinstance(node, ir.Leaf) else None
@@ -213,7 +213,7 @@ def _is_failure(plan: LoadedPlan, outcome: Outcome) -> bool:
     node = plan.nodes.get(outcome.node)
     match outcome.kind:
         case "failed":
-            return node is not None and (isinstance(node, ir.Leaf | ir.Repeat) or is_race(node))
+            return node is not None and (isinstance(node, ir.Leaf | ir.Repeat) or ir.is_race(node))
         case "cap":
             return isinstance(node, ir.Repeat) and node.on_max_iterations == "abort"
         case "timeout":

@@ -12,7 +12,7 @@ from wfc_compiler import ir
 from wfc_compiler.values import expressions as e
 from wfc_runtime.core.loaded_plan import LoadedPlan
 from wfc_runtime.testing.explore.interests import Interests
-from wfc_runtime.testing.structure import around, catcher_of, is_in_race, is_race, nodes_after
+from wfc_runtime.testing.structure import around, catcher_of, is_in_race, nodes_after
 
 
 class Question(NamedTuple):
@@ -217,7 +217,7 @@ class Reads:
 
     def _left_by(self, parallel: ir.Parallel, branch: ir.BaseNode, uses: list[_Use]) -> set[str]:
         """What a branch may have made for later nodes by the time that another decides the join."""
-        if is_race(parallel):
+        if ir.is_race(parallel):
             return {use.what for use in uses if use.producer != _final(branch)}
         plan = self._plan
         catcher = catcher_of(plan, parallel.id)
@@ -266,7 +266,7 @@ def _latest(node: ir.Node, counts: Callable[[ir.Node], bool]) -> tuple[list[str]
     """The leaves that can be the last in `node` to count, and whether one of them is sure to have completed."""
     if isinstance(node, ir.Leaf):
         return ([node.id], True) if counts(node) else ([], False)
-    runs_all = not (is_race(node) or isinstance(node, ir.Switch | ir.ForEach | ir.Try))
+    runs_all = not (ir.is_race(node) or isinstance(node, ir.Switch | ir.ForEach | ir.Try))
     found, certainties = [], []
     for child in reversed(ir.children_of(node)):
         leaves, certain = _latest(child, counts)
@@ -274,4 +274,4 @@ def _latest(node: ir.Node, counts: Callable[[ir.Node], bool]) -> tuple[list[str]
         certainties.append(certain and child.when is None)
         if certainties[-1] and runs_all:
             return found, True
-    return found, is_race(node) and all(certainties)
+    return found, ir.is_race(node) and all(certainties)

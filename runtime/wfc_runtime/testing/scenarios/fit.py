@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, Literal, NamedTuple, get_args
 
 from wfc_compiler import ir
-from wfc_compiler.diagnostics.rule import Suggestion, did_you_mean, either, quote
+from wfc_compiler.diagnostics.rule import Suggestion, did_you_mean, either, quote, with_article
 from wfc_compiler.schema.shape_rules import INVALID_VALUE
 from wfc_compiler.schema.shapes import Reading
 from wfc_compiler.syntax.source import Value
@@ -134,7 +134,7 @@ class Fit:
             node = self._node(name, numbered=False)
             for kind in kinds.data:
                 if node and kind.data not in kinds_of(node):
-                    message = f"{quote(kind.data)} is no outcome of {_a(ir.kind_of(node))}"
+                    message = f"{quote(kind.data)} is no outcome of {with_article(ir.kind_of(node))}"
                     without = " without a `when`" * (kind.data == "skipped")
                     self._report(kind, message + without, f"use {either(kinds_of(node))}")
 
@@ -150,7 +150,7 @@ class Fit:
         elif kinds and kind not in kinds:
             key = _SCRIPTED_UNDER.get(kind)
             help = f"it is scripted under `{key}`" if key else "name a node inside it"
-            self._report(name, f"{quote(ref.id)} is {_a(kind)}, not {_a(kinds[0])}", help)
+            self._report(name, f"{quote(ref.id)} is {with_article(kind)}, not {with_article(kinds[0])}", help)
         elif ref.attempt is not None or (ref.iterations and (not numbered or node is None)):
             self._report(name, f"{quote(name.data)} cannot have a number here", f"write {quote(ref.id)}")
         elif len(ref.iterations) > self._depths.get(ref.id, 0) or 0 in ref.iterations:
@@ -183,10 +183,6 @@ def get(record: Value, key: str) -> Value:
 
 def _entries(mapping: Value) -> Iterator[tuple[Value, Value]]:
     return ((key, mapping.data[key.data]) for key in mapping.keys if key.data in mapping.data)
-
-
-def _a(kind: str) -> str:
-    return f"{'an' if kind[0] in 'aeiou' else 'a'} {kind}"
 
 
 def _advice(wanted: ir.ValueType) -> str:

@@ -59,7 +59,7 @@ class Suite:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._named: dict[str, LoadedPlan] = {}
-        self._programs: dict[str, LoadedPlan] = {}  # By digest, so that two names for one recipe share its coverage.
+        self._by_digest: dict[str, LoadedPlan] = {}  # So that two names for one recipe share its coverage.
         self.reached: defaultdict[LoadedPlan, set[Outcome]] = defaultdict(set)  # By the scenarios that pass.
 
     def load(self, path: Path) -> list[Case]:
@@ -72,7 +72,7 @@ class Suite:
             except Refusal as refusal:
                 # The recipe's own errors take several lines, and point into its own file.
                 raise refusal if "\n" in str(refusal) else file.blame_recipe(str(refusal)) from None
-            self._named[name] = self._programs.setdefault(plan.digest, plan)
+            self._named[name] = self._by_digest.setdefault(plan.digest, plan)
         plan = self._named[name]
         return [Case(shown(path.absolute()), case, plan, s) for case, s in file.scenarios(plan.recipe).items()]
 
