@@ -8,7 +8,9 @@ import yaml
 from tests.durability import simulation
 from tests.support.recipes import approval, command, for_each, parallel, recipe, repeat, step, stop_file, try_
 from tests.support.repositories import Repo
+from wfc_compiler import ir
 from wfc_compiler.errors import Refusal
+from wfc_runtime.core.log import StatusChanged, TurnEnded
 from wfc_runtime.service.reader import RunReader
 from wfc_runtime.testing.scenarios.clock import run_virtually
 from wfc_runtime.testing.scenarios.recording import LINE_KINDS, LONG_TEXT, record_run
@@ -118,6 +120,16 @@ def test_a_run_from_the_first_release_is_refused(cli, here):
         cli("test", "--record", run, "--db", "runs.db")
 
 
+def could_turn_on_timing(run, executions, lines):
+    """Pauses, faults and crashes are not replayed. They can decide what a cancel catches, or which branch is first."""
+    has_branches = any(isinstance(node, ir.Parallel) for node in run.plan.nodes.values())
+    was_held_up = any(
+        line.event == TurnEnded("faulted") or (line.node is None and line.event == StatusChanged("paused"))
+        for line in lines
+    )
+    return (has_branches and was_held_up) or any(execution.status == "aborted" for execution in executions)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("dialect", ["kiro", "wfc"])
 @pytest.mark.parametrize("batch", [0, *(pytest.param(batch, marks=pytest.mark.sweep) for batch in range(1, 20))])
@@ -129,7 +141,7 @@ def test_random_runs_with_crashes_and_controls_replay(batch, dialect, runs, tmp_
         run, executions, lines = recorded(runs, stored[-1])
         try:
             assert record_run(run, executions, lines).expect.status == run.state.status, seed
-        except Refusal:  # Pauses and crashes are not replayed, and can decide what a cancel catches.
-            assert any(execution.status == "aborted" for execution in executions), seed
+        except Refusal:
+            assert could_turn_on_timing(run, executions, lines), seed
             refused.append(seed)
     assert len(refused) <= 5
