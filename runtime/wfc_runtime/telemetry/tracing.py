@@ -40,7 +40,7 @@ def _exporter() -> Callable[[Span], None] | None:
     try:
         export: Callable[[Span], None] = importlib.import_module("wfc_runtime.telemetry.sdk").Exporter().export
     except ImportError as error:
-        logger.warning("no spans are exported (%s); to get them: pip install 'wfc-recipes[otel]'", error)
+        logger.warning("no spans are exported (%s); in wfc's source folder: pip install '.[otel]'", error)
     except ValueError as error:
         logger.warning("no spans are exported, since an OTEL_ variable is wrong: %s", error)
     else:
