@@ -110,8 +110,8 @@ class RerunFiles:
         for path in {*known_stop_files(new.run), *wanted}:
             if Path(path).is_relative_to(workspace) and os.path.isfile(path):
                 since = [each for each in self._earlier if owners_of([each])[0].line > spent_at.get(path, -1)]
-                written = self._old.history(since, run_dir=new.id).files
-                if self._old.prefix + os.path.relpath(path, workspace) in written:
+                history = self._old.history(since, run_dir=new.id)
+                if history.rewrote(self._old.prefix + os.path.relpath(path, workspace)):
                     os.utime(path)
 
     @cached_property
@@ -161,5 +161,5 @@ def look_back(old: RunFiles, new: StoredRun, check: CheckFile, folder: str, line
         raise GitError(checked.message)
     earlier = [each for each in old.timeline.intervals(folder) if each.owners[0].line <= line]
     since = new.run.settings.since
-    is_fresh = path in old.history(earlier, run_dir=old.record.id).files
+    is_fresh = old.history(earlier, run_dir=old.record.id).rewrote(str(path))
     return FileChecked(replace(checked.verdict, path=check.path), since if is_fresh else 0, since)

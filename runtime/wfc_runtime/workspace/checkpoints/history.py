@@ -40,6 +40,12 @@ class History(Struct):
                 history.heads.append(Change(heads[before], heads[after]))
         return history
 
+    def rewrote(self, path: str) -> bool:
+        """Whether the file got other bytes. `chmod` does not count, nor does putting it away and back."""
+        changes = self.files.get(path, [])
+        first = changes[0].old.blob if changes and changes[0].old else None
+        return any(change.new and change.new.blob != first for change in changes)
+
     def move_files(self, place: Callable[[str], str | None]) -> None:
         """Give each path the name that `place` returns, or leave it out if that is None."""
         files: dict[str, list[Change[Version]]] = {}
