@@ -157,7 +157,7 @@ def _reusable(layout, before, after, edit, start):
         return all(any(run.statuses.get(each) == "completed" for each in layout.around(key)) for run in (before, after))
 
     old, new = leaves(before), leaves(after)
-    redone = set(old) ^ set(new)
+    redone = (set(old) ^ set(new)) | {key for key in before.statuses if key[0] == start}
     for key, status in old.items():
         is_edited = edit.kind == "text" and key[0] == edit.node
         is_named = start in (key[0], *(each[0] for each in layout.around(key)))

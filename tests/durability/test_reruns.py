@@ -32,6 +32,10 @@ def test_a_race_that_ended_an_iteration_is_not_paid_for_again(runs, tmp_path):
     simulate([1226, 2189, 3113, 4291], runs, tmp_path, "wfc", git=False)
 
 
+def test_work_that_was_cancelled_is_reused_only_while_it_is_unchanged(runs, tmp_path):
+    simulate([1510, 2525, 6011, 7690, 7956], runs, tmp_path, "wfc", git=False)
+
+
 @pytest.mark.slow
 @WITH_GIT
 def test_reruns_put_the_files_back(dialect, runs, tmp_path):

@@ -149,6 +149,25 @@ def test_of_isolated_branches_only_the_changed_part_goes_again(project):
     }
 
 
+@pytest.mark.parametrize(("start", "other"), ["xy", "yx"])
+def test_from_one_isolated_branch_leaves_the_other(project, start, other):
+    run = project.completes(parallel("p", "allSettled", writes("x"), writes("y")) | {"isolate": True})
+    assert reused(rerun(project, run, start=start)) == [other]
+    assert project.status() == ["?? x.txt", "?? y.txt"]
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+def test_a_race_is_run_again_when_its_loser_is_edited(project, isolate):
+    def race(line):
+        held = sh("x", 'until [ ! -e "$HOME/hold" ]; do sleep 0.02; done')
+        return parallel("p", "any", held, sh("y", line)) | {"isolate": isolate}
+
+    run = project.completes(race("sleep 60"))
+    Path.home().joinpath("hold").touch()
+    new = rerun(project, run, race("touch won"))
+    assert (new.status, reused(new), project.status()) == ("completed", [], ["?? won"])
+
+
 def test_a_merge_that_followed_a_reused_one_at_once_is_taken_back(project):
     def nodes(name):
         slow = writes("x", 'until [ -e "$HOME/y" ]; do sleep 0.02; done; sleep 0.3')
@@ -175,3 +194,14 @@ def test_a_changed_stop_condition_is_judged_by_the_file_as_it_then_was(project):
     assert project.read("new.txt") == "x\n" * 2 and project.calls().count("count") == 3
     assert rerun(project, run, loop(4)).status == "completed"
     assert project.read("new.txt") == "x\n" * 4 and project.calls().count("count") == 4
+
+
+def test_an_old_verdict_stays_stale_though_a_reused_step_changed_its_mode(project):
+    def nodes(line):
+        loop = repeat("loop", sh("idle", line), stopCondition=stop_file("verdict.json"))
+        return sh("tidy", "chmod 600 verdict.json"), loop
+
+    project.write({"verdict.json": '{"ok": true}'})
+    run = project.run(*nodes("true"))
+    new = rerun(project, run.id, *nodes("echo again"))
+    assert [each.pauses[0].reason for each in (run, new)] == ["stale_file"] * 2 and reused(new) == ["tidy"]

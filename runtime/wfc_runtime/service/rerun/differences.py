@@ -35,6 +35,8 @@ class Differences:
 
     def in_turn(self, turn: Turn, old: Execution) -> str | None:
         was, node = self._past.plan.nodes[old.node], self._new.run.plan.nodes[turn.node]
+        if old.status == "aborted" and self._past.prompt_of(old) is None:  # It never got its turn.
+            return None if was == node else "it changed"
         if isinstance(was, ir.Step) and isinstance(node, ir.Step):
             model, effort = model_and_effort(self._past.run, was)
             compared: dict[str, tuple[Any, Any]] = {

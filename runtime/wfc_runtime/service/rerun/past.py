@@ -95,6 +95,9 @@ class Past:
         lines = range(execution.first_line, execution.last_line or execution.first_line)
         return bool(self.run.state.unvetted) and any(number in lines for number in self._revisions)
 
+    def went_on_past(self, key: Key) -> bool:
+        return is_handled(self.plan, self.final.get, key)
+
     def has_cleaned_up(self, try_key: Key) -> bool:
         node = self.plan.nodes.get(try_key[0])
         return isinstance(node, ir.Try) and any((inner.id, try_key[1]) in self.final for inner in node.cleanup)

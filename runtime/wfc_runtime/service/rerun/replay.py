@@ -43,7 +43,7 @@ from wfc_runtime.core.state import FINAL, Execution, Pause, RunState, Verdict
 from wfc_runtime.engine.journal import StoredRun
 from wfc_runtime.messages import SEVERITY_OF_SIGNAL, Failed, Finished, Poll, Polled, Turn, Work
 from wfc_runtime.service.rerun.differences import Differences
-from wfc_runtime.service.rerun.past import Key, Past, PastEvent, is_handled, keys_around
+from wfc_runtime.service.rerun.past import Key, Past, PastEvent, keys_around
 from wfc_runtime.workspace.checkpoints.timeline import WORKSPACE, Span
 
 # Given a check that the old run did not make, and a folder and line of that run: the file as it stood then.
@@ -71,6 +71,7 @@ class Replay:
         self.forks: list[Span] = []  # For the new run's timeline.
         self.spent_at: dict[str, float] = {}  # When each stop file last matched.
         self._stopped: dict[Key, Work | None] = {}
+        self._cancelled: list[Execution] = []  # Those that are reused as cancelled, and so must be again.
         self._last = PastEvent(-1, WORKSPACE, Execution())
 
     def play(self) -> None:
@@ -85,6 +86,9 @@ class Replay:
         for key in self._stopped:
             if key not in self.past.final and self.past.plan.nodes.get(key[0]) != self.run.plan.nodes[key[0]]:
                 self.misfits[key] = "it is new"  # It lost a race that it was never in.
+        for live in self._cancelled:
+            if live.status != "aborted":
+                self.misfits[live.node, live.iterations] = "it was cancelled"
 
     def hand_over(self) -> Run:
         """The run, ready to be stored. Work that it is waiting for starts when it is adopted, as after a crash."""
@@ -118,7 +122,9 @@ class Replay:
 
     def _reuse(self, event: PastEvent) -> str | None:
         """Returns the reason if it cannot be."""
-        if reason := self._bar_on(event.key):
+        # Copies are made together, so one branch that is redone must not hold back the others' copies.
+        is_fork = isinstance(event.subject, Span) and event.subject.kind == "fork"
+        if reason := self._bar_on(event.key, around_only=is_fork):
             return reason
         if event.key not in self.waiting:
             self._repeat_decisions()
@@ -128,13 +134,10 @@ class Replay:
             self._reuse_fork(event.subject)
             return None
         old, live = event.subject, self.execution(event.key)
-        if old.status == "aborted" and live and live.status == "aborted":  # It has lost the same race again.
-            live.reused = True
-            return self._difference(event.key, old)
-        if old.status != "completed" and not (
-            old.status == "failed" and is_handled(self.past.plan, self.past.final.get, event.key)
-        ):
-            return {"failed": "it failed", "aborted": "it was cancelled"}.get(old.status, "it did not finish")
+        if old.status == "aborted":
+            return self._reuse_cancelled(event.key, old, live)
+        if old.status != "completed" and not (old.status == "failed" and self.past.went_on_past(event.key)):
+            return "it failed" if old.status == "failed" else "it did not finish"
         if (
             live is None
             or live.status in FINAL
@@ -149,6 +152,19 @@ class Replay:
         self._answer(old, live)
         if live.status != old.status or event.key in self.waiting:
             self.misfits[event.key] = "its old answer no longer ends it in the same way"
+        return None
+
+    def _reuse_cancelled(self, key: Key, old: Execution, live: Execution | None) -> str | None:
+        """It lost a race, or was waiting for a person when its parallel failed. A step is left waiting again."""
+        self._repeat_decisions()
+        if live is None or not (live.status == "aborted" or (live.status not in FINAL and self.past.went_on_past(key))):
+            return "it was cancelled"
+        if reason := self._difference(key, old):
+            return reason
+        live.reused = True
+        self._cancelled.append(live)
+        if isinstance(live, StepExecution) and (work := self.waiting.pop(key, None)):
+            self._apply(Done(work.node, work.serial, Finished("", "warning", "it was cancelled in the old run")))
         return None
 
     def _reuse_fork(self, old: Span) -> None:
@@ -268,11 +284,12 @@ class Replay:
         only_a_person_ends_it = isinstance(loop, ir.Repeat) and loop.until is None and loop.on_max_iterations == "pause"
         return self.past.has_caveat(old, "waived") or (only_a_person_ends_it and pause.reason == "max_iterations")
 
-    def _bar_on(self, key: Key) -> str | None:
+    def _bar_on(self, key: Key, *, around_only: bool = False) -> str | None:
         if not self._barred:
             return None
         around = (*keys_around(self.run.plan, key), *keys_around(self.past.plan, key))
-        return next((self._barred[each] for each in around if each in self._barred), None)
+        barred = (each for each in around if each in self._barred and not (around_only and each == key))
+        return next((self._barred[each] for each in barred), None)
 
     def _apply(self, event: Event) -> None:
         """And deal with what needs no old event: a look at a file, and stopping the losers of a race."""

@@ -38,6 +38,9 @@ def _second_thoughts(replay: Replay) -> Iterator[tuple[Key, str]]:
             for around in keys_around(each_plan, key):
                 if _shares_a_folder(each_plan, around):
                     yield around, _because(why, key, f"the branches of {NodeRef(*around)} share a folder")
+        for around in keys_around(plan, key):
+            if around != key and _is_won(replay, around):
+                yield around, _because(why, key, f"its branch might now win {NodeRef(*around)}")
     for key, why in frontier.items():
         for around in keys_around(plan, key):
             if past.has_cleaned_up(around) and not _is_cleanup(plan, around, key):
@@ -60,6 +63,11 @@ def _shares_a_folder(plan: LoadedPlan, key: Key) -> bool:
     if isinstance(node, ir.ForEach):
         return node.concurrency > 1 and not node.isolate and len(key[1]) == len(plan.places[node.id].loops)
     return isinstance(node, ir.Parallel) and len(node.children) > 1 and not node.isolate
+
+
+def _is_won(replay: Replay, key: Key) -> bool:
+    execution = replay.execution(key)
+    return ir.is_race(replay.run.plan.nodes[key[0]]) and execution is not None and execution.status == "completed"
 
 
 def _is_cleanup(plan: LoadedPlan, try_key: Key, key: Key) -> bool:
