@@ -1,5 +1,6 @@
 """What is recorded around each step, and what `diff` and the summary make of it."""
 
+import os
 import shutil
 import stat
 
@@ -85,6 +86,18 @@ def test_no_program_that_a_step_names_in_the_repository_is_run(project):
     run = project.completes(writes("a", COMMIT, *plant), parallel("p", "all", *edits) | {"isolate": True})
     assert set(project.changes(run)) == {".gitattributes", "a.txt", "f.txt"}
     assert project.client.undo(run).branch and not (project.scratch.home / "ran").exists()
+
+
+def test_a_filtered_file_keeps_its_bytes_when_a_run_goes_on_without_the_filter(project):
+    project.git("config", "filter.upper.clean", "sed s/lower/LOWER/")
+    project.write({".gitattributes": "*.up filter=upper\n", "word.up": "lower\n"})
+    os.utime(project.top / "word.up", (1, 1))  # git reads a file again if it is as new as the index.
+    project.commit("filtered")
+    assert project.git("show", "HEAD:word.up") == "LOWER"
+    run = project.run(sh("a", "echo > .gitattributes"), approval("ok"), sh("b", "echo other > word.up")).id
+    project.client.approve(run)
+    project.client.undo(run, start="b")
+    assert project.read("word.up") == "lower\n"
 
 
 def test_a_file_past_the_size_limit_is_named_and_not_kept(project):

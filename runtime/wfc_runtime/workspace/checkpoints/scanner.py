@@ -55,8 +55,9 @@ class Scanner:
         # Paths to look at each time, with the signature under which each was last read, if that can be trusted.
         self._watched = {path: _settled_signature(status, began) for path, status in baseline.recent.items()}
         self._watched |= dict.fromkeys(baseline.unwatched | baseline.doubtful)
-        if previous:
-            self.watch(path for path in store.versions(previous) if not baseline.has(path))
+        if previous:  # It may know better than git, as of a file whose filter has since been dropped.
+            recorded = store.versions(previous)
+            self._watched |= dict.fromkeys(path for path in recorded if recorded[path] != baseline.version(path))
 
     def close(self) -> None:
         self._scratch.cleanup()
