@@ -150,9 +150,10 @@ def _culprits(region):
         return []
     node, failed = region.current.node, [branch for branch in region.branches if branch.standing == "failed"]
     if isinstance(node, ir.Try) and failed:
-        is_outdone = region.at.phase == "failed" and failed[0].at.phase == "exhausted" and len(failed) > 1
         in_body = bool(node.body) and failed[0].name == node.body[0].id
-        failed = failed[1:] if in_body and (node.on_failure is not None or is_outdone) else failed
+        failed = failed[1:] if in_body and node.on_failure is not None else failed
+        is_outdone = region.at.phase == "failed" and len(failed) > 1 and failed[0].at.phase == "exhausted"
+        failed = failed[1:] if is_outdone else failed
     if not failed or getattr(node, "join_policy", None) == "any":
         return [node.id]
     return [culprit for branch in failed for culprit in _culprits(branch)]

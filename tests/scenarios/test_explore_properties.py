@@ -5,8 +5,10 @@ import pytest
 from tests.scenarios.brute_force import BruteForce
 from tests.scenarios.small_recipes import loaded_plan, random_recipe
 from tests.scenarios.small_wfc_recipes import random_wfc_recipe
+from tests.support.recipes import command, parallel, recipe, repeat, step, try_, watch
 from wfc_runtime.testing.explore.explorer import Explorer
 from wfc_runtime.testing.scenarios.expectations import mismatches
+from wfc_runtime.testing.scenarios.outcomes import Outcome
 from wfc_runtime.testing.scenarios.play import play
 
 # Brute force also replies to steps, and cancels what waits, which lead nowhere new.
@@ -69,3 +71,24 @@ def test_witnesses_replay_and_the_suite_reaches_every_outcome(seed):
 @pytest.mark.parametrize("seed", seeds(10, 400))
 def test_the_same_for_every_construct(seed):
     assert_all_replay(loaded_plan(random_wfc_recipe(seed, leaves=3 + seed % 5), "wfc"))
+
+
+def test_a_latch_that_nothing_reads_again_still_tells_iterations_apart():
+    early = repeat("early", step("a"), times=1, at_cap="continue", stopWhen="w.terminal")
+    late = repeat("late", watch("w"), step("b"), times=5, at_cap="continue")
+    assert_all_replay(loaded_plan(recipe(early, late, step("c"))))
+
+
+def test_what_an_iteration_was_handed_counts_before_its_first_move():
+    check = step("check", result={"ok": "boolean"})
+    inner = repeat(
+        "inner", check, at_cap="continue", until="check.result.ok", when="(last.check.result.ok ?? true) or true"
+    )
+    assert_all_replay(loaded_plan(recipe(repeat("outer", inner, at_cap="continue"), step("after")), "wfc"))
+
+
+def test_a_branch_can_lose_a_race_to_an_earlier_one_that_neither_fails_nor_waits():
+    sure = try_("sure", command("build"), handler=[])
+    plan = loaded_plan(recipe(parallel("race", "any", sure, command("other"))), "wfc")
+    assert Outcome("other", "failed") in Explorer(plan).outcomes()
+    assert_all_replay(plan)

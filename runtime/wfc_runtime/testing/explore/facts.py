@@ -37,8 +37,8 @@ def carried(run: Run, reads: Reads, loop: LoopExecution, iteration: int) -> Hash
 
 
 def of_repeat(run: Run, reads: Reads, loop: LoopExecution, *, out_of_turn: bool) -> Iterator[Hashable]:
-    if loop.node in reads.looking_back:
-        yield carried(run, reads, loop, loop.count + 1)
+    # Even what nothing will read again decides whether the loop skips to its cap.
+    yield carried(run, reads, loop, loop.count + 1)
     condition = ir.condition_of(run.plan.nodes[loop.node])
     found = (run.find(node, loop) for node in reads.deciders.get(loop.node, ()))
     done = [each for each in found if each and each.status == "completed"]

@@ -59,13 +59,17 @@ class Paths:
         return search.reached
 
     def _finish(self, outcome: Outcome, start: Way, avoid: Collection[Outcome], completing: bool) -> Way | None:
+        if way := self._go_on(start, avoid, completing):
+            return way
+        # That start has left a branch which nothing will cancel. If every way does, the branch has to move last.
+        tagged = Search(self.space, {outcome: Tag(outcome)}.get, avoid=avoid).whole_runs()
+        other = next((way for tag, way in tagged if tag), None)
+        return other or self._go_on(start.rewound(self.space), avoid, completing)
+
+    def _go_on(self, start: Way, avoid: Collection[Outcome], completing: bool) -> Way | None:
         shortest = None
         for _, way in Search(self.space, avoid={*avoid, CANCEL}).whole_runs(start):
             if way.ending == "completed" or not completing:
                 return way
             shortest = shortest or way
-        if shortest:
-            return shortest
-        # That start has left a branch which nothing will cancel.
-        tagged = Search(self.space, {outcome: Tag(outcome)}.get, avoid=avoid).whole_runs()
-        return next((way for tag, way in tagged if tag), None)
+        return shortest

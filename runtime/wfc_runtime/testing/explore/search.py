@@ -43,6 +43,20 @@ class Way(Struct):
     def outcomes(self) -> set[Outcome]:
         return {outcome for stage in self.stages() for outcome in stage.exit.step.outcomes}
 
+    def replay(self, space: Space) -> tuple[Snapshot, list[Step]]:
+        """One run that takes this very way: how it stands at the end, and its steps."""
+        snapshot, steps = None, []
+        for stage in self.stages():
+            stage.replayed = stage.replayed or space.replay(snapshot, stage.exit.action)
+            snapshot, step = stage.replayed
+            steps.append(step)
+        assert snapshot is not None
+        return snapshot, steps
+
+    def rewound(self, space: Space) -> "Way":
+        snapshot, _ = self.replay(space)
+        return _onward(self, space.rewind(snapshot))
+
 
 class Tag(NamedTuple):
     """Something that a way has passed. It is lost with any outcome in `undone_by`."""

@@ -22,7 +22,7 @@ _ROOM_FOR_ALL = Limits(max_parallel=10**9)
 class Action(NamedTuple):
     """What is done to a run, in terms that fit every run that is alike."""
 
-    what: Literal["begin", "end", "cancel", "shift"]
+    what: Literal["begin", "end", "cancel", "shift", "rewind"]
     which: int = 0  # An index into a survey's `movable` or `shifts`.
     move: Move | None = None
     inputs: dict[str, Any] | None = None
@@ -74,6 +74,12 @@ class Space:
         after, step, _ = self._perform(surveyed, action, lambda _: next(choices, 0))
         return after, step
 
+    def rewind(self, snapshot: Snapshot) -> Exit:
+        """Let the branches that were passed move after all. A point does not hold enough of them for this."""
+        action = Action("rewind")
+        after, step = self.replay(snapshot, action)
+        return Exit(action, step, self._point(after))
+
     def _actions(self, survey: Survey) -> Iterator[Action]:
         for index, region in enumerate(survey.movable):
             yield from (Action("end", index, move) for move in moves_of(region.current.node, self._reads))
@@ -108,6 +114,8 @@ class Space:
         if action.what == "shift":
             place, cursor = survey.shifts[action.which]
             return snapshot._replace(cursors={**snapshot.cursors, place: cursor}), Step(), True
+        if action.what == "rewind":
+            return snapshot._replace(cursors={}), Step(), True
         advance = Advance(snapshot, self._reads, self._judge, choose)
         if action.move:
             advance.end(place_of(survey.movable[action.which].execution), action.move)

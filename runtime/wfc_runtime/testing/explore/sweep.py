@@ -89,7 +89,7 @@ class Survey:
             each for each in around if isinstance(each, LoopExecution) and not isinstance(each, ForEachExecution)
         ]
         self._repeats += repeats
-        self._shape.append((at.name, *((loop.count, self._snapshot.marks.get(place_of(loop))) for loop in repeats)))
+        self._shape.append((at.name, *map(self._progress_of, repeats)))
         if isinstance(node, ir.Parallel | ir.ForEach):
             return self._sweep(region, node, movable, cancellable)
         if region.branches:
@@ -100,6 +100,13 @@ class Survey:
         self._shape.append((word, isinstance(execution, TurnExecution) and execution.retries))
         self.movable += [region] if movable and word == "work" else []
         return nowhere if word in self._reads.stuck else run.plan.numbers[node.id]
+
+    def _progress_of(self, loop: LoopExecution) -> Hashable:
+        """Until the first move of an iteration marks it, the mark that it will get counts."""
+        mark = self._snapshot.marks.get(place_of(loop))
+        if mark is None:
+            return loop.count, None, facts.carried(self._run, self._reads, loop, loop.count)
+        return loop.count, mark
 
     def _sweep(self, region: Region, node: ir.Parallel | ir.ForEach, movable: bool, cancellable: bool) -> int:
         branches, place, execution = region.branches, place_of(region.execution), region.execution

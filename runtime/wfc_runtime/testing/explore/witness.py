@@ -10,12 +10,8 @@ from wfc_runtime.testing.scenarios.timeline import scenario_of
 
 
 def witness(plan: LoadedPlan, space: Space, way: Way, description: str, expect: Expect) -> Scenario:
-    stages, snapshot, steps = way.stages(), None, []
-    for stage in stages:
-        stage.replayed = stage.replayed or space.replay(snapshot, stage.exit.action)
-        snapshot, step = stage.replayed
-        steps.append(step)
-    inputs, types = stages[0].exit.action.inputs or {}, plan.recipe.input_types
+    _, steps = way.replay(space)
+    inputs, types = way.stages()[0].exit.action.inputs or {}, plan.recipe.input_types
     return replace(
         scenario_of(plan, (cue for step in steps for cue in step.cues)),
         description=description,
