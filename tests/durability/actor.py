@@ -41,10 +41,10 @@ class Actor:
         rng, key = self.rng, key_of(turn.node, turn.iterations)
         retries = self.rig.runs.owner.drivers[self.rig.id].run.execution_of(turn).retries
         result = self.fate.result(*key, retries) if turn.result_type else None
+        self.folders[key] = turn.folder  # Before any wait, or a turn cut short would keep an earlier attempt's.
         await asyncio.sleep(rng.choice([0, 0.1, rng.random()]))
         if turn.text.startswith("n"):
             self.prompts[key] = FRAME.sub(r"\2", turn.text)
-        self.folders[key] = turn.folder
         if self.writes_files:
             Path(turn.folder, file_of(key)).write_text(self.prompts[key])
         if turn.program:
