@@ -5,12 +5,16 @@ import subprocess
 import sys
 
 import pytest
+from rich.text import Text
+from textual.app import App
 
 from tests.front_doors.recipes import RIVALS, THREE_STEPS, TICKETS, notes, run_recipe
 from tests.front_doors.screen import monitor, shows
 from tests.front_doors.stage import HOSTILE, loop, parallel, step
 from tests.support.scratch import need, until
 from wfc import Result
+from wfc.monitor.transcript import Transcript
+from wfc_runtime.core.state import Line
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
@@ -191,6 +195,20 @@ async def test_hostile_text_stays_inert_and_a_long_log_is_at_hand(stage):
         await shows(pilot, "line 1.")
         await pilot.press("escape", "escape")
         await shows(pilot, "paused [/] \\x1b[2J")
+
+
+async def test_a_log_opens_at_its_end_and_the_summary_that_replaces_it_at_its_top():
+    lines = [Line(number, 0, "talk", (), "output", f"line {number}") for number in range(60)]
+    async with App().run_test(size=(80, 24)) as pilot:
+        await pilot.app.mount(pane := Transcript())
+        pane.show_lines(lines[:50], has_earlier=False)
+        await shows(pilot, "line 49")
+        # The run ends before its last lines have been drawn.
+        pane.show_lines(lines, has_earlier=False)
+        pane.show_summary(Text("\n".join(f"fact {number}" for number in range(60))))
+        await pilot.pause()
+        await pilot.wait_for_scheduled_animations()
+        assert pane.scroll_y == 0 < pane.max_scroll_y
 
 
 def test_in_a_real_terminal(stage, programs):

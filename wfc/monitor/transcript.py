@@ -59,8 +59,13 @@ class Transcript(RichLog):
         if self._width != (width := self.scrollable_content_region.width):
             self._width = width
             self._redraw()
-        elif self._summary is None:
-            self.scroll_end(animate=False)
+        else:
+            self.call_after_refresh(self._scroll_to_newest)
+
+    def _scroll_to_newest(self) -> None:
+        """Runs after a refresh, by when a summary may have replaced the log. That is read from its top."""
+        if self._summary is None:
+            self.scroll_end(animate=False, immediate=True)
 
     def _redraw(self) -> None:
         if self._width:
@@ -68,7 +73,6 @@ class Transcript(RichLog):
             self._last = None
             if self._summary is not None:
                 self.write(self._summary, self._width)
-                self.scroll_home(animate=False)  # Queued behind any scroll to the end of the log that it replaces.
             elif not self._lines:
                 self.write(Text("Nothing yet.", "dim"), self._width)
             self._append()
@@ -84,8 +88,10 @@ class Transcript(RichLog):
             self.write(Text("… earlier lines are in the whole log (l)", "dim"), self._width)
         for line in reversed(kept):
             for part in self._parts(line):
-                self.write(part, self._width, scroll_end=at_end)
+                self.write(part, self._width)
             self._last = line
+        if kept and at_end:
+            self.call_after_refresh(self._scroll_to_newest)
 
     def _parts(self, line: Line) -> Iterator[Text | Padding]:
         last = self._last
