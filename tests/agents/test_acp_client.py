@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from tests.support.fake_backend import EFFORTS, MODELS, ask, call, error, stop
+from tests.support.scratch import until
 from tests.support.steps import recipe_of
 from wfc_compiler.errors import Refusal
 from wfc_runtime.agents.acp import client, exchange, process
@@ -216,16 +217,26 @@ def test_a_request_is_joined_to_its_tool_call_and_answered_by_kind(fake, steps, 
     assert steps.context.asked == ["shell:wfc_send_message", "shell:wfc-tool teleport"]
 
 
+def running_in(folder):
+    return [each.info["cmdline"] for each in psutil.process_iter(["cmdline", "cwd"]) if each.info["cwd"] == str(folder)]
+
+
 def test_a_finished_turn_leaves_its_dev_server_running(fake, steps, scratch):
     fake.script([("leave", "654"), ("say", "Serving.")])
     steps.turn("Go.")
 
-    here = [
-        each.info["cmdline"]
-        for each in psutil.process_iter(["cmdline", "cwd"])
-        if each.info["cwd"] == str(scratch.root)
-    ]
-    assert here == [["sleep", "654"]]
+    assert running_in(scratch.root) == [["sleep", "654"]]
+
+
+@pytest.mark.parametrize("launchers", [0, 1, 2])
+def test_an_agent_that_does_not_exit_is_ended_behind_its_launchers(fake, steps, scratch, monkeypatch, launchers):
+    monkeypatch.setattr(process, "_EXIT_SECONDS", 0.3)
+    launcher = '"/bin/sh", "-c", "\\"$@\\"; exit", "launcher", '
+    scratch.write("wfc.toml", fake.table("mine").replace("command = [", "command = [" + launcher * launchers))
+    fake.script([("detach", "654"), ("linger", 60), ("say", "Serving.")])
+
+    assert steps.turn("Go.").output == "Serving."
+    until(lambda: running_in(scratch.root) == [["sleep", "654"]], 10)
 
 
 @pytest.mark.parametrize(

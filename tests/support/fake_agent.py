@@ -3,6 +3,7 @@
 It plays the turns in the JSON file named by its first argument, and writes every message that it gets beside that file.
 """
 
+import atexit
 import json
 import os
 import subprocess
@@ -99,6 +100,10 @@ def play(request):
                 print(value.replace("SERVERS", json.dumps(servers)), file=sys.stderr, flush=True)
             case "leave":
                 subprocess.Popen(["sleep", value])
+            case "detach":
+                subprocess.Popen(["sleep", value], start_new_session=True)
+            case "linger":
+                atexit.register(time.sleep, value)
             case "exit":
                 sys.exit(value)
             case "end":

@@ -103,6 +103,15 @@ async def stop(marks: Marks, children: Iterable[Child]) -> int:
     return count
 
 
+def kill_attached(pid: int) -> None:
+    """Kill the descendants that are still in this process's group, such as the program that a launcher waits for."""
+    with contextlib.suppress(*_OUT_OF_SIGHT):
+        for descendant in psutil.Process(pid).children(recursive=True):
+            with contextlib.suppress(*_OUT_OF_SIGHT):
+                if os.getpgid(descendant.pid) == pid:
+                    descendant.kill()
+
+
 def _recorded(run_ids: Iterable[str]) -> list[Child]:
     latest = {}
     for run_id in run_ids:

@@ -10,6 +10,7 @@ import msgspec
 
 from wfc_runtime.agents.profiles.brief import Json
 from wfc_runtime.messages import MAX_OUTPUT_BYTES
+from wfc_runtime.system.children import kill_attached
 
 _EXIT_SECONDS = 3.0  # How long it has to save its session, once its input is closed.
 _LAST_OUTPUT_SECONDS = 0.2
@@ -61,6 +62,8 @@ class AgentProcess(asyncio.SubprocessProtocol):
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._exited.wait(), _EXIT_SECONDS)
         finally:
+            if self.exit_code is None:
+                kill_attached(self.pid)  # The agent may be the child of a launcher, as Gemini is.
             self._transport.close()  # Kills it, if it is still there.
         await self._exited.wait()
 
